@@ -1,0 +1,119 @@
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+
+# Settings for our own code. Nothing here reaches a host project.
+function(gramfit_compile target)
+  target_compile_features(${target} PRIVATE cxx_std_20)
+  # Double-double arithmetic needs every operation rounded as it is written, whatever the host's
+  # flags say. The last two flags change no result.
+  target_compile_options(${target} PRIVATE
+    $<$<CONFIG:>:-O3> -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math)
+  if(GRAMFIT_WERROR)
+    target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
+  endif()
+  set_target_properties(${target} PROPERTIES
+    CXX_EXTENSIONS OFF
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON
+    POSITION_INDEPENDENT_CODE ON
+    UNITY_BUILD OFF)
+endfunction()
+
+add_library(gramfit)
+add_library(gramfit::gramfit ALIAS gramfit)
+
+# One source, built once for each instruction set.
+function(gramfit_kernels isa)
+  set(target gramfit_kernels_${isa})
+  add_library(${target} OBJECT src/kernels/kernels.cpp)
+  gramfit_compile(${target})
+  target_include_directories(${target} PRIVATE include src)
+  target_compile_definitions(${target} PRIVATE
+    GRAMFIT_ISA=${isa} GRAMFIT_ISA_${isa} GRAMFIT_ISA_NAME="${isa}")
+  target_compile_options(${target} PRIVATE -O3 ${ARGN})
+  set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
+  target_sources(gramfit PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  gramfit_kernels(avx512 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma)
+  gramfit_kernels(avx2 -mavx2 -mfma)
+  target_compile_definitions(gramfit PRIVATE GRAMFIT_X86_KERNELS)
+endif()
+gramfit_kernels(baseline)
+
+target_sources(gramfit PRIVATE
+  src/accumulator.cpp
+  src/basis.cpp
+  src/buffer.cpp
+  src/bytes.cpp
+  src/dispatch.cpp
+  src/estimate.cpp
+  src/faults.cpp
+  src/fit.cpp
+  src/fits.cpp
+  src/fitter.cpp
+  src/gram.cpp
+  src/grouping.cpp
+  src/groups.cpp
+  src/hypotheses.cpp
+  src/influence.cpp
+  src/laplace.cpp
+  src/log_likelihood.cpp
+  src/moments.cpp
+  src/moments_likelihood.cpp
+  src/noise_statistics.cpp
+  src/plain_error.cpp
+  src/predict.cpp
+  src/prior.cpp
+  src/rescale.cpp
+  src/reweighting.cpp
+  src/rolling.cpp
+  src/row_pass.cpp
+  src/sandwich.cpp
+  src/solution.cpp
+  src/statistics.cpp
+  src/storage.cpp
+  src/student_t.cpp
+  src/table.cpp
+  src/thread_count.cpp
+  src/tiling.cpp
+  src/wald.cpp
+  src/workers.cpp)
+gramfit_compile(gramfit)
+target_compile_features(gramfit PUBLIC cxx_std_20)
+target_include_directories(gramfit
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE src)
+target_compile_definitions(gramfit PRIVATE GRAMFIT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(gramfit PRIVATE Threads::Threads)
+set_target_properties(gramfit PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+if(BUILD_SHARED_LIBS)
+  target_compile_definitions(gramfit PUBLIC GRAMFIT_SHARED)
+  # Linked with a host's -ffast-math or -Ofast, the library would set flush-to-zero when loaded.
+  target_link_options(gramfit PRIVATE -O3 -fno-fast-math -fno-unsafe-math-optimizations)
+  if(NOT APPLE)
+    # The script hides the standard library's templates. Idle helper threads outlive a dlclose.
+    target_link_options(gramfit PRIVATE
+      "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" "LINKER:-z,nodelete")
+  endif()
+endif()
+
+if(GRAMFIT_INSTALL)
+  include(CMakePackageConfigHelpers)
+  set(destination ${CMAKE_INSTALL_LIBDIR}/cmake/gramfit)
+  write_basic_package_version_file(gramfit-config-version.cmake COMPATIBILITY SameMinorVersion)
+  install(TARGETS gramfit EXPORT gramfit-targets)
+  install(DIRECTORY include/ TYPE INCLUDE)
+  install(EXPORT gramfit-targets NAMESPACE gramfit:: DESTINATION ${destination})
+  install(FILES gramfit-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/gramfit-config-version.cmake
+    DESTINATION ${destination})
+endif()
+
+if(GRAMFIT_PYTHON)
+  add_subdirectory(bindings)
+endif()

@@ -1,0 +1,89 @@
+// Many fits in one call: by group, from stacked arrays, or over moving windows.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "gramfit/fit.hpp"
+
+namespace gramfit {
+
+namespace detail {
+struct Solutions;
+}
+
+/// The numbers of many fits. An immutable value: copies are cheap and any thread may read one.
+/// An aliased coefficient is NaN. A fit that was not made has rank 0 and is NaN but for `nobs`.
+class GRAMFIT_API Fits {
+ public:
+  std::size_t size() const;
+  std::size_t columns() const;
+  std::size_t targets() const;
+  bool has_intercept() const;
+  /// For groups, their keys in increasing order; otherwise empty.
+  std::span<const std::int64_t> keys() const;
+  /// How many rows `Missing::drop` left out in all.
+  std::size_t dropped() const;
+
+  /// The values of all fits and targets are evenly spaced in one array.
+  std::span<const double> params(std::size_t fit, std::size_t target = 0) const;
+  std::span<const double> std_errors(std::size_t fit, std::size_t target = 0) const;
+  /// For windows, only with `Window::keep_cov`.
+  std::vector<double> cov(std::size_t fit, std::size_t target = 0) const;
+  /// Writes the statistic of every fit. Reads `threads` and `poll`.
+  void statistic(Statistic which, std::span<double> out, std::size_t target = 0,
+                 const Options& options = {}) const;
+  std::vector<double> statistic(Statistic which, std::size_t target = 0) const;
+
+  /// Predicts row i by the fit numbered `fits[i]`, an aliased coefficient counting as 0. Writes
+  /// one value for each row and target, row-major; NaN where the number is negative.
+  void predict(const Matrix& X, std::span<const std::int64_t> fits, std::span<double> out,
+               const Options& options = {}) const;
+
+  std::vector<std::byte> to_bytes() const;
+  static Fits from_bytes(std::span<const std::byte> bytes);
+
+  // For the library's own use.
+  explicit Fits(std::shared_ptr<const detail::Solutions> solutions);
+
+ private:
+  std::shared_ptr<const detail::Solutions> solutions_;
+};
+
+/// One fit for each distinct key. The keys may come in any order.
+GRAMFIT_API Fits fit_groups(const Matrix& X, const Matrix& y, std::span<const std::int64_t> keys,
+                            const Options& options = {});
+
+/// `count` problems of one shape. X, y and the options' weights and counts describe the first;
+/// each later one lies this many bytes after the last.
+struct Stack {
+  std::size_t count = 0;
+  std::ptrdiff_t x_step = 0, y_step = 0, weights_step = 0, counts_step = 0;
+};
+
+GRAMFIT_API Fits fit_many(const Matrix& X, const Matrix& y, const Stack& stack,
+                          const Options& options = {});
+
+struct Window {
+  /// The row itself and those before it. Without a length the window expands.
+  std::optional<std::size_t> length = std::nullopt;
+  /// A fit needs this many rows that are present. By default it needs more rows than parameters,
+  /// and the window to have elapsed.
+  std::optional<std::size_t> min_rows = std::nullopt;
+  /// A row's count halves every this many rows.
+  std::optional<double> half_life = std::nullopt;
+  /// A key for each row. Windows then reach back over rows of the same key only.
+  std::span<const std::int64_t> groups = {};
+  /// Keep what `Fits::cov` needs, which is half a square matrix for each row.
+  bool keep_cov = false;
+};
+
+/// One fit for each row, in input order. A dropped row keeps its place and adds nothing.
+GRAMFIT_API Fits fit_rolling(const Matrix& X, const Matrix& y, const Window& window,
+                             const Options& options = {});
+
+}  // namespace gramfit

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+
+#include "gramfit/estimate.hpp"
+#include "gramfit/moments.hpp"
+
+namespace gramfit {
+
+/// The posterior under slopes ~ N(0, sigma^2 / alpha) and a flat prior on the intercept. Its mode
+/// minimises RSS + alpha |slopes|^2. `cov` is the posterior covariance given alpha and sigma.
+class GRAMFIT_API MapFit : public Estimate {
+ public:
+  using Estimate::Estimate;
+  static MapFit from_bytes(std::span<const std::byte> bytes);
+
+  double alpha() const;
+  /// The value that maximises the evidence at this alpha.
+  double sigma(std::size_t target = 0) const;
+  /// The log density of y with the parameters integrated out, the intercept against density 1.
+  double log_evidence(std::size_t target = 0) const;
+  /// The weighted sum of squared residuals at the mode.
+  double rss(std::size_t target = 0) const;
+  /// How many slopes the data determine rather than the prior: trace of C inverse(C + alpha).
+  double effective_params() const;
+};
+
+/// Without `alpha`, it maximises the evidence, summed over the targets.
+/// Reads `intercept`, `threads` and `poll`.
+GRAMFIT_API MapFit fit_map(const Moments& moments, std::optional<double> alpha = std::nullopt,
+                           const Options& options = {});
+
+GRAMFIT_API MapFit fit_map(const Matrix& X, const Matrix& y,
+                           std::optional<double> alpha = std::nullopt, const Options& options = {});
+
+}  // namespace gramfit

@@ -1,0 +1,123 @@
+#include "accumulator.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "faults.hpp"
+#include "message.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+bool within_limits(double sum) {
+  return sum >= 1 / kernels::square_limit && sum <= kernels::square_limit;
+}
+
+}  // namespace
+
+Accumulator::Accumulator(size_t p, size_t k) : p_(p), k_(k), gram_(p, k) {
+  memory_.reserve(state().size() + 3 * state().pitch());
+}
+
+/// One pass, about new shifts if `guess`. Returns whether all went well.
+bool Accumulator::sum(const Rows& rows, Precision precision, const double* scale, Workers& workers,
+                      bool guess) {
+  const kernels::Kernels& kernel = cpu();
+  const Source source = rows.source();
+  const size_t width = p_ + k_;
+  if (guess) {
+    kernel.choose_shift(source, rows.first, rows.rows, precision, scale,
+                        gram_.spare_block(precision, width), shift());
+  }
+  std::fill_n(nonzero(), width, 0.0);
+  const auto pack = [&](const PackRequest& request) {
+    kernel.pack(source, rows.first + request.first, {shift(), scale}, precision, request.block,
+                request.tally, request.scratch);
+  };
+  const auto note_nonzero = [&](const double* seen) {
+    for (size_t j = 0; j < width; ++j) nonzero()[j] += seen[j];
+  };
+  const Callback<const double*> collect(note_nonzero);
+  const State out = state();
+  const kernels::Tally tally = gram_.run(
+      {rows.rows, precision, pack, width, &collect, &source, rows.first, shift()}, workers, out);
+  out.data[State::nobs] = tally.nobs;
+  out.data[State::log_weight] = tally.log_weight;
+  out.data[State::rows] = tally.rows;
+  out.data[State::dropped] = tally.dropped;
+
+  bool usable = !tally.fault && weight_in_range();
+  for (size_t j = 0; j < width; ++j) usable &= in_range(j);
+  return usable;
+}
+
+bool Accumulator::weight_in_range() const {
+  const double* sums = state().data;
+  return sums[State::rows] == 0 || (within_limits(sums[State::weight]) &&
+                                    is_finite(sums[State::nobs] + sums[State::log_weight]));
+}
+
+bool Accumulator::in_range(size_t j) const {
+  const State sums = state();
+  const double mean = sums.data[State::mean + j];
+  const double raw = sums.data[sums.diagonal(j)] + sums.data[State::weight] * mean * mean;
+  return within_limits(raw) || (raw == 0 && mean == 0 && nonzero()[j] == 0);
+}
+
+double Accumulator::inflation() const {
+  const State sums = state();
+  double worst = 0;
+  for (size_t j = 0; j < sums.width(); ++j) {
+    const size_t at = State::mean + j;
+    const double distance = (sums.data[at] - shift()[j]) + sums.data[at + sums.low()];
+    const double excess = sums.data[State::weight] * distance * distance;
+    if (excess > 0) worst = std::max(worst, excess / std::max(sums.data[sums.diagonal(j)], 0.0));
+  }
+  return 1 + worst;
+}
+
+double Accumulator::plain(const Rows& rows, Workers& workers) {
+  if (sum(rows, Precision::plain, nullptr, workers, true)) return inflation();
+  find_fault(rows, workers);
+  return infinity;
+}
+
+bool Accumulator::sum_extended(const Rows& rows, const double* scale, Workers& workers) {
+  // The sample can mislead, as when a few rows carry nearly all the weight. Each further pass
+  // brings the shifts some 30 digits nearer to the means.
+  for (int pass = 0;; ++pass) {
+    if (!sum(rows, Precision::extended, scale, workers, pass == 0)) return false;
+    if (pass == 8 || inflation() <= 32) return true;
+    std::copy_n(state().data + State::mean, p_ + k_, shift());
+  }
+}
+
+void Accumulator::refuse_range(const Table& table) const {
+  for (size_t j = 0; weight_in_range() && j < p_ + k_; ++j) {
+    if (in_range(j)) continue;
+    fail(describe_column(table, j),
+         " has values too large or too small for float64 to hold their "
+         "weighted squares; rescale it to within 1e-120 to 1e120");
+  }
+  fail(
+      "the weights or counts are too large or too small for float64 to hold their sum; "
+      "rescale them to within 1e-240 to 1e240");
+}
+
+void Accumulator::extended(const Rows& rows, Workers& workers) {
+  if (sum_extended(rows, nullptr, workers)) return;
+  find_fault(rows, workers);
+  refuse_range(rows.table);
+}
+
+std::span<const double> Accumulator::extended_rescaled(const Rows& rows, Workers& workers) {
+  if (sum_extended(rows, nullptr, workers)) return {};
+  const std::vector<double> largest = find_fault(rows, workers);
+  for (size_t j = 0; j < p_ + k_; ++j) {
+    scale()[j] = largest[j] > 0 ? std::ldexp(1.0, -std::max(std::ilogb(largest[j]), -1023)) : 1;
+  }
+  if (!sum_extended(rows, scale(), workers)) refuse_range(rows.table);
+  return {scale(), p_ + k_};
+}
+
+}  // namespace gramfit::detail

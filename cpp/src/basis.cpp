@@ -1,0 +1,100 @@
+#include "basis.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "message.hpp"
+
+namespace gramfit::detail {
+
+double Basis::operator()(size_t i, size_t j) const {
+  const Factor at = shape_.factor();
+  const size_t lead = shape_.lead();
+  if (i > j) return 0;
+  if (j < lead) return 1 / std::sqrt(factor_[Factor::weight]);
+  if (factor_[at.pivots() + j - lead] == 0) return 0;
+  return i < lead ? -factor_[at.offsets() + j - lead] : factor_[at.column(j - lead) + i - lead];
+}
+
+std::vector<double> Basis::row(size_t i) const {
+  std::vector<double> values(shape_.params());
+  for (size_t j = i; j < values.size(); ++j) values[j] = (*this)(i, j);
+  return values;
+}
+
+std::vector<double> Basis::row_norms() const {
+  std::vector<double> norms(shape_.params());
+  for (size_t i = 0; i < norms.size(); ++i) norms[i] = norm(row(i));
+  return norms;
+}
+
+std::vector<double> Basis::covariance(double variance, std::span<const double> meat,
+                                      const double* std_errors) const {
+  const size_t n = shape_.params();
+  std::vector<double> columns(n * n), result(n * n);
+  for (size_t j = 0; j < n; ++j) {
+    for (size_t i = 0; i <= j; ++i) columns[j * n + i] = (*this)(i, j);
+  }
+  for (size_t i = 0; i < n; ++i) {
+    std::vector<double> left = row(i);
+    if (meat.empty()) {
+      for (double& value : left) value *= variance;
+    } else {
+      left = times(meat, left);
+    }
+    double* out = &result[i * n];
+    for (size_t l = i; l < n; ++l) {
+      for (size_t j = i; j <= l; ++j) out[j] += left[l] * columns[l * n + j];
+    }
+    if (std_errors[i] > 1e154 || (std_errors[i] > 0 && std_errors[i] < 1e-153)) {
+      fail("the variance of parameter ", i, " leaves the range of float64; rescale its column");
+    }
+    for (size_t j = i; j < n; ++j) {
+      if (is_nan(std_errors[i] + std_errors[j])) out[j] = not_a_number;
+      result[j * n + i] = out[j];
+    }
+  }
+  return result;
+}
+
+std::span<const double> meat_of(const Solution& solution, size_t target) {
+  const size_t size = solution.meat.size() / solution.k;
+  return std::span(solution.meat).subspan(target * size, size);
+}
+
+std::vector<double> times(std::span<const double> matrix, std::span<const double> a) {
+  const size_t n = a.size();
+  std::vector<double> result(n);
+  for (size_t i = 0; i < n; ++i) {
+    if (a[i] == 0) continue;
+    for (size_t j = 0; j < n; ++j) result[j] += a[i] * matrix[i * n + j];
+  }
+  return result;
+}
+
+double dot(std::span<const double> a, std::span<const double> b) {
+  double total = 0;
+  for (size_t i = 0; i < a.size(); ++i) total += a[i] * b[i];
+  return total;
+}
+
+double norm(std::span<const double> a) {
+  double largest = 0, total = 0;
+  for (const double value : a) largest = std::max(largest, std::abs(value));
+  if (largest == 0) return 0;
+  for (const double value : a) total += square(value / largest);
+  return largest * std::sqrt(total);
+}
+
+double error_along(const Solution& solution, size_t target, std::span<const double> a) {
+  const double length = norm(a);
+  if (solution.meat.empty() || length == 0) return length * std::sqrt(solution.variance(target));
+  std::vector<double> unit(a.begin(), a.end());
+  for (double& value : unit) value /= length;
+  if (!solution.undefined.empty() && dot(unit, times(solution.undefined, unit)) > undefined_share) {
+    return not_a_number;
+  }
+  return length * std::sqrt(std::max(dot(unit, times(meat_of(solution, target), unit)), 0.0));
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,42 @@
+#include "gramfit/fit.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "fitter.hpp"
+#include "statistics.hpp"
+#include "wald.hpp"
+
+namespace gramfit {
+
+using namespace detail;
+
+Fit fit(const Matrix& X, const Matrix& y, const Options& options) {
+  const Table table(X, &y, options);
+  const Shape shape = fit_shape(table, options);
+  Workers workers(options);
+  return Fit(Fitter(shape, {shape.intercept, table.rounding()}).fit(table, workers));
+}
+
+double Fit::statistic(Statistic which, size_t target) const {
+  const Solution& s = solution();
+  s.check_target(target);
+  if (which == Statistic::f_statistic && !s.meat.empty()) return overall_wald_statistic(s, target);
+  return detail::statistic(s.values.data(), s.record(), which, target);
+}
+
+Covariance Fit::covariance() const { return solution().covariance; }
+
+double Fit::df_test() const {
+  return covariance() == Covariance::cluster ? real(solution().clusters) - 1 : df_resid();
+}
+
+size_t Fit::unit_leverage_rows() const { return solution().unit_leverage_rows; }
+
+bool Fit::extended() const { return solution().extended; }
+
+double Fit::digits() const {
+  return extended() ? std::clamp(29 - 2 * std::log10(condition()), 0.0, 15.0) : 10;
+}
+
+}  // namespace gramfit

@@ -1,0 +1,106 @@
+#include "fitter.hpp"
+
+#include <algorithm>
+
+#include "message.hpp"
+#include "plain_error.hpp"
+#include "rescale.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+constexpr double promised_error = 1e-10;
+
+/// Whether the plain pass would save next to nothing, or is sure to fail for want of rows.
+bool extended_at_once(const Shape& shape, size_t rows) {
+  const size_t columns = 1 + shape.p + shape.k;
+  return rows <= shape.params() || (rows + 2 * columns) * columns * columns <= 24000;
+}
+
+}  // namespace
+
+void solve(State state, kernels::Problem problem, Precision precision, Workers& workers,
+           Buffer& space, double* record, double* factor) {
+  problem.parallel = workers.for_solver(state.p);
+  double* memory = space.reserve(cpu().solve_space(state.p, state.k, precision, false));
+  cpu().solve(state, problem, precision, memory, record, factor);
+}
+
+void require_present(State state) {
+  if (state.data[State::weight] > 0) return;
+  fail("no row is left to fit: there are none, or each is missing or has weight or count 0");
+}
+
+Shape fit_shape(const Table& table, const Options& options) {
+  const Shape shape{table.p(), table.k(), options.intercept};
+  table.require_rows();
+  require_params(shape);
+  return shape;
+}
+
+bool Fitter::try_plain(const Rows& rows, double growth, Workers& workers, double* record,
+                       double* factor) {
+  const double inflation = accumulator_.plain(rows, workers);
+  if (inflation == infinity) return false;
+  const State state = accumulator_.state();
+  solve(state, problem_, Precision::plain, workers, space_, record, factor);
+  // A sample is worse conditioned than the whole, so it has to miss by a clear distance.
+  return plain_error_within({shape_, state, record, factor, inflation, growth},
+                            growth > 1 ? 3 * promised_error : promised_error);
+}
+
+/// Spares the plain pass where it is bound to fail. A wrong guess costs only time.
+bool Fitter::sample_needs_extended(const Rows& rows, double* record, double* factor) {
+  constexpr size_t run = 4;  // Neighbouring rows share cache lines.
+  const size_t runs =
+      std::max({size_t{16}, shape_.params(), std::min(rows.rows / 2048, size_t{256})});
+  const size_t stretch = rows.rows / runs;
+  if (stretch < 24 * run) return false;
+  std::vector<size_t> picks(runs * run);
+  for (size_t i = 0; i < picks.size(); ++i) {
+    const size_t r = i / run;
+    const size_t at =
+        rows.first + r * stretch + (stretch - run) * ((r * 157 + 79) % 256) / 256 + i % run;
+    picks[i] = rows.order ? rows.order[at] : at;
+  }
+  Workers alone;
+  try {
+    const bool passed = try_plain({rows.table, 0, picks.size(), picks.data()},
+                                  real(rows.rows) / real(picks.size()), alone, record, factor);
+    // With few rows present, or y constant among them, the sample says nothing.
+    const State sample = accumulator_.state();
+    return !passed && sample.data[State::rows] > 2 * real(shape_.params()) &&
+           sample.data[sample.diagonal(shape_.p)] > 0;
+  } catch (const Error&) {
+    return false;  // The whole pass will name the first bad row, which this may not be.
+  }
+}
+
+Precision Fitter::fit(const Rows& rows, Workers& workers, double* record, double* factor) {
+  if (!extended_at_once(shape_, rows.rows) && !sample_needs_extended(rows, record, factor) &&
+      try_plain(rows, 1, workers, record, factor)) {
+    return Precision::plain;
+  }
+  std::span<const double> scale;
+  if (range_ == OutOfRange::rescale) {
+    scale = accumulator_.extended_rescaled(rows, workers);
+  } else {
+    accumulator_.extended(rows, workers);
+  }
+  solve(accumulator_.state(), problem_, Precision::extended, workers, space_, record, factor);
+  if (!scale.empty()) undo_scale(rows.table, shape_, scale, accumulator_.state(), record, factor);
+  return Precision::extended;
+}
+
+std::shared_ptr<Solution> Fitter::fit(const Rows& rows, Workers& workers) {
+  auto solution = std::make_shared<Solution>();
+  solution->resize(shape_);
+  double* record = solution->values.data();
+  solution->extended =
+      fit(rows, workers, record, record + solution->factor_at()) == Precision::extended;
+  require_present(accumulator_.state());
+  solution->complete(accumulator_.state());
+  return solution;
+}
+
+}  // namespace gramfit::detail

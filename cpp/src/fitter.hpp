@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+
+#include "accumulator.hpp"
+#include "solution.hpp"
+
+namespace gramfit::detail {
+
+/// What to do about a column whose squares float64 cannot hold.
+enum class OutOfRange : std::uint8_t { rescale, refuse };
+
+/// Fits rows by the cheapest pass that keeps the accuracy promise. Keeps its memory for the next.
+class Fitter {
+ public:
+  Fitter(const Shape& shape, const kernels::Problem& problem,
+         OutOfRange range = OutOfRange::rescale)
+      : shape_(shape), problem_(problem), range_(range), accumulator_(shape.p, shape.k) {}
+
+  /// Writes a Record and a Factor, and returns the pass that made them.
+  Precision fit(const Rows& rows, Workers& workers, double* record, double* factor);
+  /// The same as a value. Throws Error if no row is present.
+  std::shared_ptr<Solution> fit(const Rows& rows, Workers& workers);
+
+  Accumulator& accumulator() { return accumulator_; }
+
+ private:
+  bool try_plain(const Rows& rows, double growth, Workers& workers, double* record, double* factor);
+  bool sample_needs_extended(const Rows& rows, double* record, double* factor);
+
+  Shape shape_;
+  kernels::Problem problem_;
+  OutOfRange range_;
+  Accumulator accumulator_;
+  Buffer space_;
+};
+
+/// The shape of a fit to a table. Throws Error if there is nothing to fit.
+Shape fit_shape(const Table& table, const Options& options);
+
+/// Solves moments, with workspace from `space`.
+void solve(State state, kernels::Problem problem, Precision precision, Workers& workers,
+           Buffer& space, double* record, double* factor);
+
+/// Throws Error if the moments hold no row.
+void require_present(State state);
+
+}  // namespace gramfit::detail

@@ -1,0 +1,165 @@
+// Fits of separate sets of rows. Small ones take the extended pass and are solved across vector
+// lanes; the others go the way of any single fit. Which it is depends on the group's shape alone.
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "fitter.hpp"
+#include "gramfit/fits.hpp"
+#include "grouping.hpp"
+#include "message.hpp"
+#include "solutions.hpp"
+
+namespace gramfit {
+
+using namespace detail;
+
+namespace {
+
+/// Groups of a table's positions, or the problems of a stack.
+struct Parts {
+  const Table& table;
+  size_t count;
+  const Grouping* grouping;
+  const Stack* stack;
+
+  size_t rows(size_t part) const {
+    return stack ? table.rows() : grouping->starts[part + 1] - grouping->starts[part];
+  }
+  double work(size_t part) const {
+    const double width = real(1 + table.p() + table.k());
+    return (real(rows(part)) + 2 * width + 100) * width * (real(table.p()) + 16);
+  }
+};
+
+/// One thread's means of fitting parts.
+class PartFitter {
+ public:
+  PartFitter(const Parts& parts, Solutions& out)
+      : parts_(parts),
+        out_(out),
+        table_(parts.table),
+        problem_{.intercept = out.intercept,
+                 .rounding = parts.table.rounding(),
+                 .aliased_value = not_a_number},
+        fitter_(out, problem_) {}
+
+  void fit(size_t part, Workers& workers) {
+    try {
+      const Rows rows = rows_of(part);
+      if (out_.p <= 32 && parts_.work(part) <= 2e5 &&
+          fitter_.accumulator().try_extended(rows, workers)) {
+        enqueue(part);
+      } else {
+        fitter_.fit(rows, workers, out_.record_of(part), out_.factor_of(part));
+      }
+      dropped_ += static_cast<size_t>(fitter_.accumulator().state().data[State::dropped]);
+    } catch (const Error& error) {
+      if (!parts_.stack) throw;
+      fail("in problem ", part, ", ", error.what());
+    }
+  }
+
+  /// Solves the parts that are waiting.
+  void flush() {
+    if (waiting_ == 0) return;
+    double* space = space_.reserve(cpu().solve_space(out_.p, out_.k, Precision::extended, true));
+    cpu().solve_lanes({states_.data(), out_.p, out_.k}, waiting_, problem_, space, records_.data(),
+                      factors_.data());
+    records_ = factors_ = {};
+    waiting_ = 0;
+  }
+
+  size_t dropped() const { return dropped_; }
+
+ private:
+  Rows rows_of(size_t part) {
+    if (!parts_.stack)
+      return {table_, parts_.grouping->starts[part], parts_.rows(part), parts_.grouping->order()};
+    const Stack& stack = *parts_.stack;
+    const auto by = static_cast<std::ptrdiff_t>(part - std::exchange(current_, part));
+    table_.advance(by * stack.x_step, by * stack.y_step, by * stack.weights_step,
+                   by * stack.counts_step);
+    return table_;
+  }
+
+  void enqueue(size_t part) {
+    const State state = fitter_.accumulator().state();
+    std::copy_n(state.data, state.size(),
+                states_.reserve(cpu().lanes * state.size()) + waiting_ * state.size());
+    records_[waiting_] = out_.record_of(part);
+    factors_[waiting_] = out_.factor_of(part);
+    if (++waiting_ == cpu().lanes) flush();
+  }
+
+  const Parts& parts_;
+  Solutions& out_;
+  Table table_;
+  kernels::Problem problem_;
+  Fitter fitter_;
+  Buffer states_, space_;
+  std::array<double*, kernels::line> records_{}, factors_{};
+  size_t waiting_ = 0, current_ = 0, dropped_ = 0;
+};
+
+std::shared_ptr<Solutions> fit_parts(const Parts& parts, const Shape& shape, Workers& workers) {
+  auto out = std::make_shared<Solutions>(shape, parts.count, true);
+
+  // A part that would hold up the others gets every thread. The rest go to threads in batches.
+  double total = 0;
+  for (size_t part = 0; part < parts.count; ++part) total += parts.work(part);
+  const double batch_work = std::clamp(total / 256, least_shared_work, most_task_work);
+  const auto large = [&](size_t part) {
+    return parts.work(part) > std::min(most_task_work, 16 * batch_work);
+  };
+  std::vector<size_t> batches{0};
+  double work = 0;
+  for (size_t part = 0; part < parts.count; ++part) {
+    work += large(part) ? 0 : parts.work(part);
+    if (work < batch_work && part + 1 < parts.count) continue;
+    batches.push_back(part + 1);
+    work = 0;
+  }
+
+  std::vector<std::unique_ptr<PartFitter>> fitters(workers.count(batches.size() - 1));
+  const auto fitter = [&](size_t worker) -> PartFitter& {
+    if (!fitters[worker]) fitters[worker] = std::make_unique<PartFitter>(parts, *out);
+    return *fitters[worker];
+  };
+  workers.run(batches.size() - 1, [&](size_t batch, size_t worker) {
+    Workers alone;
+    for (size_t part = batches[batch]; part < batches[batch + 1]; ++part) {
+      if (!large(part)) fitter(worker).fit(part, alone);
+    }
+    fitter(worker).flush();
+  });
+  for (size_t part = 0; part < parts.count; ++part) {
+    if (large(part)) fitter(0).fit(part, workers);
+  }
+  for (const auto& used : fitters) out->dropped += used ? used->dropped() : 0;
+  return out;
+}
+
+}  // namespace
+
+Fits fit_groups(const Matrix& X, const Matrix& y, std::span<const std::int64_t> keys,
+                const Options& options) {
+  const Table table(X, &y, options);
+  const Shape shape = fit_shape(table, options);
+  require_size("groups", keys.size(), table.rows());
+  Workers workers(options);
+  Grouping grouping(keys, workers);
+  const auto out = fit_parts({table, grouping.keys.size(), &grouping, nullptr}, shape, workers);
+  out->keys = std::move(grouping.keys);
+  return Fits(out);
+}
+
+Fits fit_many(const Matrix& X, const Matrix& y, const Stack& stack, const Options& options) {
+  if (stack.count == 0) fail("the stack has no problems; there is nothing to fit");
+  const Table table(X, &y, options);
+  const Shape shape = fit_shape(table, options);
+  Workers workers(options);
+  return Fits(fit_parts({table, stack.count, nullptr, &stack}, shape, workers));
+}
+
+}  // namespace gramfit

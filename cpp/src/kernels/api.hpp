@@ -1,0 +1,192 @@
+// The table of functions that each build of the kernels exports, and their arguments.
+// Kernels allocate nothing and check nothing: callers bring the memory, aligned to `line`.
+#pragma once
+
+#include <cstdint>
+
+#include "gramfit/views.hpp"
+#include "kernels/layouts.hpp"
+
+namespace gramfit::kernels {
+
+/// Sums of squares must lie within [1 / square_limit, square_limit], which leaves room for
+/// their low parts and for the inverse of a nearly singular matrix.
+inline constexpr double square_limit = 1e250;
+inline constexpr double value_limit = 1e120;  ///< A bound on single values that implies it.
+
+/// The rounding that a column is assumed to carry, relative to its norm.
+inline constexpr double rounding_f64 = 1e-14;
+inline constexpr double rounding_f32 = 3e-8;
+
+enum class Precision : std::uint8_t { plain, extended };
+
+/// The rows of a job: the columns of X, then those of y.
+struct Source {
+  const Column* columns = nullptr;
+  size_t width = 0;
+  const Column* weights = nullptr;
+  const Column* counts = nullptr;
+  const size_t* order = nullptr;  ///< If given, position i is row order[i].
+  bool drop = false;
+};
+
+/// What a pass counts beside the products.
+struct Tally {
+  double nobs = 0, log_weight = 0, rows = 0, dropped = 0;
+  bool fault = false;  ///< Some value is invalid; the caller looks for it.
+
+  GRAMFIT_INLINE void operator+=(const Tally& other) {
+    nobs += other.nobs;
+    log_weight += other.log_weight;
+    rows += other.rows;
+    dropped += other.dropped;
+    fault |= other.fault;
+  }
+};
+
+/// Up to `Kernels::block_rows` rows, column by column, `Kernels::pitch` doubles apart and padded
+/// with zeros to whole vectors. Column 0 is the root of each row's weight, 0 for an absent row;
+/// the source's columns follow. Weights and counts are read into `scratch`, two columns.
+struct Block {
+  double* values = nullptr;
+  double* scratch = nullptr;
+  double* low = nullptr;      ///< Extended only: second terms, like `values`.
+  double* norms = nullptr;    ///< Extended only: a multiple of each column's norm.
+  double* inexact = nullptr;  ///< Extended only: how many columns before each have second terms.
+  size_t rows = 0;
+};
+
+/// Each source column x is read as x * scale - shift.
+struct Origin {
+  const double* shift = nullptr;
+  const double* scale = nullptr;
+};
+
+/// The products of block columns [row, row + height) with [column, column + width). A tile on
+/// the diagonal has its triangle only. Its totals are vectors of high and low parts in turn.
+struct Tile {
+  size_t offset;
+  std::uint32_t row, column;
+  std::uint8_t height, width;
+};
+
+struct TileLimits {
+  size_t height, width;
+};
+
+/// Memory to prefetch while computing: runs of `Kernels::block_rows` doubles.
+struct Ahead {
+  const char* const* runs = nullptr;
+  size_t count = 0;
+};
+
+/// Lets a kernel spread independent tasks over threads. It throws if the job is cancelled.
+struct Parallel {
+  void (*run)(void* self, size_t tasks, void (*task)(void*, size_t), void* argument) = nullptr;
+  void* self = nullptr;
+};
+
+struct Problem {
+  bool intercept = true;
+  const double* rounding = nullptr;  ///< For each column, t of the aliasing rule.
+  bool centred_rule = false;         ///< Judge aliasing by the norms that the margins use.
+  double ridge = 0;                  ///< Added to the diagonal of the slopes.
+  double aliased_value = 0;          ///< The coefficient of an aliased column.
+  Parallel parallel = {};
+};
+
+/// Consecutive windows of one series. Window t of `count` is a decayed sum of the positions from
+/// `tail + t` to `tail_end`, then `core`, then the positions from `head` to `head + t`.
+/// Positions before `start` are empty. The core has faded as far as the position before `head`.
+struct WindowRun {
+  std::ptrdiff_t start, tail, head;
+  size_t count;
+  size_t first_output;  ///< Earlier windows are not solved.
+  const double* core;   ///< A State, or null.
+  double* total;        ///< If given, receives the State of the last window.
+};
+
+struct WindowJob {
+  Source source;
+  size_t p, k;
+  Problem problem;
+  size_t length;       ///< The most windows in a run.
+  size_t tail_length;  ///< tail_end - tail, the same in every run.
+  size_t core_length;  ///< head - tail_end.
+  double log_decay;    ///< Of the factor by which a row fades in one step.
+  double min_rows;
+  double* records;  ///< One Record for each row of the source; null to solve nothing.
+  double* factors;  ///< Likewise one Factor, if wanted.
+};
+
+struct Kernels {
+  const char* name;
+  size_t lanes, block_rows, pitch;
+  TileLimits tiles[2];  ///< By Precision.
+
+  /// Reads positions [first, first + rows) of `count` columns. `origin` may be empty.
+  void (*load)(const Column* columns, size_t count, const size_t* order, size_t first, size_t rows,
+               Origin origin, double* out);
+  /// Lists the memory of the block at `first`, in at most `ahead_capacity` runs.
+  size_t (*look_ahead)(const Source& source, size_t first, const char** runs);
+  /// Fills column 0 of a loaded block and counts its rows.
+  void (*weigh)(const Source& source, size_t first, const Block& block, Tally& tally);
+  /// Picks a shift near each column's mean from a sample of the rows.
+  void (*choose_shift)(const Source& source, size_t first, size_t rows, Precision precision,
+                       const double* scale, Block block, double* shift);
+  /// Loads, shifts and weighs a block. The extended pass also sets `nonzero[j]` once column j
+  /// has shown a value, even one whose square underflows.
+  void (*pack)(const Source& source, size_t first, Origin origin, Precision precision,
+               const Block& block, Tally& tally, double* nonzero);
+  /// Adds a block's products to the totals of tiles [begin, end). `end` must be readable.
+  void (*multiply)(const Block& block, Precision precision, const Tile* begin, const Tile* end,
+                   double* totals, Ahead ahead);
+  void (*add_totals)(double* totals, const double* more, size_t size);
+  /// Turns totals about `shift` into centred moments, all but the tallies.
+  void (*centre)(const Tile* begin, const Tile* end, const double* totals, const double* shift,
+                 State<double> out);
+
+  void (*merge)(State<double> into, State<double> other);
+  /// The same for one row, of weight * count `weight`, but for the tallies. Unless it is
+  /// `checked`, a row with an unusual value is left out, and false is returned.
+  bool (*merge_row)(State<double> into, const double* x, const double* y, double weight,
+                    bool checked);
+  void (*decay)(State<double> state, double factor);
+
+  /// Doubles of workspace for `solve`, or for `solve_lanes` and its states if `in_lanes`.
+  size_t (*solve_space)(size_t p, size_t k, Precision precision, bool in_lanes);
+  void (*solve)(State<double> state, const Problem& problem, Precision precision, double* space,
+                double* record, double* factor);
+  /// Solves up to `lanes` consecutive states at once, in extended precision.
+  void (*solve_lanes)(State<double> first, size_t count, const Problem& problem, double* space,
+                      double* const* records, double* const* factors);
+  size_t (*window_space)(const WindowJob& job);
+  /// Works through up to `lanes` runs at once. Tallies faults, and the rows dropped from heads.
+  Tally (*run_windows)(const WindowJob& job, const WindowRun* runs, size_t count, double* space);
+
+  /// The weighted sum of squared residuals at `params`, and if wanted X'W times the residuals.
+  double (*residual_squares)(State<double> state, size_t target, bool intercept,
+                             const double* params, double* score);
+
+  /// Predictions for a loaded block, or y minus them, rounded once. `low` and `y` may be null.
+  void (*combine)(const double* x, size_t p, size_t rows, bool intercept, const double* params,
+                  const double* low, const double* y, double* out, Ahead ahead);
+  /// Predictions for a loaded block where row i has the parameters at params[i], their low parts
+  /// after them. A NaN slope counts as 0.
+  void (*combine_each)(const double* x, size_t p, size_t rows, bool intercept,
+                       const double* const* params, double* out);
+  /// out = x M for a block of p columns. Column j of M starts at `matrix + j * p` and is zero
+  /// from `lengths[j]` on; the lengths do not decrease.
+  void (*transform)(const double* x, size_t p, size_t rows, const double* matrix,
+                    const size_t* lengths, size_t count, double* out);
+  /// The sum of (root * value)^2 over the rows whose root is not 0.
+  double (*sum_squares)(const double* values, const double* roots, size_t rows);
+  /// Natural logarithms of positive numbers, in place. The array is padded to `line`.
+  void (*logarithms)(double* values, size_t count);
+};
+
+GRAMFIT_INLINE constexpr size_t ahead_capacity(size_t width) { return 2 * width + 32; }
+
+extern const Kernels baseline, avx2, avx512;
+
+}  // namespace gramfit::kernels

@@ -1,0 +1,44 @@
+// Compiled once for each instruction set. It exports one table and nothing else: were an inline
+// function or a standard template shared with baseline code, the linker could keep this copy and
+// crash older CPUs. So the kernels live in an unnamed namespace and call no library template.
+#include "kernels/lanes.hpp"
+#include "kernels/merge.hpp"
+#include "kernels/multiply.hpp"
+#include "kernels/quadratic.hpp"
+#include "kernels/rows.hpp"
+#include "kernels/shift.hpp"
+#include "kernels/windows.hpp"
+
+namespace gramfit::kernels {
+
+const Kernels GRAMFIT_ISA = {
+    .name = GRAMFIT_ISA_NAME,
+    .lanes = lanes,
+    .block_rows = block_rows,
+    .pitch = pitch,
+    .tiles = {plain_tile, extended_tile},
+    .load = load_columns,
+    .look_ahead = look_ahead,
+    .weigh = weigh,
+    .choose_shift = choose_shift,
+    .pack = pack,
+    .multiply = multiply,
+    .add_totals = add_totals,
+    .centre = centre,
+    .merge = merge,
+    .merge_row = merge_row,
+    .decay = decay,
+    .solve_space = solve_space,
+    .solve = solve,
+    .solve_lanes = solve_lanes,
+    .window_space = window_space,
+    .run_windows = run_windows,
+    .residual_squares = residual_squares,
+    .combine = combine,
+    .combine_each = combine_each,
+    .transform = transform,
+    .sum_squares = sum_squares,
+    .logarithms = logarithms,
+};
+
+}  // namespace gramfit::kernels

@@ -1,0 +1,77 @@
+// Many small problems at once, one in each lane of a vector.
+#pragma once
+
+#include "kernels/solve.hpp"
+
+namespace gramfit::kernels {
+namespace {
+
+/// Calls `visit(single, lane)` with the two positions of each number that a state holds.
+template <class Visit>
+GRAMFIT_INLINE void each_position(State<double> single, State<Vec> many, Visit visit) {
+  const auto both = [&](size_t a, size_t b) __attribute__((always_inline)) {
+    visit(a, b);
+    visit(a + single.low(), b + many.low());
+  };
+  both(single.weight, many.weight);
+  for (size_t i = single.nobs; i <= single.dropped; ++i) visit(i, i);
+  for (size_t i = 0; i < single.width(); ++i) both(single.mean + i, many.mean + i);
+  for (size_t j = 0; j <= single.p; ++j) {
+    for (size_t i = j; i < single.width(); ++i) both(single.cross(j) + i, many.cross(j) + i);
+  }
+}
+
+/// Lane l takes the state at states[l], or an empty one if that is null.
+void fill_lanes(const double* const* states, State<Vec> into) {
+  each_position({nullptr, into.p, into.k}, into, [&](size_t from, size_t to) {
+    Vec value{};
+    GRAMFIT_UNROLL for (size_t l = 0; l < lanes; ++l) value[l] = states[l] ? states[l][from] : 0;
+    into.data[to] = value;
+  });
+}
+
+void extract_lane(State<Vec> from, size_t lane, State<double> into) {
+  __builtin_memset(into.data, 0, into.size() * sizeof(double));
+  each_position(into, from, [&](size_t to, size_t at) { into.data[to] = from.data[at][lane]; });
+}
+
+/// Writes lane l of `count` vectors to outputs[l], unless that is null.
+GRAMFIT_INLINE void scatter_lanes(const Vec* values, size_t count, double* const* outputs) {
+  for (size_t l = 0; l < lanes; ++l) {
+    double* out = outputs[l];
+    for (size_t i = 0; out && i < count; ++i) out[i] = values[i][l];
+  }
+}
+
+/// Vectors of workspace for `solve_each_lane`.
+size_t lane_space(size_t p, size_t k) {
+  return Record{p + 1, k}.size() + Factor{p}.size() + Cholesky<Vec, true>::space(p, k);
+}
+
+void solve_each_lane(State<Vec> state, const Problem& problem, Vec* space, double* const* records,
+                     double* const* factors) {
+  const size_t record_size = Record{state.p + (problem.intercept ? 1 : 0), state.k}.size();
+  const size_t factor_size = Factor{state.p}.size();
+  Vec *record = space, *factor = record + record_size;
+  solve_state<Vec, true>(state, problem, factor + factor_size, record, factors ? factor : nullptr);
+  scatter_lanes(record, record_size, records);
+  if (factors) scatter_lanes(factor, factor_size, factors);
+}
+
+void solve_lanes(State<double> first, size_t count, const Problem& problem, double* space,
+                 double* const* records, double* const* factors) {
+  const State<Vec> state{reinterpret_cast<Vec*>(space), first.p, first.k};
+  const double* states[lanes] = {};
+  for (size_t l = 0; l < count; ++l) states[l] = first.data + l * first.size();
+  fill_lanes(states, state);
+  solve_each_lane(state, problem, state.data + state.size(), records, factors);
+}
+
+size_t solve_space(size_t p, size_t k, Precision precision, bool in_lanes) {
+  if (in_lanes) return lanes * (State<Vec>{nullptr, p, k}.size() + lane_space(p, k));
+  return precision == Precision::plain ? Cholesky<double, false>::space(p, k)
+                                       : Cholesky<double, true>::space(p, k);
+}
+
+}  // namespace
+}  // namespace gramfit::kernels

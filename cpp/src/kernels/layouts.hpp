@@ -1,0 +1,85 @@
+// How moments and solutions lie in memory, for the kernels and the code that calls them.
+// Accessors are always inlined, so that no copy built for one instruction set serves another.
+#pragma once
+
+#include <cstddef>
+
+#define GRAMFIT_INLINE [[gnu::always_inline]] inline
+
+namespace gramfit::kernels {
+
+using std::size_t;
+
+/// Doubles in a cache line, and in the widest vector. Buffers are aligned to it.
+inline constexpr size_t line = 8;
+
+GRAMFIT_INLINE constexpr size_t round_up(size_t n, size_t unit = line) {
+  return (n + unit - 1) / unit * unit;
+}
+
+/// Centred moments of p columns and k targets in double-double: a plane of high parts, then a
+/// plane of low parts. E is double, or a vector that holds one problem in each lane.
+template <class E>
+struct State {
+  E* data;
+  size_t p, k;
+
+  // Positions in a plane. Only `weight` and the arrays use their low parts.
+  static constexpr size_t weight = 0;      ///< Sum of weight * count.
+  static constexpr size_t nobs = 1;        ///< Sum of counts.
+  static constexpr size_t log_weight = 2;  ///< Sum of count * log(weight).
+  static constexpr size_t rows = 3;        ///< Rows that are present.
+  static constexpr size_t dropped = 4;     ///< Rows dropped as missing.
+  static constexpr size_t mean = line;     ///< Weighted means, columns then targets.
+
+  GRAMFIT_INLINE size_t width() const { return p + k; }
+  GRAMFIT_INLINE size_t pitch() const {
+    return sizeof(E) == sizeof(double) ? round_up(width()) : width();
+  }
+  /// Scratch for the vector of a rank-one update.
+  GRAMFIT_INLINE size_t gap() const { return mean + pitch(); }
+  /// Column j < p of the centred cross products, valid from row j down. Products of different
+  /// targets are never needed, so column p holds each target's own sum of squares.
+  GRAMFIT_INLINE size_t cross(size_t j) const { return mean + (2 + j) * pitch(); }
+  GRAMFIT_INLINE size_t diagonal(size_t j) const { return cross(j < p ? j : p) + j; }
+  GRAMFIT_INLINE size_t low() const { return cross(p + 1); }
+  GRAMFIT_INLINE size_t size() const { return 2 * low(); }
+};
+
+/// Positions in the record of one solved problem.
+struct Record {
+  size_t params;  ///< How many, the intercept included.
+  size_t targets;
+
+  static constexpr size_t nobs = 0;
+  static constexpr size_t log_weight = 1;
+  static constexpr size_t rank = 2;
+  static constexpr size_t condition = 3;
+  /// The parameter of the intercept or the first constant column, counted from 1; 0 if none.
+  static constexpr size_t constant = 4;
+
+  GRAMFIT_INLINE size_t rss(size_t target) const { return 5 + target * (2 + 3 * params); }
+  GRAMFIT_INLINE size_t explained(size_t target) const { return rss(target) + 1; }
+  GRAMFIT_INLINE size_t values(size_t target) const { return rss(target) + 2; }
+  /// What rounding took from the values. Predictions add it back.
+  GRAMFIT_INLINE size_t low(size_t target) const { return values(target) + params; }
+  GRAMFIT_INLINE size_t errors(size_t target) const { return low(target) + params; }
+  GRAMFIT_INLINE size_t size() const { return rss(targets); }
+};
+
+/// Positions in the inverse Cholesky factor of one problem. With B the upper triangle and zeros
+/// for its aliased columns, B B' inverts the cross products of the slopes. An aliased column
+/// holds the combination of columns that vanishes.
+struct Factor {
+  size_t p;
+
+  static constexpr size_t weight = 0;  ///< The sum of weight * count.
+
+  GRAMFIT_INLINE size_t pivots() const { return 1; }  ///< 1 / residual norm; 0 if aliased.
+  /// mean' B, to full precision, which a product of the rounded numbers would lack.
+  GRAMFIT_INLINE size_t offsets() const { return 1 + p; }
+  GRAMFIT_INLINE size_t column(size_t j) const { return 1 + 2 * p + j * (j + 1) / 2; }
+  GRAMFIT_INLINE size_t size() const { return column(p); }
+};
+
+}  // namespace gramfit::kernels

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "kernels/simd.hpp"
+
+namespace gramfit::kernels {
+namespace {
+
+/// The natural logarithm of positive finite numbers, to about one unit in the last place.
+/// With x = m 2^e and m near 1, log m = 2 atanh(s) = 2 (s + s^3/3 + ...), s = (m - 1) / (m + 1).
+GRAMFIT_INLINE Vec logarithm(Vec x) {
+  const auto subnormal = x < 0x1p-1000;
+  const Bits all = bits(subnormal ? x * 0x1p100 : x);
+  const Bits lowest = bits(splat(0.7071067811865476)), one = bits(splat(1.0));
+  const Bits moved = all + (one - lowest);
+  const Vec m = from_bits((moved & ((INT64_C(1) << 52) - 1)) + lowest);
+  // The exponent field becomes a double by way of the mantissa of 2^52.
+  const auto field = reinterpret_cast<Bits>(reinterpret_cast<Unsigned>(moved) >> 52);
+  const Vec e = from_bits(field | bits(splat(0x1p52))) -
+                (subnormal ? splat(0x1p52 + 1123) : splat(0x1p52 + 1023));
+
+  const Vec s = (m - 1.0) / (m + 1.0), s2 = s * s;
+  Vec series = splat(2.0 / 19);
+  GRAMFIT_UNROLL for (int k = 17; k >= 1; k -= 2) series = madd(series, s2, splat(2.0 / k));
+  return madd(e, splat(0.6931471805599453), s * series);
+}
+
+void logarithms(double* values, size_t count) {
+  for (size_t i = 0; i < count; i += lanes) store(values + i, logarithm(load(values + i)));
+}
+
+}  // namespace
+}  // namespace gramfit::kernels

@@ -1,0 +1,178 @@
+// Moments add. For parts of weights A and B whose means differ by d,
+//
+//   mean = mean_a + d B / (A + B),     cross = cross_a + cross_b + d d' A B / (A + B).
+//
+// A row is a part with no cross products. Nothing is ever subtracted, so no digit is lost.
+#pragma once
+
+#include "kernels/double_double.hpp"
+
+namespace gramfit::kernels {
+namespace {
+
+/// The last term above, with d in `into.gap()`: cross = before + gain d d', where `before(i)`
+/// gives the run of elements at position i.
+template <class E, class Before>
+GRAMFIT_INLINE void add_outer(State<E> into, Pair<E> gain, Before before) {
+  constexpr size_t step = run_length<E>;
+  const Array<E> out = elements(into), gap = out + into.gap();
+  const size_t width = into.width();
+  for (size_t j = 0; j < into.p; ++j) {
+    const Pair<Vec> factor = splat(gain * gap[j]);
+    const size_t column = into.cross(j);
+    for (size_t i = j / step * step; i < width; i += step) {
+      out.set_run(column + i, settled(madd(factor, gap.run(i), before(column + i))));
+    }
+  }
+  const size_t own = into.cross(into.p);
+  for (size_t i = into.p / step * step; i < width; i += step) {
+    out.set_run(own + i, settled(madd(splat(gain) * gap.run(i), gap.run(i), before(own + i))));
+  }
+}
+
+/// Sets the weight, the means and the gap of `into`, and returns the gain of the last term.
+template <class E, class Mean>
+GRAMFIT_INLINE Pair<E> merge_means(State<E> into, State<E> a, Pair<E> weight_a, Pair<E> weight_b,
+                                   Mean mean_b) {
+  const Array<E> out = elements(into), mean_a = elements(a) + a.mean;
+  const Pair<E> total = weight_a + weight_b;
+  const Pair<E> share = select(total.hi > 0.0, weight_b / total, Pair<E>{});
+  out.set(into.weight, total);
+  for (size_t i = 0; i < into.width(); i += run_length<E>) {
+    const Pair<Vec> mean = mean_a.run(i), gap = mean_b(i) - mean;
+    out.set_run(into.gap() + i, gap);
+    out.set_run(into.mean + i, settled(madd(gap, splat(share), mean)));
+  }
+  return weight_a * share;
+}
+
+/// A factor on the counts of the older part. With Active false it is 1 and costs nothing.
+template <class E, bool Active>
+struct Fade {
+  E factor;
+
+  template <class V>
+  GRAMFIT_INLINE Pair<V> operator()(Pair<V> x) const {
+    if constexpr (!Active) {
+      return x;
+    } else if constexpr (sizeof(V) == sizeof(E)) {
+      return x * factor;
+    } else {
+      return x * splat(factor);
+    }
+  }
+};
+
+template <class E>
+struct Counts {
+  E nobs, log_weight, rows, dropped;
+};
+
+template <class E, bool Active>
+GRAMFIT_INLINE void merge_counts(State<E> into, State<E> a, Fade<E, Active> fade, Counts<E> b) {
+  const E factor = Active ? fade.factor : splat<E>(1);
+  into.data[into.nobs] = a.data[a.nobs] * factor + b.nobs;
+  into.data[into.log_weight] = a.data[a.log_weight] * factor + b.log_weight;
+  into.data[into.rows] = a.data[a.rows] + b.rows;
+  into.data[into.dropped] = a.data[a.dropped] + b.dropped;
+}
+
+/// into = fade(a) + b. `into` may be either of them.
+template <class E, bool Active>
+GRAMFIT_INLINE void merge_states(State<E> into, State<E> a, Fade<E, Active> fade, State<E> b) {
+  const Array<E> x = elements(a), y = elements(b);
+  const Pair<E> gain = merge_means(into, a, fade(x[a.weight]), y[b.weight],
+                                   [&](size_t i) { return y.run(b.mean + i); });
+  add_outer(into, gain, [&](size_t i) { return fade(x.run(i)) + y.run(i); });
+  merge_counts(into, a, fade,
+               {b.data[b.nobs], b.data[b.log_weight], b.data[b.rows], b.data[b.dropped]});
+}
+
+/// into = fade(a) + a row, but for the counts. `into` may be `a`.
+template <class E, bool Active, class Values>
+GRAMFIT_INLINE void merge_values(State<E> into, State<E> a, Fade<E, Active> fade, Values values,
+                                 E weight) {
+  const Array<E> x = elements(a);
+  const Pair<E> gain = merge_means(into, a, fade(x[a.weight]), widened(weight),
+                                   [&](size_t i) { return widened(values(i)); });
+  add_outer(into, gain, [&](size_t i) { return fade(x.run(i)); });
+}
+
+void merge(State<double> into, State<double> other) {
+  merge_states(into, into, Fade<double, false>{1}, other);
+}
+
+bool merge_row(State<double> into, const double* x, const double* y, double weight, bool checked) {
+  const size_t p = into.p, width = into.width();
+  const auto values = [&](size_t i) __attribute__((always_inline)) {
+    Vec run = i < p ? load_first(x + i, p - i) : Vec{};
+    for (size_t j = greater(i, p); j < lesser(i + lanes, width); ++j) {
+      run = lane_numbers() == static_cast<double>(static_cast<int>(j - i)) ? splat(y[j - p]) : run;
+    }
+    return run;
+  };
+  // Within these bounds no weighted square can leave the range.
+  constexpr double usual = 1e60;
+  Vec unusual = splat(weight < usual && weight > 1 / usual ? 0 : 1);
+  for (size_t i = 0; i < width; i += lanes) {
+    const Vec size = magnitude(values(i));
+    unusual += size < usual ? (size < 1 / usual ? size : Vec{}) : splat(1.0);
+  }
+  if (!checked && any(unusual != 0.0)) return false;
+  merge_values(into, into, Fade<double, false>{1}, values, weight);
+  return true;
+}
+
+void decay(State<double> state, double factor) {
+  const Fade<double, true> fade{factor};
+  const Array<double> x = elements(state);
+  x.set(state.weight, settled(fade(x[state.weight])));
+  for (size_t j = 0; j <= state.p; ++j) {
+    for (size_t i = state.cross(j) + j / lanes * lanes; i < state.cross(j + 1); i += lanes) {
+      x.set_run(i, settled(fade(x.run(i))));
+    }
+  }
+  merge_counts(state, state, fade, {0, 0, 0, 0});
+}
+
+/// With sums s of the shifted columns and weight W: mean = shift + s / W, cross = raw - s s' / W.
+void centre(const Tile* begin, const Tile* end, const double* totals, const double* shift,
+            State<double> out) {
+  const Array<double> x = elements(out);
+  const size_t p = out.p, width = out.width();
+  // Whole vectors are read, so what lies above the diagonal and past the end must be numbers.
+  const auto clear = [&](size_t i) { x.set_run(i, {}); };
+  for (size_t i = 0; i < out.cross(0); i += lanes) clear(i);
+  for (size_t j = 0; j <= p; ++j) {
+    for (size_t i = 0; i < line; i += lanes) {
+      clear(out.cross(j) + j / line * line + i);
+      clear(out.cross(j + 1) - line + i);
+    }
+  }
+  for (const Tile* tile = begin; tile != end; ++tile) {
+    size_t slot = 0;
+    for (size_t r = tile->row; r < tile->row + size_t{tile->height}; ++r) {
+      const size_t stop = lesser(tile->column + size_t{tile->width}, r + 1);
+      for (size_t c = tile->column; c < stop; ++c, ++slot) {
+        if (c > p && c != r) continue;
+        const double* total = totals + tile->offset + slot + slot / lanes * lanes;
+        const size_t to = r == 0   ? out.weight
+                          : c == 0 ? out.gap() + r - 1
+                                   : out.cross(lesser(c - 1, p)) + r - 1;
+        x.set(to, {total[0], total[lanes]});
+      }
+    }
+  }
+  const Pair<double> weight = settled(x[out.weight]);
+  x.set(out.weight, weight);
+  if (weight.hi == 0) return;
+  for (size_t i = 0; i < width; i += lanes) {
+    const Pair<Vec> gap = settled(x.run(out.gap() + i)) / splat(weight);
+    x.set_run(out.gap() + i, gap);
+    x.set_run(out.mean + i, gap + widened(load_first(shift + i, width - i)));
+  }
+  add_outer(out, -weight, [&](size_t i) { return x.run(i); });
+}
+
+}  // namespace
+}  // namespace gramfit::kernels

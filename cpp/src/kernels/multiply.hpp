@@ -1,0 +1,127 @@
+// The products of a block's columns, a register tile at a time, with vectors along the rows.
+#pragma once
+
+#include "kernels/double_double.hpp"
+
+namespace gramfit::kernels {
+namespace {
+
+// A tile keeps `width` vectors and its accumulators in registers: one accumulator for each
+// product in the plain pass, two in the extended one.
+constexpr TileLimits plain_tile = registers == 32 ? TileLimits{6, 4} : TileLimits{4, 3};
+constexpr TileLimits extended_tile = registers == 32 ? TileLimits{4, 3} : TileLimits{3, 2};
+
+/// How many terms a product has to take in, and how carefully.
+enum class Terms : std::uint8_t { plain, one, two };
+
+/// Sums the lanes of Count accumulators and adds the sums to the totals. In the extended pass
+/// all lanes share an anchor, so their sums are multiples of one unit and add exactly.
+template <size_t Count, bool Extended>
+GRAMFIT_INLINE void fold(const Vec* sums, const Vec* errors, double* totals) {
+  constexpr size_t now = Count < lanes ? Count : lanes;
+  const Array<double> total{totals, lanes};
+  if constexpr (Extended) {
+    total.set_run(0, total.run(0) + Pair<Vec>{sum_each<now>(sums), sum_each<now>(errors)});
+  } else {
+    const Pair<Vec> next = exact_sum(load(totals), sum_each<now>(sums));
+    total.set_run(0, {next.hi, load(totals + lanes) + next.lo});
+  }
+  if constexpr (Count > lanes) {
+    fold<Count - lanes, Extended>(sums + lanes, errors + lanes, totals + 2 * lanes);
+  }
+}
+
+/// Width 0 stands for the triangle on the diagonal.
+template <Terms terms, size_t Height, size_t Width>
+void multiply_tile(const Block& block, const Tile& tile, double* totals, Ahead ahead) {
+  constexpr bool diagonal = Width == 0, extended = terms != Terms::plain;
+  constexpr size_t width = diagonal ? Height : Width;
+  constexpr size_t count = diagonal ? Height * (Height + 1) / 2 : Height * Width;
+  const auto slot = [](size_t r, size_t c) {
+    return diagonal ? r * (r + 1) / 2 + c : r * width + c;
+  };
+  const auto anchor = [&](size_t r, size_t c) __attribute__((always_inline)) {
+    return splat(block.norms[tile.row + r]) * splat(block.norms[tile.column + c]);
+  };
+#define GRAMFIT_EACH_PRODUCT                         \
+  GRAMFIT_UNROLL for (size_t r = 0; r < Height; ++r) \
+      GRAMFIT_UNROLL for (size_t c = 0; c < (diagonal ? r + 1 : width); ++c)
+
+  Vec sums[count] = {}, errors[count] = {};
+  if constexpr (extended) {
+    GRAMFIT_EACH_PRODUCT sums[slot(r, c)] = anchor(r, c);
+  }
+  const double *a = block.values + tile.row * pitch, *b = block.values + tile.column * pitch;
+  const std::ptrdiff_t low = terms == Terms::two ? block.low - block.values : 0;
+  const size_t rows = block.rows;
+  size_t i = 0;
+  do {
+    prefetch(ahead, i);
+    Vec right[width], left{};
+    GRAMFIT_UNROLL for (size_t c = 0; c < width; ++c) right[c] = pinned(load(b + c * pitch));
+    GRAMFIT_EACH_PRODUCT {
+      if (c == 0) left = diagonal ? right[r % width] : pinned(load(a + r * pitch));
+      Vec &sum = sums[slot(r, c)], &error = errors[slot(r, c)];
+      if constexpr (extended) {
+        add_anchored(sum, error, left, right[c]);
+      } else {
+        sum = madd(left, right[c], sum);
+      }
+      if constexpr (terms == Terms::two) {
+        error = madd(left, load(b + low + c * pitch), error);
+        error = madd(right[c], load(a + low + r * pitch), error);
+      }
+    }
+    a += lanes;
+    b += lanes;
+    i += lanes;
+  } while (i < rows);
+  if constexpr (extended) {
+    asm volatile("" ::: "memory");  // Form the anchors again, rather than hold them in the loop.
+    GRAMFIT_EACH_PRODUCT sums[slot(r, c)] -= anchor(r, c);
+  }
+  fold<count, extended>(sums, errors, totals + tile.offset);
+#undef GRAMFIT_EACH_PRODUCT
+}
+
+template <Terms terms, size_t... I>
+GRAMFIT_INLINE void multiply_any(const Block& block, const Tile& tile, double* totals, Ahead ahead,
+                                 std::index_sequence<I...> /*shapes*/) {
+  constexpr size_t widths = (terms == Terms::plain ? plain_tile : extended_tile).width + 1;
+  using Multiply = void (*)(const Block&, const Tile&, double*, Ahead);
+  static constexpr Multiply by_shape[] = {multiply_tile<terms, I / widths + 1, I % widths>...};
+  const size_t width = tile.row == tile.column ? 0 : tile.width;
+  by_shape[(tile.height - size_t{1}) * widths + width](block, tile, totals, ahead);
+}
+
+void multiply(const Block& block, Precision precision, const Tile* begin, const Tile* end,
+              double* totals, Ahead ahead) {
+  constexpr std::make_index_sequence<plain_tile.height*(plain_tile.width + 1)> plain;
+  constexpr std::make_index_sequence<extended_tile.height*(extended_tile.width + 1)> extended;
+  // Each tile prefetches its share of the next block, so that memory stays busy throughout.
+  const size_t rate = (ahead.count << 32U) / (end->offset - begin->offset) + 1;
+  size_t fetched = 0;
+  for (const Tile* tile = begin; tile != end; ++tile) {
+    const size_t due = lesser(((tile[1].offset - begin->offset) * rate) >> 32U, ahead.count);
+    const Ahead share{ahead.runs + fetched, due - fetched};
+    fetched = due;
+    if (precision == Precision::plain) {
+      multiply_any<Terms::plain>(block, *tile, totals, share, plain);
+    } else if (block.inexact[tile->row + tile->height] == block.inexact[tile->row] &&
+               block.inexact[tile->column + tile->width] == block.inexact[tile->column]) {
+      multiply_any<Terms::one>(block, *tile, totals, share, extended);
+    } else {
+      multiply_any<Terms::two>(block, *tile, totals, share, extended);
+    }
+  }
+}
+
+void add_totals(double* totals, const double* more, size_t size) {
+  const Array<double> total{totals, lanes};
+  for (size_t i = 0; i < size; i += 2 * lanes) {
+    total.set_run(i, total.run(i) + Pair<Vec>{load(more + i), load(more + i + lanes)});
+  }
+}
+
+}  // namespace
+}  // namespace gramfit::kernels

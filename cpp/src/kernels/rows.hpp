@@ -1,0 +1,106 @@
+// Arithmetic that gives a result for each row of a loaded block.
+#pragma once
+
+#include "kernels/product.hpp"
+
+namespace gramfit::kernels {
+namespace {
+
+/// The terms of a prediction may be far larger than their sum, as on timestamps, so each row is
+/// summed from an anchor of four times their magnitudes and keeps its rounding errors.
+template <size_t Runs, bool Low>
+GRAMFIT_INLINE void combine_runs(const double* x, size_t p, Pair<double> constant,
+                                 const double* slopes, const double* low, const double* y,
+                                 double* out) {
+  Vec anchors[Runs], sums[Runs], errors[Runs];
+  GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) anchors[r] = splat(magnitude(constant.hi));
+  for (size_t j = 0; j < p; ++j) {
+    GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
+      const Vec size = magnitude(load(x + j * pitch + r * lanes));
+      anchors[r] = madd(size, splat(magnitude(slopes[j])), anchors[r]);
+    }
+  }
+  GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
+    anchors[r] *= 4.0;
+    const Pair<Vec> start = ordered_sum(anchors[r], splat(constant.hi));
+    sums[r] = start.hi;
+    errors[r] = start.lo + constant.lo;
+  }
+  for (size_t j = 0; j < p; ++j) {
+    GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
+      const Vec value = load(x + j * pitch + r * lanes);
+      add_anchored(sums[r], errors[r], value, splat(slopes[j]));
+      if constexpr (Low) errors[r] = madd(value, splat(low[j]), errors[r]);
+    }
+  }
+  GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
+    const Vec fitted = sums[r] - anchors[r];
+    store(out + r * lanes, y ? (load(y + r * lanes) - fitted) - errors[r] : fitted + errors[r]);
+  }
+}
+
+template <bool Low>
+GRAMFIT_INLINE void combine_rows(const double* x, size_t p, size_t rows, Pair<double> constant,
+                                 const double* slopes, const double* low, const double* y,
+                                 double* out, Ahead ahead) {
+  constexpr size_t runs = registers / 8;
+  size_t i = 0;
+  for (; i + runs * lanes <= rows; i += runs * lanes) {
+    GRAMFIT_UNROLL for (size_t r = 0; r < runs; ++r) prefetch(ahead, i + r * lanes);
+    combine_runs<runs, Low>(x + i, p, constant, slopes, low, y ? y + i : nullptr, out + i);
+  }
+  for (; i < rows; i += lanes) {
+    combine_runs<1, Low>(x + i, p, constant, slopes, low, y ? y + i : nullptr, out + i);
+  }
+}
+
+void combine(const double* x, size_t p, size_t rows, bool intercept, const double* params,
+             const double* low, const double* y, double* out, Ahead ahead) {
+  const size_t lead = intercept ? 1 : 0;
+  const Pair<double> constant{intercept ? params[0] : 0, intercept && low ? low[0] : 0};
+  if (low) {
+    combine_rows<true>(x, p, rows, constant, params + lead, low + lead, y, out, ahead);
+  } else {
+    combine_rows<false>(x, p, rows, constant, params + lead, nullptr, y, out, ahead);
+  }
+}
+
+void combine_each(const double* x, size_t p, size_t rows, bool intercept,
+                  const double* const* params, double* out) {
+  const size_t lead = intercept ? 1 : 0;
+  for (size_t i = 0; i < rows; ++i) {
+    const Array<const double> values{params[i], p + lead};
+    Pair<double> total = intercept ? values[0] : Pair<double>{};
+    for (size_t j = 0; j < p; ++j) {
+      const Pair<double> slope = values[lead + j];
+      total = madd(select(__builtin_isnan(slope.hi), Pair<double>{}, slope),
+                   widened(x[j * pitch + i]), total);
+    }
+    out[i] = total.hi + total.lo;
+  }
+}
+
+void transform(const double* x, size_t p, size_t rows, const double* matrix, const size_t* lengths,
+               size_t count, double* out) {
+  using Tiles = Product<const double, false>;
+  const Tiles product{{x}, pitch, {matrix}, 1, p};
+  const auto write = [&](size_t i, size_t j, Vec sum) { store(out + j * pitch + i, sum); };
+  constexpr size_t columns = Tiles::tile_columns;
+  size_t j = 0;
+  for (; j + columns <= count; j += columns) {
+    product.strip<columns>(0, rows, j, 0, lengths[j + columns - 1], false, write);
+  }
+  for (; j < count; ++j) product.strip<1>(0, rows, j, 0, lengths[j], false, write);
+}
+
+double sum_squares(const double* values, const double* roots, size_t rows) {
+  Vec squares{};
+  for (size_t i = 0; i < rows; i += lanes) {
+    const Vec factor = load(roots + i), z = factor != 0.0 ? load(values + i) * factor : Vec{};
+    squares += z * z;
+  }
+  return sum(squares);
+}
+
+}  // namespace
+}  // namespace gramfit::kernels

@@ -1,0 +1,67 @@
+// Guesses the shifts from a few rows. A poor guess costs a second pass, never digits.
+#pragma once
+
+#include "kernels/pack.hpp"
+
+namespace gramfit::kernels {
+namespace {
+
+constexpr size_t sample_rows = 32;
+
+/// A number near the mean that subtracts exactly as often as may be: 0 if that is near enough,
+/// else the mean without the bits that are small beside the deviation.
+GRAMFIT_INLINE double round_shift(double mean, double variance, Precision precision) {
+  // An inexact difference doubles the cost of the extended pass, which has digits to spare.
+  const double tolerated = precision == Precision::extended ? 12 : 0.25;
+  if (!(mean * mean > tolerated * variance)) return variance == 0 ? mean : 0;
+  const double carry = 0x1p48 * root(greater(variance, 0.0));
+  return carry > magnitude(mean) ? (mean + carry) - carry : mean;
+}
+
+void choose_shift(const Source& source, size_t first, size_t rows, Precision precision,
+                  const double* scale, Block block, double* shift) {
+  Source sample = source;
+  size_t picks[sample_rows];
+  block.rows = rows;
+  if (rows > block_rows) {
+    // One row from each stretch, at an irregular place so that periodic data cannot hide.
+    const size_t stretch = rows / sample_rows;
+    for (size_t i = 0; i < sample_rows; ++i) {
+      const size_t at = first + i * stretch + stretch * ((i * 157 + 79) % 256) / 256;
+      picks[i] = source.order ? source.order[at] : at;
+    }
+    sample.order = picks;
+    first = 0;
+    block.rows = sample_rows;
+  }
+  Tally ignored;
+  load_columns(sample.columns, sample.width, sample.order, first, block.rows, {nullptr, scale},
+               block.values + pitch);
+  weigh(sample, first, block, ignored);
+
+  const double* roots = block.values;
+  size_t reference = 0;
+  while (reference + 1 < block.rows && roots[reference] == 0) ++reference;
+  Vec weights{};
+  for (size_t i = 0; i < block.rows; i += lanes) weights += load(roots + i) * load(roots + i);
+  const double inverse = 1 / sum(weights);
+
+  for (size_t j = 0; j < source.width; ++j) {
+    // Differences from one of its values give a constant column exactly that value.
+    const double* x = block.values + (j + 1) * pitch;
+    Vec sums[2] = {};
+    for (size_t i = 0; i < block.rows; i += lanes) {
+      const Vec factor = load(roots + i);
+      const Vec z = factor != 0.0 ? (load(x + i) - x[reference]) * factor : Vec{};
+      sums[0] = madd(z, factor, sums[0]);
+      sums[1] = madd(z, z, sums[1]);
+    }
+    const Vec means = sum_each<2>(sums) * inverse;
+    const double guess =
+        round_shift(x[reference] + means[0], means[1] - means[0] * means[0], precision);
+    shift[j] = magnitude(guess) < infinity ? guess : 0;
+  }
+}
+
+}  // namespace
+}  // namespace gramfit::kernels

@@ -1,0 +1,91 @@
+// From moments to the record of a fit: factor, then read off each target.
+#pragma once
+
+#include "kernels/cholesky.hpp"
+
+namespace gramfit::kernels {
+namespace {
+
+template <class E, bool Extended>
+void write_factor(const Cholesky<E, Extended>& cholesky, State<E> state, E* out) {
+  const Factor at{state.p};
+  out[at.weight] = state.data[state.weight];
+  for (size_t j = 0; j < state.p; ++j) {
+    out[at.pivots() + j] = cholesky.pivot(j);
+    out[at.offsets() + j] = cholesky.offset(j);
+    for (size_t i = 0; i <= j; ++i) out[at.column(j) + i] = cholesky.inverse(i, j);
+  }
+}
+
+template <class E, bool Extended>
+void solve_state(State<E> state, const Problem& problem, E* space, E* record, E* factor) {
+  Cholesky<E, Extended> cholesky(state, problem, space);
+  cholesky.factorise();
+  if (factor) write_factor(cholesky, state, factor);
+
+  const size_t p = state.p, lead = problem.intercept ? 1 : 0;
+  const Record at{p + lead, state.k};
+  const Array<E> moments = elements(state), mean = moments + state.mean;
+  const Pair<E> weight = moments[state.weight];
+  const E zero{}, one = splat<E>(1), unknown = splat<E>(not_a_number);
+  const E aliased = splat<E>(problem.aliased_value);
+  const auto filled = weight.hi > 0.0;
+  const E rank = cholesky.rank() + (problem.intercept ? (filled ? one : zero) : zero);
+  const E constant = problem.intercept ? one : cholesky.constant();
+  const E freedom = state.data[state.nobs] - rank;
+  record[at.nobs] = state.data[state.nobs];
+  record[at.log_weight] = state.data[state.log_weight];
+  record[at.rank] = rank;
+  record[at.condition] = cholesky.condition();
+  record[at.constant] = constant;
+
+  E intercept_variance = 1.0 / weight.hi;
+  for (size_t j = 0; j < p; ++j) {
+    intercept_variance = madd(cholesky.offset(j), cholesky.offset(j), intercept_variance);
+  }
+
+  for (size_t t = 0; t < state.k; ++t) {
+    E *values = record + at.values(t), *low = record + at.low(t), *errors = record + at.errors(t);
+    const Pair<E> own = moments[state.diagonal(p + t)];
+    const Pair<E> total = problem.intercept ? own : madd(weight * mean[p + t], mean[p + t], own);
+    const auto slopes = cholesky.slopes(t);
+    Pair<E> left = total, intercept = mean[p + t];
+    E spread = cholesky.size(p + t);
+    for (size_t j = 0; j < p; ++j) {
+      const Pair<E> effect = widened(cholesky.effect(t, j)), slope = widened(slopes[j]);
+      left = madd(-effect, effect, left);
+      intercept = madd(-slope, mean[j], intercept);
+      spread = madd(magnitude(slope.hi), cholesky.size(j), spread);
+      values[lead + j] = cholesky.pivot(j) > 0.0 ? slope.hi : aliased;
+      low[lead + j] = slope.lo;
+    }
+    // Residuals within the rounding of y make an exact fit.
+    const E noise = problem.ridge > 0 ? zero : rounding_f64 * spread;
+    const E rss = left.hi + left.lo > noise * noise ? left.hi + left.lo : zero;
+    record[at.rss(t)] = filled ? rss : unknown;
+    record[at.explained(t)] = greater((select(constant > 0.0, own, total) - left).hi, zero);
+
+    const E deviation = freedom > 0.0 ? root(rss / freedom) : unknown;
+    for (size_t j = 0; j < p; ++j) {
+      errors[lead + j] = cholesky.pivot(j) > 0.0 ? deviation * root(cholesky.variance(j)) : unknown;
+    }
+    if (problem.intercept) {
+      intercept = exact_sum(intercept.hi, intercept.lo);
+      values[0] = filled ? intercept.hi : unknown;
+      low[0] = intercept.lo;
+      errors[0] = deviation * root(intercept_variance);
+    }
+  }
+}
+
+void solve(State<double> state, const Problem& problem, Precision precision, double* space,
+           double* record, double* factor) {
+  if (precision == Precision::plain) {
+    solve_state<double, false>(state, problem, space, record, factor);
+  } else {
+    solve_state<double, true>(state, problem, space, record, factor);
+  }
+}
+
+}  // namespace
+}  // namespace gramfit::kernels

@@ -1,0 +1,193 @@
+// Runs of consecutive windows, one run in each lane. A window is the sum of a suffix of older
+// rows and a prefix of newer ones, so no row is ever subtracted and none outlives its window.
+#pragma once
+
+#include "kernels/lanes.hpp"
+#include "kernels/merge.hpp"
+#include "kernels/pack.hpp"
+
+namespace gramfit::kernels {
+namespace {
+
+template <bool Fading>
+class Windows {
+ public:
+  /// Vectors of workspace: the rows, the prefix, the window, the suffixes, and room to solve.
+  static size_t space(const WindowJob& job) {
+    return block_rows * row_size(job) + pitch * (job.source.width + 2) / lanes +
+           (3 + lesser(job.length, job.tail_length)) * State<Vec>{nullptr, job.p, job.k}.size() +
+           lane_space(job.p, job.k);
+  }
+
+  Windows(const WindowJob& job, const WindowRun* runs, size_t used, Vec* space)
+      : job_(job), runs_(runs), count_(used), rows_(space) {
+    block_ = reinterpret_cast<double*>(rows_ + block_rows * row_size(job));
+    states_ = reinterpret_cast<Vec*>(block_ + pitch * (job.source.width + 2));
+    for (size_t l = 0; l < used; ++l) length_ = greater(length_, runs[l].count);
+  }
+
+  Tally run() {
+    const State<Vec> prefix = state(0), window = state(1);
+    const size_t suffixes = lesser(length_, job_.tail_length);
+    if (suffixes > 0) sum_tail(suffixes);
+
+    const double* cores[lanes] = {};
+    for (size_t l = 0; l < count_; ++l) cores[l] = runs_[l].core;
+    fill_lanes(cores, prefix);
+    const Fade<Vec, Fading> one_step{fading(1)};
+    for (size_t t = 0; t < length_; ++t) {
+      if (t % block_rows == 0) read(false, t, lesser(block_rows, length_ - t));
+      add_row(prefix, prefix, one_step, t % block_rows, splat(1.0));
+      if (t < suffixes) {
+        merge_states(window, state(3 + t), Fade<Vec, Fading>{fading(job_.core_length + t + 1)},
+                     prefix);
+      }
+      finish(t, t < suffixes ? window : prefix);
+    }
+    return {.dropped = sum(dropped_), .fault = any(fault_ != 0.0)};
+  }
+
+ private:
+  // A row of lanes: its values, then these.
+  enum Field : std::uint8_t { weight, count, log_weight, present, fields };
+  static size_t row_size(const WindowJob& job) { return job.source.width + fields; }
+
+  State<Vec> state(size_t index) const {
+    const State<Vec> first{states_, job_.p, job_.k};
+    return {states_ + index * first.size(), job_.p, job_.k};
+  }
+
+  Vec fading(size_t steps) const {
+    return splat(Fading ? __builtin_exp(job_.log_decay * static_cast<double>(steps)) : 1);
+  }
+
+  /// Brings `rows` positions of each run's tail or head into the lanes, from `offset` on.
+  void read(bool tail, size_t offset, size_t rows) {
+    const Source& source = job_.source;
+    const size_t width = source.width, size = row_size(job_);
+    __builtin_memset(static_cast<void*>(rows_), 0, rows * size * sizeof(Vec));
+    for (size_t l = 0; l < count_; ++l) {
+      const WindowRun& run = runs_[l];
+      const std::ptrdiff_t from =
+          (tail ? run.tail : run.head) + static_cast<std::ptrdiff_t>(offset);
+      const std::ptrdiff_t begin = greater(from, run.start);
+      const std::ptrdiff_t end = lesser(from + static_cast<std::ptrdiff_t>(rows),
+                                        run.head + static_cast<std::ptrdiff_t>(run.count));
+      if (begin >= end) continue;
+      const auto first = static_cast<size_t>(begin), n = static_cast<size_t>(end - begin);
+      double *weights = block_ + width * pitch, *counts = weights + pitch;
+      load_columns(source.columns, width, source.order, first, n, {}, block_);
+      if (source.weights) load_columns(source.weights, 1, source.order, first, n, {}, weights);
+      if (source.counts) load_columns(source.counts, 1, source.order, first, n, {}, counts);
+      double* out = reinterpret_cast<double*>(rows_ + static_cast<size_t>(begin - from) * size) + l;
+      for (size_t i = 0; i < n; ++i, out += size * lanes) {
+        for (size_t j = 0; j < width; ++j) out[j * lanes] = block_[j * pitch + i];
+        out[(width + weight) * lanes] = source.weights ? weights[i] : 1;
+        out[(width + count) * lanes] = source.counts ? counts[i] : 1;
+      }
+    }
+    for (size_t i = 0; i < rows; ++i) {
+      const Vec dropped = screen(rows_ + i * size);
+      if (!tail) dropped_ += dropped;
+    }
+  }
+
+  /// Empties the rows that take no part, and notes values that are invalid or out of range.
+  /// Returns 1 for the rows that were dropped.
+  GRAMFIT_INLINE Vec screen(Vec* row) {
+    const size_t width = job_.source.width;
+    Vec* field = row + width;
+    const Vec one = splat(1.0), product = field[weight] * field[count];
+    const bool weighted = job_.source.weights || job_.source.counts;
+    const Vec scale = weighted ? root(product) : one;
+    Vec poison{}, peak = scale, least = scale;
+    for (size_t j = 0; j < width; ++j) {
+      const Vec size = magnitude(row[j]) * scale;
+      poison += row[j] - row[j];
+      peak = greater(size, peak);
+      least = row[j] != 0.0 ? lesser(size, least) : least;
+    }
+    const Vec invalid = peak > value_limit ? one : (least < 1 / value_limit ? one : Vec{});
+    const Presence state =
+        judge_rows(field[weight], field[count], poison, invalid, job_.source.drop);
+    fault_ += state.fault;
+    const auto used = state.present > 0.0;
+    for (size_t j = 0; j < width; ++j) row[j] = used ? row[j] : Vec{};
+    field[count] = used ? field[count] : Vec{};
+    field[log_weight] =
+        job_.source.weights ? field[count] * logarithm(used ? field[weight] : one) : Vec{};
+    field[weight] = used ? product : Vec{};
+    field[present] = state.present;
+    return state.dropped;
+  }
+
+  template <bool Active>
+  GRAMFIT_INLINE void add_row(State<Vec> into, State<Vec> from, Fade<Vec, Active> fade,
+                              size_t index, Vec share) const {
+    const Vec *row = rows_ + index * row_size(job_), *field = row + job_.source.width;
+    merge_values(into, from, fade, [&](size_t j) { return row[j]; }, field[weight] * share);
+    merge_counts(into, from, fade,
+                 {field[count] * share, field[log_weight] * share, field[present], Vec{}});
+  }
+
+  /// State 3 + t becomes the sum of the tail from its row t on, as of the tail's last row.
+  void sum_tail(size_t kept) {
+    State<Vec> later = state(2);
+    __builtin_memset(static_cast<void*>(later.data), 0, later.size() * sizeof(Vec));
+    for (size_t t = job_.tail_length; t-- > 0;) {
+      if (t + 1 == job_.tail_length || (t + 1) % block_rows == 0) {
+        read(true, t / block_rows * block_rows, t % block_rows + 1);
+      }
+      const State<Vec> into = t < kept ? state(3 + t) : later;
+      add_row(into, later, Fade<Vec, false>{}, t % block_rows, fading(job_.tail_length - 1 - t));
+      later = into;
+    }
+  }
+
+  void finish(size_t t, State<Vec> window) const {
+    const Record at{job_.p + (job_.problem.intercept ? 1 : 0), job_.k};
+    const size_t factor_size = Factor{job_.p}.size();
+    double *records[lanes] = {}, *factors[lanes] = {};
+    bool wanted = false;
+    for (size_t l = 0; l < count_; ++l) {
+      const WindowRun& run = runs_[l];
+      if (run.total && t + 1 == run.count) extract_lane(window, l, {run.total, job_.p, job_.k});
+      if (!job_.records || t >= run.count) continue;
+      const size_t position = static_cast<size_t>(run.head) + t;
+      const size_t row = job_.source.order ? job_.source.order[position] : position;
+      double* record = job_.records + row * at.size();
+      double* factor = job_.factors ? job_.factors + row * factor_size : nullptr;
+      if (t >= run.first_output && window.data[window.rows][l] >= job_.min_rows) {
+        records[l] = record;
+        factors[l] = factor;
+        wanted = true;
+        continue;
+      }
+      for (size_t i = 0; i < at.size(); ++i) record[i] = not_a_number;
+      for (size_t i = 0; factor && i < factor_size; ++i) factor[i] = 0;
+      record[at.nobs] = window.data[window.nobs][l];
+      record[at.rank] = 0;
+    }
+    if (!wanted) return;
+    solve_each_lane(window, job_.problem, state(3 + lesser(job_.length, job_.tail_length)).data,
+                    records, job_.factors ? factors : nullptr);
+  }
+
+  const WindowJob& job_;
+  const WindowRun* runs_;
+  size_t count_, length_ = 0;
+  Vec *rows_, *states_;
+  double* block_;
+  Vec fault_{}, dropped_{};
+};
+
+size_t window_space(const WindowJob& job) { return lanes * Windows<false>::space(job); }
+
+Tally run_windows(const WindowJob& job, const WindowRun* runs, size_t count, double* space) {
+  auto* vectors = reinterpret_cast<Vec*>(space);
+  return job.log_decay == 0 ? Windows<false>(job, runs, count, vectors).run()
+                            : Windows<true>(job, runs, count, vectors).run();
+}
+
+}  // namespace
+}  // namespace gramfit::kernels

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "dispatch.hpp"
+#include "solution.hpp"
+
+namespace gramfit::detail {
+
+/// A solved plain pass.
+struct PlainResult {
+  Shape shape;
+  State state;
+  const double* record;
+  const double* factor;
+  double inflation;
+  /// The rows of the whole job over those that were summed.
+  double growth = 1;
+};
+
+/// Whether the estimated relative error of every parameter, standard error and residual sum of
+/// squares is at most `tolerance`, as the accuracy promise measures it.
+bool plain_error_within(const PlainResult& result, double tolerance);
+
+}  // namespace gramfit::detail

@@ -1,0 +1,251 @@
+// Sandwich covariances. In the orthonormal basis the bread is the identity, so the covariance is
+// the meat alone: the cross products of the scores w r q, taken row by row (HC), summed within
+// clusters, or summed over moving windows (HAC). The moments kernel forms them.
+#include <algorithm>
+#include <cmath>
+
+#include "basis.hpp"
+#include "gram.hpp"
+#include "gramfit/inference.hpp"
+#include "grouping.hpp"
+#include "leverage.hpp"
+#include "message.hpp"
+#include "row_pass.hpp"
+
+namespace gramfit {
+
+using namespace detail;
+
+namespace {
+
+class Sandwich {
+ public:
+  Sandwich(const Solution& solution, const Table& table, Workers& workers)
+      : solution_(solution),
+        table_(table),
+        workers_(workers),
+        whiten_(solution),
+        n_(solution.params()) {}
+
+  /// With `lost`, the directions of the rows of leverage 1 in place of the scores.
+  std::vector<double> by_row(size_t target, Covariance kind, bool lost, size_t& unit_rows) const {
+    const double tolerance = unit_leverage_tolerance(solution_);
+    const bool adjusted = kind == Covariance::hc2 || kind == Covariance::hc3;
+    const size_t block_size = RowBlock::size(table_, 2);
+    // After its block, each thread keeps the rss and the number of rows of leverage 1.
+    const auto pack = [&](const PackRequest& request) {
+      const RowBlock block(table_, request.scratch, request.first, request.block.rows,
+                           request.tally);
+      double *factors = block.spare(0), *slack = block.spare(1),
+             *q = request.block.values + cpu().pitch;
+      const double* roots = block.roots();
+      request.scratch[block_size] += score_parts(block, target, factors, q);
+      for (size_t i = 0; i < block.rows; ++i) factors[i] *= roots[i] * std::sqrt(block.weight(i));
+      if (adjusted) {
+        whiten_.squared_norms(q, block.rows, slack);
+        for (size_t i = 0; i < block.rows; ++i) slack[i] = 1 - slack[i] * block.weight(i);
+        for (size_t i = 0; i < block.rows; ++i) {
+          const bool unit = slack[i] <= tolerance && roots[i] != 0;
+          if (unit) request.scratch[block_size + 1] += 1;
+          const double divisor = kind == Covariance::hc3 ? slack[i] : std::sqrt(slack[i]);
+          factors[i] = lost ? (unit ? roots[i] : 0) : (unit ? 0 : factors[i] / divisor);
+        }
+      }
+      scale(block, factors, q);
+    };
+    double rss = 0, units = 0;
+    const auto add = [&](const double* scratch) {
+      rss += scratch[block_size];
+      units += scratch[block_size + 1];
+    };
+    const Callback<const double*> collect(add);
+    const Source source = table_.source();
+    kernels::Tally tally;
+    std::vector<double> meat = cross_products(
+        {table_.rows(), Precision::plain, pack, block_size + 2, &collect, &source}, tally);
+    check_same_rows(solution_, target, tally, tally.fault ? not_a_number : rss);
+    unit_rows = static_cast<size_t>(units);
+    return meat;
+  }
+
+  std::vector<double> by_cluster(size_t target, const KeySlots& slots, size_t& clusters) const {
+    // Each slot has its sums and then whether it has a row.
+    const size_t width = n_ + 1;
+    std::vector<double> sums(slots.size() * width);
+    each_score(target, [&](size_t row, const double* score, size_t pitch) {
+      double* sum = &sums[slots.of_row(row) * width];
+      for (size_t j = 0; j < n_; ++j) sum[j] += score[j * pitch];
+      sum[n_] = 1;
+    });
+    clusters = 0;
+    for (size_t slot = 0; slot < slots.size(); ++slot)
+      clusters += sums[slot * width + n_] != 0 ? 1U : 0U;
+    return cross_products(slots.size(), [&](size_t i, size_t j) { return sums[i * width + j]; });
+  }
+
+  /// Two rows `lag` apart share lags + 1 - lag windows of lags + 1 rows: Bartlett's weight.
+  std::vector<double> by_window(size_t target, size_t lags) const {
+    const Buffer memory((table_.rows() + 1) * n_);
+    double* running = memory.data();  // Row i is the sum of the first i scores.
+    std::fill_n(running, n_, 0.0);
+    size_t rows = 0;
+    each_score(target, [&](size_t, const double* score, size_t pitch) {
+      for (size_t j = 0; j < n_; ++j)
+        running[(rows + 1) * n_ + j] = running[rows * n_ + j] + score[j * pitch];
+      ++rows;
+    });
+    if (lags >= rows) fail("lags is ", lags, " but must be less than the ", rows, " rows");
+    const double weight = 1 / std::sqrt(real(lags + 1));
+    return cross_products(rows + lags, [&](size_t i, size_t j) {
+      return weight * (running[std::min(i + 1, rows) * n_ + j] -
+                       running[(std::max(i, lags) - lags) * n_ + j]);
+    });
+  }
+
+ private:
+  /// Writes the residuals and the rows in the basis, and returns the block's rss.
+  double score_parts(const RowBlock& block, size_t target, double* residuals, double* q) const {
+    block.residuals(solution_, target, residuals);
+    whiten_(block, q);
+    return cpu().sum_squares(residuals, block.roots(), block.rows);
+  }
+
+  /// Multiplies the rows of q, and clears those that take no part.
+  void scale(const RowBlock& block, const double* factors, double* q) const {
+    const size_t rows = kernels::round_up(block.rows, cpu().lanes);
+    const double* roots = block.roots();
+    for (size_t j = 0; j < n_; ++j, q += cpu().pitch) {
+      for (size_t i = 0; i < rows; ++i) {
+        const double product = q[i] * factors[i];
+        q[i] = roots[i] != 0 ? product : 0;
+      }
+    }
+  }
+
+  /// Visits the score of each row that is present, in order.
+  template <class Visit>
+  void each_score(size_t target, Visit visit) const {
+    const auto visit_block = [&](const RowBlock& block, RowTotals& totals) {
+      double *factors = block.spare(0), *q = block.spare(1);
+      totals.sums[0] += score_parts(block, target, factors, q);
+      for (size_t i = 0; i < block.rows; ++i) factors[i] *= square(block.roots()[i]);
+      scale(block, factors, q);
+      const size_t pitch = cpu().pitch;
+      for (size_t i = 0; i < block.rows; ++i) {
+        if (block.roots()[i] != 0) visit(block.first + i, q + i, pitch);
+      }
+    };
+    Workers alone = workers_.alone();
+    const RowTotals totals =
+        each_block(table_, alone, {1 + n_, whiten_.work_per_row(), visit_block});
+    check_same_rows(solution_, target, totals.tally, totals.sums[0]);
+  }
+
+  /// The cross products of the columns that a job packs, from column 1 on.
+  std::vector<double> cross_products(GramJob job, kernels::Tally& tally) const {
+    const auto pack = [original = job.pack](const PackRequest& request) {
+      original(request);
+      // With no weight in column 0, the products are not centred.
+      std::fill_n(request.block.values, kernels::round_up(request.block.rows), 0.0);
+    };
+    const std::vector<double> shift(n_);
+    job.pack = pack;
+    job.shift = shift.data();
+    State state{nullptr, n_ - 1, 1};
+    const Buffer memory(state.size());
+    state.data = memory.data();
+    tally = Gram(state.p, state.k).run(job, workers_, state);
+    std::vector<double> products(n_ * n_);
+    for (size_t j = 0; j < n_; ++j) {
+      for (size_t i = j; i < n_; ++i) {
+        const size_t at = state.cross(j) + i;
+        products[i * n_ + j] = products[j * n_ + i] = state.data[at] + state.data[at + state.low()];
+      }
+    }
+    return products;
+  }
+
+  template <class Element>
+  std::vector<double> cross_products(size_t rows, Element element) const {
+    const auto pack = [&](const PackRequest& request) {
+      const size_t count = request.block.rows;
+      for (size_t j = 0; j < n_; ++j) {
+        double* column = request.block.values + (1 + j) * cpu().pitch;
+        for (size_t i = 0; i < count; ++i) column[i] = element(request.first + i, j);
+        std::fill(column + count, column + kernels::round_up(count), 0.0);
+      }
+    };
+    kernels::Tally unused;
+    return cross_products({rows, Precision::plain, pack}, unused);
+  }
+
+  const Solution& solution_;
+  const Table& table_;
+  Workers& workers_;
+  Whitener whiten_;
+  size_t n_;
+};
+
+void check_options(const CovarianceOptions& covariance, const Table& table,
+                   const Options& options) {
+  if (covariance.kind == Covariance::cluster) {
+    require_size("clusters", covariance.clusters.size(), table.rows());
+  } else if (!covariance.clusters.empty()) {
+    fail("clusters are only for the cluster covariance");
+  }
+  if (covariance.kind != Covariance::hac && covariance.lags != 0)
+    fail("lags are only for the HAC covariance");
+  if (covariance.kind == Covariance::hac && options.counts) {
+    fail(
+        "the HAC covariance needs each observation's place in time, which counts do not give; "
+        "repeat the rows");
+  }
+}
+
+}  // namespace
+
+Fit with_covariance(const Fit& fit, const Matrix& X, const Matrix& y,
+                    const CovarianceOptions& covariance, const Options& options) {
+  Table table(X, &y, options);
+  if (fit.dropped() > 0) table.drop_missing();
+  check_widths(fit.solution(), table);
+  check_options(covariance, table, options);
+  const auto result = std::make_shared<Solution>(fit.solution());
+  const Covariance kind = result->covariance = covariance.kind;
+  result->meat.clear();
+  result->undefined.clear();
+  result->unit_leverage_rows = result->clusters = 0;
+
+  Workers workers(options);
+  const Sandwich sandwich(fit.solution(), table, workers);
+  const KeySlots slots(covariance.clusters, workers);
+  const double nobs = fit.nobs(), freedom = fit.df_resid() > 0 ? fit.df_resid() : not_a_number;
+  for (size_t t = 0; kind != Covariance::classical && t < result->k; ++t) {
+    const std::vector<double> meat =
+        kind == Covariance::cluster ? sandwich.by_cluster(t, slots, result->clusters)
+        : kind == Covariance::hac   ? sandwich.by_window(t, covariance.lags)
+                                    : sandwich.by_row(t, kind, false, result->unit_leverage_rows);
+    double correction = kind == Covariance::hc1 || is_nan(freedom) ? nobs / freedom : 1;
+    if (kind == Covariance::cluster) {
+      const double clusters = real(result->clusters);
+      if (clusters < 2) fail("the cluster covariance needs at least 2 clusters, and there is 1");
+      correction = clusters / (clusters - 1) * (nobs - 1) / freedom;
+    }
+    for (const double value : meat)
+      result->meat.push_back(fit.rss(t) == 0 ? 0 * correction : value * correction);
+  }
+  if (result->unit_leverage_rows > 0)
+    result->undefined = sandwich.by_row(0, kind, true, result->unit_leverage_rows);
+
+  const Basis basis(*result);
+  for (size_t j = 0; j < result->params(); ++j) {
+    const std::vector<double> row = basis.row(j);
+    for (size_t t = 0; t < result->k; ++t) {
+      result->values[result->record().errors(t) + j] =
+          result->aliased(j) ? not_a_number : error_along(*result, t, row);
+    }
+  }
+  return Fit(result);
+}
+
+}  // namespace gramfit

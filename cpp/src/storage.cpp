@@ -1,0 +1,169 @@
+// The fields of stored moments, estimates and fits. What one release wrote, every later one must
+// read: a change here, or to Record or Factor, needs a new version and a migration.
+#include <algorithm>
+#include <cmath>
+
+#include "bytes.hpp"
+#include "gramfit/gramfit.hpp"
+#include "moments_data.hpp"
+#include "solutions.hpp"
+
+namespace gramfit {
+
+using namespace detail;
+
+namespace {
+
+constexpr Format moments_format{"GRAMFITM", "moments", 1};
+constexpr Format estimate_format{"GRAMFITE", "results", 1};
+constexpr Format fits_format{"GRAMFITS", "fits", 1};
+
+/// Calls `visit(position)` for each double-double of a state, in the stored order.
+template <class Visit>
+void each_pair(State state, Visit visit) {
+  visit(State::weight);
+  for (size_t i = 0; i < state.width(); ++i) visit(State::mean + i);
+  for (size_t j = 0; j <= state.p; ++j) {
+    for (size_t i = j; i < state.width(); ++i) visit(state.cross(j) + i);
+  }
+}
+
+bool is_count(double value, double most) {
+  return value >= 0 && value <= most && value == std::floor(value);
+}
+
+void write_shape(Writer& out, const Shape& shape) {
+  for (const size_t field : {shape.p, shape.k, shape.lead()}) out.integer(field);
+}
+
+Shape read_shape(Reader& in) {
+  const Shape shape{in.integer(max_columns), in.integer(max_columns), in.integer(1) == 1};
+  in.require(shape.k > 0 && shape.params() > 0);
+  return shape;
+}
+
+std::shared_ptr<Solution> read_solution(std::span<const std::byte> bytes, Kind kind) {
+  Reader in(estimate_format, bytes);
+  auto s = std::make_shared<Solution>();
+  static_cast<Shape&>(*s) = read_shape(in);
+  s->kind = kind;
+  in.require(in.integer() == static_cast<size_t>(kind));
+  s->covariance = static_cast<Covariance>(in.integer(static_cast<size_t>(Covariance::hac)));
+  s->extended = in.integer(1) == 1;
+  for (size_t* field : {&s->dropped, &s->clusters, &s->unit_leverage_rows}) *field = in.integer();
+  in.numbers(s->details);
+  const size_t matrix = s->params() * s->params();
+  const auto read = [&](std::vector<double>& values, size_t size) {
+    in.expect(size);
+    values.resize(size);
+    in.numbers(values);
+  };
+  read(s->values, s->size());
+  read(s->meat, s->covariance == Covariance::classical ? 0 : s->k * matrix);
+  read(s->undefined, s->unit_leverage_rows > 0 ? matrix : 0);
+  in.require(is_count(s->values[Record::rank], real(s->params())));
+  in.finish();
+  return s;
+}
+
+}  // namespace
+
+std::vector<std::byte> Moments::to_bytes() const {
+  const State state = data().state();
+  Writer out(moments_format);
+  for (const size_t field :
+       {state.p, state.k, names().size(), target_names().size(), size_t{y_is_vector()}})
+    out.integer(field);
+  out.numbers({state.data + State::nobs, state.data + State::dropped + 1});
+  out.numbers(data().rounding);
+  each_pair(state, [&](size_t at) {
+    out.number(state.data[at]);
+    out.number(state.data[at + state.low()]);
+  });
+  for (const std::string& name : names()) out.text(name);
+  for (const std::string& name : target_names()) out.text(name);
+  return out.finish();
+}
+
+Moments Moments::from_bytes(std::span<const std::byte> bytes) {
+  Reader in(moments_format, bytes);
+  const size_t p = in.integer(max_columns), k = in.integer(max_columns);
+  const size_t named = in.integer(), named_targets = in.integer(),
+               is_vector = in.integer(k == 1 ? 1 : 0);
+  in.require(k > 0 && (named == 0 || named == p) && (named_targets == 0 || named_targets == k));
+  in.expect(p * (p + 1) + 2 * (p + 1) * k);
+  auto data = std::make_unique<Data>(p, k);
+  const State state = data->state();
+  double* sums = state.data;
+  in.numbers({sums + State::nobs, sums + State::dropped + 1});
+  in.require(sums[State::nobs] >= 0 && is_finite(sums[State::nobs] + sums[State::log_weight]) &&
+             is_count(sums[State::rows], 0x1p63) && is_count(sums[State::dropped], 0x1p63));
+  in.numbers(data->rounding);
+  in.require(std::ranges::all_of(data->rounding, [](double t) { return t > 0 && t < 1; }));
+  each_pair(state, [&](size_t at) {
+    sums[at] = in.number();
+    sums[at + state.low()] = in.number();
+    in.require(is_finite(sums[at] + sums[at + state.low()]));
+  });
+  in.require(sums[State::weight] >= 0);
+  for (size_t j = 0; j < named; ++j) data->names.push_back(in.text());
+  for (size_t t = 0; t < named_targets; ++t) data->target_names.push_back(in.text());
+  data->y_is_vector = is_vector == 1;
+  in.finish();
+  return Moments(std::move(data));
+}
+
+std::vector<std::byte> Estimate::to_bytes() const {
+  const Solution& s = solution();
+  Writer out(estimate_format);
+  write_shape(out, s);
+  for (const size_t field : {static_cast<size_t>(s.kind), static_cast<size_t>(s.covariance),
+                             size_t{s.extended}, s.dropped, s.clusters, s.unit_leverage_rows}) {
+    out.integer(field);
+  }
+  out.numbers(s.details);
+  out.numbers(s.values);
+  out.numbers(s.meat);
+  out.numbers(s.undefined);
+  return out.finish();
+}
+
+Fit Fit::from_bytes(std::span<const std::byte> bytes) {
+  return Fit(read_solution(bytes, Kind::gaussian));
+}
+MapFit MapFit::from_bytes(std::span<const std::byte> bytes) {
+  return MapFit(read_solution(bytes, Kind::map));
+}
+RobustFit RobustFit::from_bytes(std::span<const std::byte> bytes) {
+  return RobustFit(read_solution(bytes, Kind::robust));
+}
+
+std::vector<std::byte> Fits::to_bytes() const {
+  const Solutions& all = *solutions_;
+  const bool factors = all.factors.data() != nullptr;
+  Writer out(fits_format);
+  write_shape(out, all);
+  for (const size_t field : {all.count, size_t{factors}, all.keys.size(), all.dropped})
+    out.integer(field);
+  out.numbers({all.record_of(0), all.record_of(all.count)});
+  if (factors) out.numbers({all.factor_of(0), all.factor_of(all.count)});
+  for (const std::int64_t key : all.keys) out.integer(static_cast<std::uint64_t>(key));
+  return out.finish();
+}
+
+Fits Fits::from_bytes(std::span<const std::byte> bytes) {
+  Reader in(fits_format, bytes);
+  const Shape shape = read_shape(in);
+  const size_t count = in.integer(), factors = in.integer(1), keys = in.integer();
+  in.require(count > 0 && (keys == 0 || keys == count));
+  in.expect(count, shape.record().size() + factors * shape.factor().size());
+  const auto all = std::make_shared<Solutions>(shape, count, factors == 1);
+  all->dropped = in.integer();
+  in.numbers({all->record_of(0), all->record_of(count)});
+  if (factors == 1) in.numbers({all->factor_of(0), all->factor_of(count)});
+  for (size_t i = 0; i < keys; ++i) all->keys.push_back(static_cast<std::int64_t>(in.integer()));
+  in.finish();
+  return Fits(all);
+}
+
+}  // namespace gramfit

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "dispatch.hpp"
+#include "gramfit/options.hpp"
+#include "numbers.hpp"
+
+namespace gramfit::detail {
+
+/// Refuses a width past the limit, before anything is allocated for it.
+void check_width(size_t columns, size_t targets);
+
+/// For calls that take no rows of their own, or give each row's result whatever its weight.
+void refuse_weights(const Options& options, std::string_view call);
+
+/// The arguments of a call, with their shapes checked, as one list of columns.
+class Table {
+ public:
+  Table() = default;
+  /// `y` may be null.
+  Table(const Matrix& X, const Matrix* y, const Options& options) { assign(X, y, options); }
+  Table(const Matrix& X, const Column& y, const Options& options) {
+    const Matrix targets(y);
+    assign(X, &targets, options);
+  }
+
+  /// Allocates nothing if it has held as many columns before.
+  void assign(const Matrix& X, const Matrix* y, const Options& options);
+  void reserve(size_t width);
+  void require_rows() const;
+
+  size_t rows() const { return rows_; }
+  size_t p() const { return p_; }
+  size_t k() const { return columns_.size() - p_; }
+  /// For each column of X, the t of the aliasing rule.
+  const double* rounding() const { return rounding_.data(); }
+  const Column& column(size_t j) const { return columns_[j]; }
+  /// Of `count` columns; empty if none has a name.
+  std::vector<std::string> names(size_t first, size_t count) const;
+
+  /// It points into this table.
+  Source source(const size_t* order = nullptr) const {
+    return {columns_.data(),
+            columns_.size(),
+            weights_ ? &*weights_ : nullptr,
+            counts_ ? &*counts_ : nullptr,
+            order,
+            drop_};
+  }
+  void drop_missing() { drop_ = true; }
+  /// Moves the views by so many bytes, to another problem of a stack.
+  void advance(std::ptrdiff_t x, std::ptrdiff_t y, std::ptrdiff_t weights, std::ptrdiff_t counts);
+
+ private:
+  std::vector<Column> columns_;
+  std::vector<double> rounding_;
+  std::optional<Column> weights_, counts_;
+  size_t rows_ = 0, p_ = 0;
+  bool drop_ = false;
+};
+
+/// Positions [first, first + rows) of a table, through `order` if that is given.
+struct Rows {
+  const Table& table;
+  size_t first, rows;
+  const size_t* order = nullptr;
+
+  Rows(const Table& whole) : table(whole), first(0), rows(whole.rows()) {}
+  Rows(const Table& whole, size_t from, size_t count, const size_t* picks)
+      : table(whole), first(from), rows(count), order(picks) {}
+
+  Source source() const { return table.source(order); }
+};
+
+}  // namespace gramfit::detail

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+#include "solution.hpp"
+
+namespace gramfit::detail {
+
+struct Wald {
+  double statistic;  ///< F: chi-squared over the restrictions.
+  size_t restrictions;
+};
+
+/// Tests R params = r. A restriction that follows from the earlier ones is not counted.
+Wald wald_test(const Solution& solution, size_t target, std::span<const double> R,
+               std::span<const double> r);
+
+/// Tests that every parameter is 0, but for the intercept or the constant column.
+double overall_wald_statistic(const Solution& solution, size_t target);
+
+}  // namespace gramfit::detail
