@@ -131,6 +131,7 @@ const Moments::Data& Moments::data() const {
 size_t Moments::columns() const { return data().p; }
 size_t Moments::targets() const { return data().k; }
 double Moments::nobs() const { return data().state().data[State::nobs]; }
+size_t Moments::rows() const { return static_cast<size_t>(data().state().data[State::rows]); }
 size_t Moments::dropped() const { return static_cast<size_t>(data().state().data[State::dropped]); }
 const std::vector<std::string>& Moments::names() const { return data().names; }
 const std::vector<std::string>& Moments::target_names() const { return data().target_names; }

@@ -1,8 +1,10 @@
-// The methods of an estimate that take rows.
+// Predictions, residuals and their errors.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "basis.hpp"
+#include "gaussian.hpp"
 #include "gramfit/estimate.hpp"
 #include "message.hpp"
 #include "row_pass.hpp"
@@ -13,19 +15,29 @@ using namespace detail;
 
 namespace {
 
-void write_combinations(const Solution& solution, const Matrix& X, const Matrix* y,
+/// `coefficients(target)` gives the parameters and their low parts.
+template <class Coefficients>
+void write_combinations(const Shape& shape, const Table& table, Coefficients coefficients,
                         std::span<double> out, const Options& options) {
-  const Table table = output_table(solution, X, y, out, options);
-  const Record at = solution.record();
   const auto visit = [&](const RowBlock& block, RowTotals& totals) {
-    for (size_t t = 0; t < solution.k; ++t) {
-      block.combine(solution, &solution.values[at.values(t)], &solution.values[at.low(t)],
-                    y ? block.column(solution.p + t) : nullptr, block.spare(0));
-      block.write(block.spare(0), t, solution.k, out, totals);
+    for (size_t t = 0; t < shape.k; ++t) {
+      const auto [params, low] = coefficients(t);
+      block.combine(shape, params, low, table.k() > 0 ? block.column(shape.p + t) : nullptr,
+                    block.spare(0));
+      block.write(block.spare(0), t, shape.k, out, totals);
     }
   };
   Workers workers(options);
-  each_block(table, workers, {1, 8 * real(solution.params() * solution.k), visit});
+  each_block(table, workers, {1, 8 * real(shape.params() * shape.k), visit});
+}
+
+void write_combinations(const Solution& solution, const Matrix& X, const Matrix* y,
+                        std::span<double> out, const Options& options) {
+  const auto coefficients = [&, at = solution.record()](size_t t) {
+    return std::pair(&solution.values[at.values(t)], &solution.values[at.low(t)]);
+  };
+  write_combinations(solution, output_table(solution, X, y, out, options), coefficients, out,
+                     options);
 }
 
 /// q' M q for each row of the columns q.
@@ -42,6 +54,22 @@ void quadratic_forms(const Solution& solution, std::span<const double> matrix,
 }
 
 }  // namespace
+
+void predict(const Matrix& X, std::span<const double> params, std::span<double> out,
+             const Options& options) {
+  refuse_weights(options, "a prediction");
+  Shape shape{X.cols(), 0, options.intercept};
+  require_params(shape);
+  const size_t n = shape.params();
+  shape.k = divide_up(params.size(), n);
+  for (size_t t = 0; t < shape.k; ++t) {
+    check_params(params.subspan(t * n, std::min(n, params.size() - t * n)), shape.p,
+                 shape.intercept);
+  }
+  require_size("the output", out.size(), X.rows() * shape.k);
+  const auto coefficients = [&](size_t t) { return std::pair(&params[t * n], nullptr); };
+  write_combinations(shape, Table(X, nullptr, options), coefficients, out, options);
+}
 
 void Estimate::predict(const Matrix& X, std::span<double> out, const Options& options) const {
   write_combinations(solution(), X, nullptr, out, options);

@@ -179,6 +179,12 @@ MapFit fit_map(const Matrix& X, const Matrix& y, std::optional<double> alpha,
 
 double MapFit::alpha() const { return solution().details[alpha_at]; }
 double MapFit::effective_params() const { return solution().details[gamma_at]; }
+double MapFit::log_shrinkage() const { return solution().details[log_det_at]; }
+
+std::vector<double> MapFit::unit_cov() const {
+  const Basis basis(solution());
+  return basis.covariance(1, {}, basis.row_norms().data());
+}
 
 double MapFit::sigma(size_t target) const {
   solution().check_target(target);

@@ -74,4 +74,9 @@ class GRAMFIT_API Estimate {
   std::shared_ptr<detail::Solution> solution_;
 };
 
+/// Predictions at any parameters: those of each target in turn, and a value for each row and
+/// target, row-major. Reads `intercept`, `missing`, `threads` and `poll`.
+GRAMFIT_API void predict(const Matrix& X, std::span<const double> params, std::span<double> out,
+                         const Options& options = {});
+
 }  // namespace gramfit

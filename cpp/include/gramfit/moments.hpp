@@ -37,6 +37,8 @@ class GRAMFIT_API Moments {
   std::size_t columns() const;
   std::size_t targets() const;
   double nobs() const;
+  /// How many rows took part, whatever their counts.
+  std::size_t rows() const;
   std::size_t dropped() const;
   /// The names of X's columns, if it had them. They must agree for moments to add.
   const std::vector<std::string>& names() const;

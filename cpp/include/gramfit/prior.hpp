@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "gramfit/estimate.hpp"
 #include "gramfit/moments.hpp"
@@ -25,6 +26,10 @@ class GRAMFIT_API MapFit : public Estimate {
   double rss(std::size_t target = 0) const;
   /// How many slopes the data determine rather than the prior: trace of C inverse(C + alpha).
   double effective_params() const;
+  /// log det(I + C / alpha): how far the data have narrowed the prior.
+  double log_shrinkage() const;
+  /// `cov` for a sigma of 1.
+  std::vector<double> unit_cov() const;
 };
 
 /// Without `alpha`, it maximises the evidence, summed over the targets.

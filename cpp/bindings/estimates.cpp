@@ -1,0 +1,177 @@
+#include <pybind11/stl.h>
+
+#include "module.hpp"
+#include "views.hpp"
+
+namespace gramfit::bindings {
+namespace {
+
+using std::size_t;
+using namespace py::literals;
+
+/// A value for each parameter, with a last axis of targets unless `single`.
+template <std::span<const double> (Estimate::*get)(size_t) const>
+py::array by_param(py::handle self, bool single) {
+  const auto& estimate = self.cast<const Estimate&>();
+  const std::span<const double> first = (estimate.*get)(0);
+  if (single) return frozen(first.data(), {first.size()}, {sizeof(double)}, self);
+  const size_t step =
+      estimate.targets() > 1 ? static_cast<size_t>((estimate.*get)(1).data() - first.data()) : 1;
+  return frozen(first.data(), {first.size(), estimate.targets()},
+                {sizeof(double), step * sizeof(double)}, self);
+}
+
+/// Binds a job that writes a value for each row and target.
+template <class Job>
+auto by_row(Job job) {
+  return [job](const Estimate& estimate, const py::tuple& given, bool single) {
+    Rows rows(given);
+    Doubles out = single ? Doubles(static_cast<py::ssize_t>(rows.X.rows()))
+                         : Doubles({rows.X.rows(), estimate.targets()});
+    rows.run([&, values = writable(out)] { job(estimate, rows, values); });
+    return out;
+  };
+}
+
+void bind_estimate(py::module_& module) {
+  py::class_<Estimate>(module, "Estimate")
+      .def("columns", &Estimate::columns)
+      .def("targets", &Estimate::targets)
+      .def("has_intercept", &Estimate::has_intercept)
+      .def("params", by_param<&Estimate::params>)
+      .def("std_errors", by_param<&Estimate::std_errors>)
+      .def("cov", [](const Estimate& self, size_t target) { return frozen(self.cov(target)); })
+      .def("aliased", &Estimate::aliased)
+      .def("dependence",
+           [](const Estimate& self, size_t param) { return frozen(self.dependence(param)); })
+      .def("rank", &Estimate::rank)
+      .def("condition", &Estimate::condition)
+      .def("nobs", &Estimate::nobs)
+      .def("dropped", &Estimate::dropped)
+      .def("predict", by_row([](auto& self, auto& rows, auto out) {
+             self.predict(rows.X, out, rows.options);
+           }))
+      .def("residuals", by_row([](auto& self, auto& rows, auto out) {
+             self.residuals(rows.X, rows.y, out, rows.options);
+           }))
+      .def("mean_errors", by_row([](auto& self, auto& rows, auto out) {
+             self.mean_errors(rows.X, out, rows.options);
+           }));
+
+  stored(py::class_<Fit, Estimate>(module, "Fit"))
+      .def("statistic", &Fit::statistic)
+      .def("covariance", &Fit::covariance)
+      .def("df_test", &Fit::df_test)
+      .def("unit_leverage_rows", &Fit::unit_leverage_rows)
+      .def("extended", &Fit::extended)
+      .def("digits", &Fit::digits);
+  stored(py::class_<MapFit, Estimate>(module, "MapFit"))
+      .def("alpha", &MapFit::alpha)
+      .def("sigma", &MapFit::sigma)
+      .def("log_evidence", &MapFit::log_evidence)
+      .def("rss", &MapFit::rss)
+      .def("effective_params", &MapFit::effective_params)
+      .def("log_shrinkage", &MapFit::log_shrinkage)
+      .def("unit_cov", [](const MapFit& self) { return frozen(self.unit_cov()); });
+  stored(py::class_<RobustFit, Estimate>(module, "RobustFit"))
+      .def("scale", &RobustFit::scale)
+      .def("df", &RobustFit::df)
+      .def("log_likelihood", &RobustFit::log_likelihood)
+      .def("aic", &RobustFit::aic)
+      .def("bic", &RobustFit::bic);
+}
+
+void bind_fitting(py::module_& module) {
+  // The flag spares the usual small fit a second call, to learn that there is nothing to warn of.
+  module.def("fit", [](const py::tuple& given, bool intercept) {
+    Rows rows(given, intercept);
+    Fit result = rows.run([&] { return fit(rows.X, rows.y, rows.options); });
+    const bool notable = result.rank() < result.params().size() || result.condition() > 1e9;
+    return py::make_tuple(std::move(result), notable);
+  });
+  module.def("log_likelihood",
+             [](const py::tuple& given, bool intercept, const Doubles& params, double sigma,
+                bool is_log, bool pointwise, std::optional<size_t> target) -> py::object {
+               Rows rows(given, intercept);
+               if (target >= rows.y.cols()) throw Error("y has no such column");
+               const Column y = target ? rows.y.column(*target) : rows.target();
+               std::optional<Doubles> terms;
+               if (pointwise) terms.emplace(static_cast<py::ssize_t>(rows.X.rows()));
+               const double total =
+                   rows.run([&, values = span_of(params),
+                             out = terms ? writable(*terms) : std::span<double>()] {
+                     return log_likelihood(rows.X, y, values, is_log ? log_sigma(sigma) : sigma,
+                                           rows.options, out);
+                   });
+               if (terms) return *terms;
+               return py::float_(total);
+             });
+  module.def("predict", [](const py::tuple& given, const Doubles& params) {
+    Rows rows(given);
+    Doubles out({static_cast<py::ssize_t>(rows.X.rows()), params.shape(0)});
+    rows.run([&, all = span_of(params), values = writable(out)] {
+      predict(rows.X, all, values, rows.options);
+    });
+    return out;
+  });
+  module.def("targets", [](const py::tuple& given) { return Rows(given).y.cols(); });
+  module.def("fit_student_t", [](const py::tuple& given, bool intercept, std::optional<double> df) {
+    Rows rows(given, intercept);
+    return rows.run([&] { return fit_student_t(rows.X, rows.target(), df, rows.options); }, 100);
+  });
+  module.def("fit_laplace", [](const py::tuple& given, bool intercept) {
+    Rows rows(given, intercept);
+    return rows.run([&] { return fit_laplace(rows.X, rows.target(), rows.options); }, 100);
+  });
+}
+
+void bind_inference(py::module_& module) {
+  module.def("with_covariance", [](const Fit& fit, const py::tuple& given, Covariance kind,
+                                   const std::optional<Integers>& clusters, size_t lags) {
+    Rows rows(given);
+    const CovarianceOptions options{
+        kind, clusters ? span_of(*clusters) : std::span<const std::int64_t>(), lags};
+    return rows.run([&] { return with_covariance(fit, rows.X, rows.y, options, rows.options); }, 3);
+  });
+  module.def("test", [](const Fit& fit, const Doubles& R, const Doubles& r, size_t target) {
+    const FTest f = test(fit, span_of(R), span_of(r), target);
+    return py::make_tuple(f.statistic, f.df_num, f.df_den);
+  });
+  module.def("compare", [](const Fit& small, const Fit& large, size_t target) {
+    const Comparison c = compare(small, large, target);
+    return py::make_tuple(c.likelihood_ratio, c.f.statistic, c.f.df_num, c.f.df_den, c.delta_aic,
+                          c.delta_bic);
+  });
+  module.def("influence", [](const Fit& fit, const py::tuple& given, size_t target) {
+    Rows rows(given);
+    Influence r = rows.run([&] { return influence(fit, rows.X, rows.y, rows.options, target); }, 3);
+    return py::dict("leverage"_a = frozen(std::move(r.leverage)),
+                    "standardized"_a = frozen(std::move(r.standardized)),
+                    "studentized"_a = frozen(std::move(r.studentized)),
+                    "cooks_distance"_a = frozen(std::move(r.cooks_distance)),
+                    "loo_residuals"_a = frozen(std::move(r.loo_residuals)),
+                    "loo_error"_a = r.loo_error, "unit_leverage_rows"_a = r.unit_leverage_rows);
+  });
+  module.def("noise_statistics", [](const Fit& fit, const py::tuple& given) {
+    Rows rows(given);
+    NoiseStatistics s =
+        rows.run([&] { return noise_statistics(fit, rows.X, rows.target(), rows.options); }, 5);
+    return py::dict(
+        "skewness"_a = s.skewness, "kurtosis"_a = s.kurtosis, "jarque_bera"_a = s.jarque_bera,
+        "breusch_pagan"_a = s.breusch_pagan, "breusch_pagan_df"_a = s.breusch_pagan_df,
+        "variance_spread"_a = s.variance_spread, "autocorrelation"_a = s.autocorrelation,
+        "durbin_watson"_a = s.durbin_watson, "binary"_a = s.binary,
+        "response_skewness"_a = s.response_skewness, "log_response_aic"_a = s.log_response_aic,
+        "fitted"_a = frozen(std::move(s.fitted)), "residuals"_a = frozen(std::move(s.residuals)));
+  });
+}
+
+}  // namespace
+
+void bind_estimates(py::module_& module) {
+  bind_estimate(module);
+  bind_fitting(module);
+  bind_inference(module);
+}
+
+}  // namespace gramfit::bindings

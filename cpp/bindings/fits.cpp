@@ -1,0 +1,97 @@
+#include <pybind11/stl.h>
+
+#include "module.hpp"
+#include "views.hpp"
+
+namespace gramfit::bindings {
+namespace {
+
+using std::size_t;
+
+/// Axes: fit, parameter, target.
+template <std::span<const double> (Fits::*get)(size_t, size_t) const>
+py::array by_param(py::handle self) {
+  const auto& fits = self.cast<const Fits&>();
+  const std::span<const double> first = (fits.*get)(0, 0);
+  const auto bytes_to = [&](size_t fit, size_t target) {
+    const double* next =
+        (fits.*get)(std::min(fit, fits.size() - 1), std::min(target, fits.targets() - 1)).data();
+    return static_cast<size_t>(next - first.data()) * sizeof(double);
+  };
+  return frozen(first.data(), {fits.size(), first.size(), fits.targets()},
+                {bytes_to(1, 0), sizeof(double), bytes_to(0, 1)}, self);
+}
+
+Fits fit_stack(const py::tuple& given, bool intercept) {
+  Rows rows(given, intercept, 1);
+  const auto count = py::len(given[0]);
+  const auto step = [&](size_t index, const char* name) -> std::ptrdiff_t {
+    if (given[index].is_none()) return 0;
+    const auto array = given[index].cast<py::array>();
+    if (py::len(array) == count) return array.strides(0);
+    throw Error("X has " + std::to_string(count) + " problems but " + name + " has " +
+                std::to_string(py::len(array)));
+  };
+  const Stack stack{count, step(0, "X"), step(1, "y"), step(2, "weights"), step(3, "counts")};
+  return rows.run([&] { return fit_many(rows.X, rows.y, stack, rows.options); },
+                  static_cast<double>(count));
+}
+
+}  // namespace
+
+void bind_fits(py::module_& module) {
+  stored(py::class_<Fits>(module, "Fits"))
+      .def("size", &Fits::size)
+      .def("columns", &Fits::columns)
+      .def("targets", &Fits::targets)
+      .def("has_intercept", &Fits::has_intercept)
+      .def("dropped", &Fits::dropped)
+      .def("keys",
+           [](const Fits& self) {
+             return Integers(static_cast<py::ssize_t>(self.keys().size()), self.keys().data());
+           })
+      .def("params", by_param<&Fits::params>)
+      .def("std_errors", by_param<&Fits::std_errors>)
+      .def("cov",
+           [](const Fits& self, size_t target) {
+             std::vector<double> all;
+             for (size_t fit = 0; fit < self.size(); ++fit) {
+               const std::vector<double> one = self.cov(fit, target);
+               all.insert(all.end(), one.begin(), one.end());
+             }
+             return frozen(std::move(all));
+           })
+      .def("statistic",
+           [](const Fits& self, Statistic which, size_t target) {
+             Doubles out(static_cast<py::ssize_t>(self.size()));
+             Options options;
+             run(200 * static_cast<double>(self.size()), options,
+                 [&, values = writable(out)] { self.statistic(which, values, target, options); });
+             return out;
+           })
+      .def("predict", [](const Fits& self, const py::tuple& given, const Integers& fits) {
+        Rows rows(given);
+        Doubles out({rows.X.rows(), self.targets()});
+        rows.run([&, numbers = span_of(fits), values = writable(out)] {
+          self.predict(rows.X, numbers, values, rows.options);
+        });
+        return out;
+      });
+
+  module.def("fit_groups", [](const py::tuple& given, bool intercept, const Integers& groups) {
+    Rows rows(given, intercept);
+    return rows.run(
+        [&, keys = span_of(groups)] { return fit_groups(rows.X, rows.y, keys, rows.options); }, 3);
+  });
+  module.def("fit_many", fit_stack);
+  module.def("fit_rolling", [](const py::tuple& given, bool intercept, std::optional<size_t> length,
+                               std::optional<size_t> min_rows, std::optional<double> half_life,
+                               const std::optional<Integers>& groups, bool keep_cov) {
+    Rows rows(given, intercept);
+    const Window window{length, min_rows, half_life,
+                        groups ? span_of(*groups) : std::span<const std::int64_t>(), keep_cov};
+    return rows.run([&] { return fit_rolling(rows.X, rows.y, window, rows.options); }, 30);
+  });
+}
+
+}  // namespace gramfit::bindings

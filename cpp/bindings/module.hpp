@@ -1,0 +1,12 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+namespace gramfit::bindings {
+
+void bind_columns(pybind11::module_& module);
+void bind_estimates(pybind11::module_& module);
+void bind_moments(pybind11::module_& module);
+void bind_fits(pybind11::module_& module);
+
+}  // namespace gramfit::bindings

@@ -1,0 +1,96 @@
+#include "views.hpp"
+
+#include <bit>
+#include <chrono>
+
+#include "columns.hpp"
+
+namespace gramfit::bindings {
+namespace {
+
+Type type_of_array(const py::dtype& dtype, const char* name) {
+  const auto size = static_cast<unsigned>(dtype.itemsize());
+  const auto sized = [&](Type first) {
+    return static_cast<Type>(static_cast<int>(first) + std::countr_zero(size));
+  };
+  const char kind = dtype.kind();
+  if (kind == 'f' && (size == 8 || size == 4)) return size == 8 ? Type::f64 : Type::f32;
+  if (kind == 'i' && size <= 8) return sized(Type::i8);
+  if (kind == 'u' && size <= 8) return sized(Type::u8);
+  if (kind == 'b') return Type::boolean;
+  throw py::type_error(std::string(name) + " has a dtype that cannot be read in place");
+}
+
+Column only_column(const Matrix& matrix, const char* name) {
+  if (matrix.cols() == 1) return matrix.column(0);
+  throw Error(std::string(name) + " has " + std::to_string(matrix.cols()) +
+              " columns, but this call takes one");
+}
+
+}  // namespace
+
+Matrix matrix_of(py::handle object, const char* name, py::ssize_t skip) {
+  if (!py::isinstance<py::array>(object)) return object.cast<const Columns&>().matrix();
+  const auto array = py::reinterpret_borrow<py::array>(object);
+  const py::ssize_t ndim = array.ndim() - skip;
+  if (ndim != 1 && ndim != 2) {
+    throw Error(std::string(name) + " has " + std::to_string(array.ndim()) +
+                " dimensions but must have " + std::to_string(skip + 1) + " or " +
+                std::to_string(skip + 2) + ", with a row for each observation");
+  }
+  const py::dtype dtype = array.dtype();
+  Column first;
+  first.data = array.data();
+  first.size = static_cast<std::size_t>(array.shape()[skip]);
+  first.stride = array.strides()[skip];
+  first.type = type_of_array(dtype, name);
+  first.swapped = dtype.byteorder() == '>';
+  if (ndim == 1) return first;
+  return {first, static_cast<std::size_t>(array.shape()[skip + 1]), array.strides()[skip + 1]};
+}
+
+Column column_of(py::handle object, const char* name, py::ssize_t skip) {
+  return only_column(matrix_of(object, name, skip), name);
+}
+
+std::function<void()> signal_check() {
+  using Clock = std::chrono::steady_clock;
+  return [last = Clock::now()]() mutable {
+    // Taking the GIL can mean a wait of milliseconds.
+    if (Clock::now() - last < std::chrono::milliseconds(100)) return;
+    const py::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    last = Clock::now();
+  };
+}
+
+Rows::Rows(const py::tuple& rows, bool intercept, py::ssize_t skip)
+    : X(matrix_of(rows[0], "X", skip)), y(Column(), 0, 0) {
+  if (const py::handle given = rows[1]; !given.is_none()) y = matrix_of(given, "y", skip);
+  if (const py::handle given = rows[2]; !given.is_none())
+    options.weights = column_of(given, "weights", skip);
+  if (const py::handle given = rows[3]; !given.is_none())
+    options.counts = column_of(given, "counts", skip);
+  options.intercept = intercept;
+  options.missing = rows[4].cast<bool>() ? Missing::drop : Missing::raise;
+  options.threads = rows[5].cast<unsigned>();
+}
+
+Column Rows::target() const { return only_column(y, "y"); }
+
+py::array frozen(const double* data, py::array::ShapeContainer shape,
+                 py::array::StridesContainer strides, py::handle owner) {
+  py::array array(py::dtype::of<double>(), std::move(shape), std::move(strides), data, owner);
+  py::detail::array_proxy(array.ptr())->flags &= ~py::detail::npy_api::NPY_ARRAY_WRITEABLE_;
+  return array;
+}
+
+py::array frozen(std::vector<double> values) {
+  auto kept = std::make_unique<std::vector<double>>(std::move(values));
+  const py::capsule owner(kept.get(),
+                          [](void* vector) { delete static_cast<std::vector<double>*>(vector); });
+  const std::vector<double>* vector = kept.release();
+  return frozen(vector->data(), {vector->size()}, {sizeof(double)}, owner);
+}
+
+}  // namespace gramfit::bindings

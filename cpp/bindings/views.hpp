@@ -1,0 +1,84 @@
+// Between Python's objects and the library's views and results. Nothing here copies input.
+#pragma once
+
+#include <pybind11/numpy.h>
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "gramfit/gramfit.hpp"
+
+namespace gramfit::bindings {
+
+namespace py = pybind11;
+
+using Doubles = py::array_t<double, py::array::c_style>;
+using Integers = py::array_t<std::int64_t, py::array::c_style>;
+
+/// Of a numpy array or a Columns. `skip` leading axes of an array are left out.
+Matrix matrix_of(py::handle object, const char* name, py::ssize_t skip = 0);
+Column column_of(py::handle object, const char* name, py::ssize_t skip = 0);
+
+/// Lets Ctrl-C stop a job that runs without the GIL.
+std::function<void()> signal_check();
+
+/// Runs a job, without the GIL if its work, in multiply-adds, is worth the cost of that.
+template <class Job>
+auto run(double work, Options& options, Job job) {
+  if (work < 3e5) return job();
+  options.poll = signal_check();
+  const py::gil_scoped_release release;
+  return job();
+}
+
+/// The tuple (X, y, weights, counts, drop, threads) that the Python layer prepares.
+struct Rows {
+  explicit Rows(const py::tuple& rows, bool intercept = true, py::ssize_t skip = 0);
+
+  /// The only column of y.
+  Column target() const;
+
+  /// `passes` says roughly how often the job reads the rows.
+  template <class Job>
+  auto run(Job job, double passes = 1) {
+    const auto width = static_cast<double>(X.cols() + y.cols());
+    return bindings::run(
+        passes * (static_cast<double>(X.rows()) + width) * width * (width / 2 + 10), options, job);
+  }
+
+  Matrix X, y;
+  Options options;
+};
+
+template <class T, int Flags>
+std::span<const T> span_of(const py::array_t<T, Flags>& array) {
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+inline std::span<double> writable(Doubles& array) {
+  return {array.mutable_data(), static_cast<std::size_t>(array.size())};
+}
+
+/// A read-only array over memory that `owner` keeps alive.
+py::array frozen(const double* data, py::array::ShapeContainer shape,
+                 py::array::StridesContainer strides, py::handle owner);
+
+/// A read-only array that takes over a vector.
+py::array frozen(std::vector<double> values);
+
+inline py::bytes bytes_of(const std::vector<std::byte>& bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+/// Adds `to_bytes` and `from_bytes`.
+template <class T, class... Bases>
+py::class_<T, Bases...> stored(py::class_<T, Bases...> type) {
+  type.def("to_bytes", [](const T& value) { return bytes_of(value.to_bytes()); });
+  type.def_static("from_bytes", [](const py::bytes& bytes) {
+    return T::from_bytes(std::as_bytes(std::span<const char>(std::string_view(bytes))));
+  });
+  return type;
+}
+
+}  // namespace gramfit::bindings

@@ -1,0 +1,59 @@
+"""Linear regression as a probability model, y ~ N(w'x, sigma^2)."""
+
+from typing import Any
+
+from gramfit import _gramfit
+from gramfit._diagnostics import NoiseCheck
+from gramfit._fit import Fit, compare, fit
+from gramfit._fits import Fits
+from gramfit._formula import FormulaFit, fit_formula
+from gramfit._gramfit import ConvergenceError
+from gramfit._inference import Comparison, FTest, Influence
+from gramfit._likelihood import log_likelihood
+from gramfit._many import fit_groups, fit_many, fit_rolling
+from gramfit._moments import Moments, fit_map, fit_stream, moments
+from gramfit._prior import MapFit
+from gramfit._robust import RobustFit, fit_laplace, fit_student_t
+from gramfit._warnings import AccuracyWarning, LeverageWarning, RankWarning
+
+__all__ = [
+    "AccuracyWarning",
+    "Comparison",
+    "ConvergenceError",
+    "FTest",
+    "Fit",
+    "Fits",
+    "FormulaFit",
+    "Influence",
+    "LeverageWarning",
+    "MapFit",
+    "Moments",
+    "NoiseCheck",
+    "RankWarning",
+    "RobustFit",
+    "build_info",
+    "compare",
+    "fit",
+    "fit_formula",
+    "fit_groups",
+    "fit_laplace",
+    "fit_many",
+    "fit_map",
+    "fit_rolling",
+    "fit_stream",
+    "fit_student_t",
+    "log_likelihood",
+    "moments",
+]
+
+
+def build_info() -> dict[str, Any]:
+    """The "version", the "isa" in use, the "available_isas" and the default "threads"."""
+    return _gramfit.build_info()
+
+
+__version__: str = build_info()["version"]
+
+# Pickles name a class by its module, so that must be one that never moves.
+for _public in map(globals().get, __all__):
+    _public.__module__ = __name__

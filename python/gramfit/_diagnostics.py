@@ -1,0 +1,166 @@
+"""Is the noise Gaussian? Turns the statistics of the residuals into a verdict and advice."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from gramfit import _distributions, _gramfit
+from gramfit._gramfit import Statistic
+from gramfit._types import Array, Rows
+
+# A finding must be both unlikely by chance and large enough to matter.
+_CHANCE = 0.002
+_SKEWNESS, _KURTOSIS = 0.3, 0.5
+_VARIANCE_SPREAD = 0.15
+_AUTOCORRELATION = 0.1
+_LEAST_GAIN, _GAIN_PER_ROW = 4.0, 0.008  # In AIC. Student's t gains the latter at 16 df or so.
+
+_LAWS = {"student_t": "Student's t", "laplace": "Laplace"}
+
+
+class NoiseCheck(NamedTuple):
+    """The result of `Fit.check_noise`. Print it for the verdict."""
+
+    best: str
+    """"gaussian", "student_t" or "laplace": Gaussian unless another is clearly better."""
+    findings: tuple[str, ...]
+    """A sentence or two for each way in which the premise fails; empty if it holds."""
+    aic: dict[str, float]
+    """Of each law of noise; NaN if its fit did not converge."""
+    skewness: float
+    kurtosis: float
+    """Excess: 0 for a Gaussian."""
+    jarque_bera: float
+    normality_p_value: float
+    breusch_pagan: float
+    variance_p_value: float
+    durbin_watson: float
+    autocorrelation: float
+    serial_p_value: float
+    log_response_aic: float
+    """Of a Gaussian fit to log y, with the Jacobian; NaN unless y is positive."""
+    scales: dict[str, float]
+    """The fitted scale of each law."""
+    df: float
+    """The degrees of freedom of Student's t."""
+    fitted: Array
+    residuals: Array
+    """Times the roots of the weights."""
+
+    def __repr__(self) -> str:
+        laws = ", ".join(f"{law} {value:.1f}" for law, value in self.aic.items())
+        lines = [
+            f"Best noise model: {self.best} (AIC: {laws})",
+            f"  Shape: skewness {self.skewness:.2f}, excess kurtosis {self.kurtosis:.2f}, "
+            f"Jarque-Bera p = {self.normality_p_value:.2g}",
+            f"  Unequal variance: Breusch-Pagan p = {self.variance_p_value:.2g}",
+            f"  Serial correlation, in this order of the rows: {self.autocorrelation:.2f}, "
+            f"Durbin-Watson {self.durbin_watson:.2f}, p = {self.serial_p_value:.2g}",
+        ]
+        for finding in self.findings or ["Nothing found is large enough to matter."]:
+            lines.append(textwrap.fill(finding, 96, initial_indent="- ", subsequent_indent="  "))
+        return "\n".join(lines)
+
+    def plot(self) -> Any:
+        """A matplotlib figure: residuals against fitted values, a Q-Q plot and a histogram."""
+        from gramfit._plots import plot_noise
+
+        return plot_noise(self.fitted, self.residuals, self.scales, self.df)
+
+
+def check_noise(fit: _gramfit.Fit, rows: Rows) -> NoiseCheck:
+    rows = (*rows[:4], fit.dropped() > 0, rows[5])
+    found = _gramfit.noise_statistics(fit, rows)
+    nobs = fit.nobs()
+    aic = {"gaussian": fit.statistic(Statistic.aic, 0)} | dict.fromkeys(_LAWS, math.nan)
+    scales = aic | {"gaussian": fit.statistic(Statistic.sigma, 0)}
+    df = math.nan
+    for law in _LAWS:
+        try:
+            if law == "student_t":
+                robust = _gramfit.fit_student_t(rows, fit.has_intercept(), None)
+                df = robust.df()
+            else:
+                robust = _gramfit.fit_laplace(rows, fit.has_intercept())
+        except _gramfit.ConvergenceError:
+            continue  # Reported among the findings.
+        aic[law], scales[law] = robust.aic(), robust.scale()
+
+    margin = max(_LEAST_GAIN, _GAIN_PER_ROW * nobs)
+    rivals = [law for law in _LAWS if aic[law] < aic["gaussian"] - margin]
+    shared = {name: found[name] for name in NoiseCheck._fields if name in found}
+    check = NoiseCheck(
+        best=min(rivals, key=aic.__getitem__, default="gaussian"),
+        findings=(),
+        aic=aic,
+        normality_p_value=float(_distributions.chi2_tail(found["jarque_bera"], 2)),
+        variance_p_value=float(
+            _distributions.chi2_tail(found["breusch_pagan"], found["breusch_pagan_df"])
+        ),
+        serial_p_value=float(_distributions.chi2_tail(nobs * found["autocorrelation"] ** 2, 1)),
+        scales=scales,
+        df=df,
+        **shared,
+    )
+    return check._replace(findings=tuple(_findings(check, found, margin, nobs)))
+
+
+def _findings(c: NoiseCheck, found: dict[str, Any], margin: float, nobs: float) -> Iterator[str]:
+    if found["binary"]:
+        yield (
+            "y takes only two values, so no continuous noise describes it. Use a classifier, such "
+            'as logistic regression; if you keep this fit, pass cov="HC3".'
+        )
+    else:
+        yield from _shape_findings(c, found["response_skewness"], margin)
+    if c.variance_p_value < _CHANCE and found["variance_spread"] > _VARIANCE_SPREAD:
+        yield (
+            f"The variance of the noise is unequal: it changes with X (p = {c.variance_p_value:.2g})"
+            ', so the usual standard errors mislead. Try gf.fit(X, y, cov="HC3"), or pass weights.'
+        )
+    if c.serial_p_value < _CHANCE and abs(c.autocorrelation) > _AUTOCORRELATION:
+        lags = int(4 * (nobs / 100) ** (2 / 9))
+        yield (
+            f"Neighbouring residuals show serial correlation ({c.autocorrelation:.2f}). This depends "
+            f'on the order of the rows: if it is that of time, try gf.fit(X, y, cov="HAC", lags={lags}); '
+            'if they are sorted by group, cov="cluster"; if the order means nothing, ignore this.'
+        )
+    for law, name in _LAWS.items():
+        if math.isnan(c.aic[law]):
+            yield f"The fit under {name} noise did not converge, so that law was not compared."
+
+
+def _shape_findings(c: NoiseCheck, response_skewness: float, margin: float) -> Iterator[str]:
+    abnormal = c.normality_p_value < _CHANCE
+    log_gain = c.aic["gaussian"] - c.log_response_aic
+    if log_gain > margin and response_skewness > _SKEWNESS:
+        yield (
+            f"y is positive and skewed, and a model of log y is better by {log_gain:.0f} in AIC, "
+            "the Jacobian included. Try gf.fit(X, np.log(y))."
+        )
+    elif abnormal and abs(c.skewness) > _SKEWNESS and abs(c.skewness) > c.kurtosis / 5:
+        yield (
+            f"The residuals are skewed ({c.skewness:.2f}), so intervals for single observations are "
+            "off-centre. Try a transform of y, or look for a missing column."
+        )
+    if c.best != "gaussian":
+        law = _LAWS[c.best] + (
+            f" with {c.df:.1f} degrees of freedom" if c.best == "student_t" else ""
+        )
+        yield (
+            f"The noise has heavier tails than a Gaussian (excess kurtosis {c.kurtosis:.1f}): {law} "
+            f"is better by {c.aic['gaussian'] - c.aic[c.best]:.0f} in AIC. Try gf.fit_{c.best}(X, y)."
+        )
+    elif abnormal and c.kurtosis < -_KURTOSIS:
+        yield (
+            f"The noise has lighter tails than a Gaussian (excess kurtosis {c.kurtosis:.1f}). The "
+            "estimates hold, but intervals for single observations are only approximate."
+        )
+    elif abnormal and c.kurtosis > 2 * _KURTOSIS:
+        yield (
+            f"A few residuals are far larger than the rest (excess kurtosis {c.kurtosis:.1f}). "
+            "Find those rows with fit.influence(X, y)."
+        )

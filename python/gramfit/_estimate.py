@@ -1,0 +1,186 @@
+"""What every fitted model has: parameters, their uncertainty, and predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from gramfit import _distributions, _gramfit
+from gramfit._arrays import as_numbers, frozen
+from gramfit._inputs import check_indexes, prepare
+from gramfit._labels import Labels, make_frame
+from gramfit._types import Array, Data, PerTarget, Rows
+
+Core = TypeVar("Core", bound=_gramfit.Estimate)
+
+
+class Estimate(Generic[Core]):
+    """Immutable, and holds no reference to the data. Several targets add a last axis."""
+
+    __slots__ = ("_core", "_cov", "_labels")
+    _core_type: ClassVar[Any]
+    _cov: Array
+
+    def __init__(self, core: Core, labels: Labels) -> None:
+        self._core = core
+        self._labels = labels
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"bytes": self._core_type.to_bytes(self._core), "labels": self._labels._asdict()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._core = self._core_type.from_bytes(state["bytes"])
+        self._labels = Labels(**state["labels"])
+
+    def __repr__(self) -> str:
+        params = np.array2string(self.params, precision=6, threshold=12, separator=", ")
+        return f"{type(self).__name__}(params={' '.join(params.split())}, nobs={self.nobs})"
+
+    @property
+    def params(self) -> Array:
+        """The intercept, if there is one, and then the slopes."""
+        return self._core.params(self._labels.single)
+
+    @property
+    def intercept(self) -> PerTarget:
+        """0 if none was fitted."""
+        first = self.params[0] if self._core.has_intercept() else np.zeros_like(self.params[0])
+        return float(first) if self._labels.single else first
+
+    @property
+    def coef(self) -> Array:
+        """The slopes."""
+        return self.params[int(self._core.has_intercept()) :]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """One for each of `params`. The columns of an array are x0, x1, and so on."""
+        return self._labels.param_names(self._core.columns(), self._core.has_intercept())
+
+    @property
+    def std_errors(self) -> Array:
+        return self._core.std_errors(self._labels.single)
+
+    @property
+    def cov(self) -> Array:
+        """The covariance of `params`, computed on first use."""
+        if not hasattr(self, "_cov"):
+            size = len(self.params)
+            self._cov = self._each(lambda t: self._core.cov(t).reshape(size, size))
+        return self._cov
+
+    @property
+    def aliased(self) -> Array:
+        """Which of `params` belong to columns that repeat earlier ones, and were set to 0."""
+        return frozen(np.array([self._core.aliased(j) for j in range(len(self.params))]))
+
+    @property
+    def rank(self) -> int:
+        return self._core.rank()
+
+    @property
+    def condition(self) -> float:
+        """One over the smallest margin of a column that was kept; 1 for orthogonal columns."""
+        return self._core.condition()
+
+    @property
+    def nobs(self) -> float:
+        """The rows that took part, or the sum of their counts. An int if it is whole."""
+        return whole(self._core.nobs())
+
+    @property
+    def dropped(self) -> int:
+        """How many rows `missing="drop"` left out."""
+        return self._core.dropped()
+
+    @property
+    def t_values(self) -> Array:
+        return frozen(_distributions.t_values(self.params, self.std_errors))
+
+    @property
+    def p_values(self) -> Array:
+        """Two-sided, for each parameter being 0."""
+        return frozen(_distributions.t_tails(self.t_values, self._df_test()))
+
+    def conf_int(self, level: float = 0.95) -> Array:
+        """A row of (lower, upper) for each parameter."""
+        return self._around(self.params, self.std_errors, level)
+
+    def predict(self, X: Data) -> Array:
+        """NaN where a row has a missing value. A frame's columns are matched by name."""
+        return self._core.predict(self._rows(X), self._labels.single)
+
+    def residuals(self, X: Data, y: Data = None) -> Array:
+        """y less the prediction, not weighted."""
+        return self._core.residuals(self._observed(X, y), self._labels.single)
+
+    def to_frame(self, *, level: float = 0.95, library: str | None = None) -> Any:
+        """A row for each parameter and target, in "pandas", "polars" or "pyarrow"."""
+        bounds = self.conf_int(level)
+        targets = self._labels.target_names(self._core.targets())
+        numbers = {
+            "estimate": self.params,
+            "std_error": self.std_errors,
+            "t_value": self.t_values,
+            "p_value": self.p_values,
+            "lower": bounds[:, 0],
+            "upper": bounds[:, 1],
+        }
+        columns: dict[str, Any] = {"term": list(self.names) * len(targets)}
+        if not self._labels.single:
+            columns["target"] = [target for target in targets for _ in self.names]
+        columns |= {name: values.T.flatten() for name, values in numbers.items()}
+        return make_frame(columns, library or self._labels.library)
+
+    def _rows(self, X: Data) -> Rows:
+        return prepare(X, columns=self._labels.columns)
+
+    def _observed(self, X: Data, y: Data, **factors: Data) -> Rows:
+        """`factors` may hold the weights and counts."""
+        if y is None:
+            raise TypeError("y is needed as well as X")
+        return prepare(X, y, **factors, columns=self._labels.columns, targets=self._labels.targets)
+
+    def _df_test(self) -> float:
+        return np.inf
+
+    def _each(self, value: Callable[[int], Any]) -> PerTarget:
+        if self._labels.single:
+            return value(0)
+        return frozen(np.stack([value(t) for t in range(self._core.targets())], axis=-1))
+
+    def _around(self, centre: Array, errors: Array, level: float) -> Array:
+        half = _distributions.t_multiplier(level, self._df_test()) * errors
+        bounds = np.empty((len(centre), 2, *centre.shape[1:]))
+        np.subtract(centre, half, out=bounds[:, 0])
+        np.add(centre, half, out=bounds[:, 1])
+        return bounds
+
+    def _interval(self, X: Data, level: float, kind: str, weights: Data, noise: PerTarget) -> Array:
+        if kind not in ("observation", "mean"):
+            raise ValueError(f'kind must be "observation" or "mean", not {kind!r}')
+        if kind == "mean" and weights is not None:
+            raise ValueError('weights describe new observations, so they need kind="observation"')
+        rows, single = self._rows(X), self._labels.single
+        errors = self._core.mean_errors(rows, single)
+        if kind == "observation":
+            errors = np.sqrt(errors**2 + self._noise(X, len(errors), weights, noise) ** 2)
+        return self._around(self._core.predict(rows, single), errors, level)
+
+    def _noise(self, X: Data, rows: int, weights: Data, deviation: PerTarget) -> Any:
+        """The deviation of a new observation in each row."""
+        if weights is None:
+            return np.asarray(deviation)
+        check_indexes(X=X, weights=weights)
+        precision = as_numbers(weights, "weights").astype(np.float64)
+        if precision.shape not in ((), (rows,)):
+            raise ValueError(f"X has {rows} rows but weights has shape {precision.shape}")
+        if np.any(bad := (precision <= 0) | np.isinf(precision)):
+            raise ValueError(f"weights must be positive and finite, unlike row {bad.argmax()}")
+        return np.multiply.outer(precision**-0.5, deviation)
+
+
+def whole(number: float) -> float:
+    return int(number) if number.is_integer() else number

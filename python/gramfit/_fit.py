@@ -1,0 +1,198 @@
+"""The maximum-likelihood fit under Gaussian noise."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from gramfit import _distributions, _gramfit, _warnings
+from gramfit._arrays import as_count, as_numbers
+from gramfit._diagnostics import NoiseCheck, check_noise
+from gramfit._estimate import Estimate, whole
+from gramfit._gramfit import Covariance, Statistic
+from gramfit._inference import Comparison, FTest, Influence
+from gramfit._inputs import check_indexes, prepare
+from gramfit._keys import Keys
+from gramfit._labels import Labels, labels_of
+from gramfit._statistics import Statistics
+from gramfit._summary import Summary, summarise
+from gramfit._types import Array, Data, Missing, PerTarget, Rows
+
+
+class Fit(Estimate[_gramfit.Fit], Statistics):
+    """The result of `fit`. Immutable and small; what needs rows takes them."""
+
+    __slots__ = ()
+    _core_type = _gramfit.Fit
+
+    def _statistic(self, which: Statistic) -> PerTarget:
+        if self._labels.single:
+            return self._core.statistic(which, 0)
+        return self._each(lambda t: self._core.statistic(which, t))
+
+    def _df_test(self) -> float:
+        return self._core.df_test()
+
+    @property
+    def df_resid(self) -> float:
+        """nobs - rank."""
+        return whole(self._core.statistic(Statistic.df_resid, 0))
+
+    @property
+    def df_model(self) -> int:
+        """The rank, less one for an intercept or a constant column."""
+        return int(self._core.statistic(Statistic.df_model, 0))
+
+    @property
+    def df_test(self) -> float:
+        """The degrees of freedom of t and F tests: `df_resid`, or the clusters less one."""
+        return whole(self._df_test())
+
+    @property
+    def f_p_value(self) -> PerTarget:
+        return _distributions.f_tail(self.f_statistic, self.df_model, self.df_test)
+
+    @property
+    def cov_type(self) -> str:
+        """The `cov` that was asked for."""
+        return self._core.covariance().name
+
+    @property
+    def extended(self) -> bool:
+        """Whether the moments were carried in double-double."""
+        return self._core.extended()
+
+    def interval(
+        self, X: Data, *, level: float = 0.95, kind: str = "observation", weights: Data = None
+    ) -> Array:
+        """Rows of (lower, upper) for a new "observation" of precision `weights`, or the "mean"."""
+        return self._interval(X, level, kind, weights, self.residual_std)
+
+    def sample(self, X: Data, *, rng: Any = None, weights: Data = None) -> Array:
+        """Draws y at the rows of X from the fitted model. `rng` is a Generator or a seed."""
+        mean = self.predict(X)
+        noise = self._noise(X, len(mean), weights, self.sigma)
+        drawn: Array = mean + noise * np.random.default_rng(rng).standard_normal(mean.shape)
+        return drawn
+
+    def test(self, R: Data, r: Data = 0.0) -> FTest:
+        """Tests R @ params = r under the fit's covariance."""
+        matrix = np.atleast_2d(as_numbers(R, "R"))
+        values = as_numbers(r, "r")
+        if matrix.shape[1:] != (len(self.params),) or values.shape not in ((), (len(matrix),)):
+            raise ValueError(
+                f"R has shape {matrix.shape} and r {values.shape}; R needs a column for each of the "
+                f"{len(self.params)} parameters, the intercept included, and r a value for each row"
+            )
+        arguments = _doubles(matrix), _doubles(np.broadcast_to(values, len(matrix)))
+        f, num, den = self._each(lambda t: _gramfit.test(self._core, *arguments, t))
+        return FTest(f, _distributions.f_tail(f, num, den), _degrees(num), _degrees(den))
+
+    def influence(
+        self, X: Data, y: Data = None, *, weights: Data = None, counts: Data = None
+    ) -> Influence:
+        """Leverage and leave-one-out measures. The arguments must be those of the fit."""
+        rows = self._observed(X, y, weights=weights, counts=counts)
+        parts = [_gramfit.influence(self._core, rows, t) for t in range(self._core.targets())]
+        _warnings.warn_of_leverage(
+            parts[0]["unit_leverage_rows"],
+            "their studentised and leave-one-out residuals, their Cook's distances and "
+            "loo_error are",
+        )
+
+        def gather(field: str) -> Any:
+            return self._each(lambda t: parts[t][field])
+
+        return Influence(parts[0]["leverage"], *map(gather, Influence._fields[1:]))
+
+    def check_noise(
+        self, X: Data, y: Data = None, *, weights: Data = None, counts: Data = None
+    ) -> NoiseCheck:
+        """Says whether the noise is Gaussian, and what to try if it is not."""
+        return check_noise(self._core, self._observed(X, y, weights=weights, counts=counts))
+
+    def summary(self) -> Summary:
+        """A table of the fit: text that also displays as HTML in a notebook."""
+        return summarise(self, self._labels.target_names(self._core.targets()))
+
+
+def fit(
+    X: Data,
+    y: Data,
+    *,
+    weights: Data = None,
+    counts: Data = None,
+    intercept: bool = True,
+    missing: Missing = "raise",
+    threads: int | None = None,
+    cov: str = "classical",
+    clusters: Data = None,
+    lags: int | None = None,
+) -> Fit:
+    """Fits y ~ N(w'x, sigma^2) by maximum likelihood, reading the data in place.
+
+    X is (n,), (n, p) or a data frame; y is (n,) or (n, k). `weights` are precisions and `counts`
+    repeat rows; a row with 0 of either is absent. `missing="drop"` skips rows with NaN, null or a
+    mask. `cov` may be "HC0" to "HC3", "cluster" (with `clusters`) or "HAC" (with `lags`).
+    """
+    if cov != "classical" or clusters is not None or lags is not None:
+        check_indexes(X=X, y=y, clusters=clusters)
+        rows = prepare(X, y, weights, counts, missing, threads)
+        return _fit_sandwich(rows, labels_of(X, rows), intercept, cov, clusters, lags)
+    rows = prepare(X, y, weights, counts, missing, threads)
+    labels = labels_of(X, rows)
+    core, notable = _gramfit.fit(rows, intercept)
+    return reviewed(core, labels) if notable else Fit(core, labels)
+
+
+def reviewed(core: _gramfit.Fit, labels: Labels) -> Fit:
+    """The result, after any warnings that it deserves."""
+    result = Fit(core, labels)
+    if core.rank() < len(result.params):
+        _warnings.warn_of_rank(core, result.names)
+    _warnings.warn_of_accuracy(core)
+    _warnings.warn_of_leverage(
+        core.unit_leverage_rows(), "the HC2 and HC3 errors that depend on them are"
+    )
+    return result
+
+
+def _fit_sandwich(
+    rows: Rows, labels: Labels, intercept: bool, cov: str, clusters: Data, lags: int | None
+) -> Fit:
+    if cov not in Covariance.__members__:
+        raise ValueError(f"cov must be one of {', '.join(Covariance.__members__)}, not {cov!r}")
+    for kind, name, value in (("cluster", "clusters", clusters), ("HAC", "lags", lags)):
+        if (cov == kind) != (value is not None):
+            raise ValueError(f'cov="{kind}" and {name}= go together; pass both or neither')
+    reach = 0 if lags is None else as_count(lags, "lags", 0)
+    codes = None
+    if clusters is not None:
+        keys = Keys(clusters, "clusters")
+        rows, codes = keys.apply(rows), keys.codes
+    core, _ = _gramfit.fit(rows, intercept)
+    return reviewed(_gramfit.with_covariance(core, rows, Covariance[cov], codes, reach), labels)
+
+
+def compare(small: Fit, large: Fit) -> Comparison:
+    """Likelihood-ratio and F tests of a model against a larger one that contains it.
+
+    Fits on different rows, weights or responses are refused.
+    """
+    if not (isinstance(small, Fit) and isinstance(large, Fit)):
+        raise TypeError("compare takes two results of fit; compare other models by their aic")
+    ratio, f, num, den, aic, bic = large._each(
+        lambda t: _gramfit.compare(small._core, large._core, t)
+    )
+    tails = _distributions.chi2_tail(ratio, num), _distributions.f_tail(f, num, den)
+    return Comparison(ratio, tails[0], f, tails[1], _degrees(num), _degrees(den), aic, bic)
+
+
+def _doubles(array: Array) -> Array:
+    return np.ascontiguousarray(array, dtype=np.float64)
+
+
+def _degrees(each: PerTarget) -> float:
+    """Degrees of freedom are the same for every target."""
+    return whole(float(np.ravel(each)[0]))

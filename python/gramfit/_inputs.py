@@ -1,0 +1,81 @@
+"""Checks the arguments that every call shares and prepares them for the extension."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from numpy import ndarray
+
+from gramfit._arrays import READABLE, as_count, as_numbers
+from gramfit._types import Data, Rows
+
+
+def prepare(
+    X: Data,
+    y: Data = None,
+    weights: Data = None,
+    counts: Data = None,
+    missing: str = "raise",
+    threads: int | None = None,
+    columns: tuple[str, ...] = (),
+    targets: tuple[str, ...] = (),
+) -> Rows:
+    """`columns` and `targets` name those to take from X and y, where they are data frames."""
+    if missing != "raise" and missing != "drop":
+        raise ValueError(f'missing must be "raise" or "drop", not {missing!r}')
+    limit = 0 if threads is None else thread_limit(threads)
+    if (
+        type(X) is ndarray
+        and X.dtype.char in READABLE
+        and (y is None or (type(y) is ndarray and y.dtype.char in READABLE))
+        and weights is counts is None
+    ):
+        return X, y, None, None, missing == "drop", limit
+    check_indexes(X=X, y=y, weights=weights, counts=counts)
+    return (
+        readable(X, "X", columns),
+        None if y is None else readable(y, "y", targets if len(targets) > 1 else ()),
+        None if weights is None else readable(weights, "weights"),
+        None if counts is None else readable(counts, "counts"),
+        missing == "drop",
+        limit,
+    )
+
+
+def thread_limit(threads: int | None) -> int:
+    return 0 if threads is None else min(as_count(threads, "threads", 1), 1 << 16)
+
+
+def is_frame(value: Any) -> bool:
+    """Whether this may be a frame or a series, without importing a library to ask."""
+    library = type(value).__module__.partition(".")[0]
+    return library not in ("numpy", "builtins", "scipy")
+
+
+def readable(value: Data, name: str, columns: tuple[str, ...] = ()) -> Any:
+    if is_frame(value):
+        from gramfit._frames import as_columns
+
+        return as_columns(value, name, columns)
+    return as_numbers(value, name)
+
+
+def pandas_index(value: Any) -> Any:
+    pandas = sys.modules.get("pandas")
+    return value.index if pandas and isinstance(value, pandas.DataFrame | pandas.Series) else None
+
+
+def check_indexes(**arguments: Data) -> None:
+    """Rows are paired by position, which would betray pandas objects whose indexes differ."""
+    first = None
+    for name, value in arguments.items():
+        index = pandas_index(value)
+        if index is None:
+            continue
+        first = first or (name, index)
+        if len(index) == len(first[1]) and not index.equals(first[1]):
+            raise ValueError(
+                f"the indexes of {first[0]} and {name} differ, so their rows may not belong "
+                f"together; align them, or pass {name}.to_numpy() to pair rows by position"
+            )

@@ -1,0 +1,65 @@
+"""The Gaussian log-likelihood of rows, at any parameters."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from gramfit import _gramfit
+from gramfit._arrays import as_numbers
+from gramfit._inputs import prepare
+from gramfit._types import Data, Missing
+
+
+def log_likelihood(
+    X: Data,
+    y: Data,
+    params: Data,
+    sigma: Any = None,
+    *,
+    log_sigma: Any = None,
+    weights: Data = None,
+    counts: Data = None,
+    intercept: bool = True,
+    pointwise: bool = False,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> Any:
+    """The log-likelihood at `params` (the intercept first) and `sigma` or `log_sigma`.
+
+    With `pointwise`, each row's term. A sigma of 0 or less gives -inf. For k targets, `params`
+    has a last axis of k, and so has the result.
+    """
+    rows = prepare(X, y, weights, counts, missing, threads)
+    scale, is_log = pick_sigma(sigma, log_sigma)
+    if type(params) is not np.ndarray or params.dtype.char != "d":
+        params = as_numbers(params, "params").astype(np.float64)
+    if params.ndim == 1 and isinstance(scale, float | int):
+        return _gramfit.log_likelihood(rows, intercept, params, scale, is_log, pointwise, None)
+
+    scales = as_numbers(scale, "sigma")
+    if params.ndim not in (1, 2) or scales.shape not in ((), params.shape[1:]):
+        raise ValueError(
+            f"params has shape {params.shape} and sigma {scales.shape}; they must be (parameters,) "
+            "and a number, or (parameters, targets) and (targets,). For many points, use moments"
+        )
+    if params.ndim == 1:
+        return _gramfit.log_likelihood(
+            rows, intercept, params, float(scales), is_log, pointwise, None
+        )
+    if params.shape[1] != (targets := _gramfit.targets(rows)):
+        raise ValueError(
+            f"params has {params.shape[1]} columns but y has {targets}; for many points, use moments"
+        )
+    terms = [
+        _gramfit.log_likelihood(rows, intercept, params[:, t], float(value), is_log, pointwise, t)
+        for t, value in enumerate(np.broadcast_to(scales, targets))
+    ]
+    return np.stack(terms, axis=-1)
+
+
+def pick_sigma(sigma: Any, log_sigma: Any) -> tuple[Any, bool]:
+    if (sigma is None) == (log_sigma is None):
+        raise TypeError("give either sigma or log_sigma")
+    return (log_sigma, True) if sigma is None else (sigma, False)

@@ -1,0 +1,87 @@
+"""Many fits in one call: by group, from stacked arrays, or over moving windows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gramfit import _gramfit
+from gramfit._arrays import as_count
+from gramfit._fits import Fits
+from gramfit._inputs import check_indexes, pandas_index, prepare
+from gramfit._keys import Keys
+from gramfit._labels import Labels, labels_of
+from gramfit._types import Data, Missing
+
+
+def fit_groups(
+    X: Data,
+    y: Data,
+    groups: Data,
+    *,
+    weights: Data = None,
+    counts: Data = None,
+    intercept: bool = True,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> Fits:
+    """One fit for each distinct key of `groups`: integers, text, dates or categories."""
+    check_indexes(X=X, y=y, groups=groups)
+    rows = prepare(X, y, weights, counts, missing, threads)
+    labels, keys = labels_of(X, rows), Keys(groups, "groups")
+    core = _gramfit.fit_groups(keys.apply(rows), intercept, keys.codes)
+    codes = core.keys()
+    return Fits(core, labels, name=keys.label, keys=keys.values(codes), series=keys.series(codes))
+
+
+def fit_many(
+    X: Data,
+    y: Data,
+    *,
+    weights: Data = None,
+    counts: Data = None,
+    intercept: bool = True,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> Fits:
+    """One fit for each problem of a stack: X is (problems, n, p) and y is (problems, n)."""
+    rows = prepare(X, y, weights, counts, missing, threads)
+    if not all(value is None or type(value) is np.ndarray for value in rows[:4]) or y is None:
+        raise TypeError("fit_many takes stacked arrays; for a data frame, use fit_groups")
+    return Fits(
+        _gramfit.fit_many(rows, intercept), Labels(single=rows[1].ndim == 2), name="problem"
+    )
+
+
+def fit_rolling(
+    X: Data,
+    y: Data,
+    *,
+    window: int | None = None,
+    min_rows: int | None = None,
+    half_life: float | None = None,
+    groups: Data = None,
+    weights: Data = None,
+    counts: Data = None,
+    intercept: bool = True,
+    missing: Missing = "raise",
+    threads: int | None = None,
+    keep_cov: bool = False,
+) -> Fits:
+    """One fit for each row, on that row and the `window - 1` before it, or on all before it.
+
+    With `half_life` a row's count halves every so many rows. With `groups` a window holds rows of
+    one key only. Output starts once the window has elapsed, wherever it has more usable rows than
+    parameters; `min_rows` replaces both conditions. A dropped row keeps its place in the window.
+    """
+    check_indexes(X=X, y=y, groups=groups)
+    rows = prepare(X, y, weights, counts, missing, threads)
+    labels, codes = labels_of(X, rows), None
+    if groups is not None:
+        keys = Keys(groups, "groups")
+        rows, codes = keys.apply(rows), keys.codes
+        if keys.missing is not None:  # Such rows belong to no series.
+            codes = np.where(keys.missing, codes.min() - 1, codes)
+    length = None if window is None else as_count(window, "window", 1)
+    least = None if min_rows is None else as_count(min_rows, "min_rows", 1)
+    core = _gramfit.fit_rolling(rows, intercept, length, least, half_life, codes, keep_cov)
+    return Fits(core, labels, name="row", index=pandas_index(X))

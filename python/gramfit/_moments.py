@@ -1,0 +1,234 @@
+"""Moments: all that the likelihood knows about the data, as a small value that adds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from gramfit import _gramfit
+from gramfit._arrays import as_count, as_numbers
+from gramfit._estimate import whole
+from gramfit._fit import Fit, reviewed
+from gramfit._inputs import prepare, thread_limit
+from gramfit._labels import Labels, labels_of
+from gramfit._likelihood import pick_sigma
+from gramfit._prior import MapFit, pick_alpha, reviewed_map
+from gramfit._types import Data, Missing
+
+
+class Moments:
+    """The weight, means and cross products of some rows, in double-double. Immutable.
+
+    `a + b` and `sum(parts)` give the moments of all their rows.
+    """
+
+    __slots__ = ("_core", "_library")
+
+    def __init__(self, core: _gramfit.Moments, library: str = "pandas") -> None:
+        self._core = core
+        self._library = library
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"bytes": self.to_bytes(), "library": self._library}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._core = _gramfit.Moments.from_bytes(state["bytes"])
+        self._library = state["library"]
+
+    def __repr__(self) -> str:
+        core = self._core
+        return f"Moments(nobs={self.nobs}, columns={core.columns()}, targets={core.targets()})"
+
+    def __add__(self, other: Moments) -> Moments:
+        if not isinstance(other, Moments):
+            return NotImplemented
+        return Moments(self._core.plus(other._core), self._library)
+
+    def __radd__(self, other: Literal[0]) -> Moments:
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    @property
+    def nobs(self) -> float:
+        return whole(self._core.nobs())
+
+    @property
+    def dropped(self) -> int:
+        """How many rows `missing="drop"` left out."""
+        return self._core.dropped()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the columns."""
+        return self._labels().param_names(self._core.columns(), intercept=False)
+
+    def to_bytes(self) -> bytes:
+        """A versioned, checksummed form that C++ and every later release can read."""
+        return self._core.to_bytes()
+
+    @staticmethod
+    def from_bytes(data: bytes | bytearray | memoryview) -> Moments:
+        return Moments(_gramfit.Moments.from_bytes(bytes(memoryview(data))))
+
+    def fit(
+        self,
+        *,
+        intercept: bool = True,
+        columns: Sequence[int | str] | None = None,
+        threads: int | None = None,
+    ) -> Fit:
+        """The maximum-likelihood fit on all columns, or those given by position or name."""
+        part, labels = self._select(columns)
+        return reviewed(part.fit(intercept, thread_limit(threads)), labels)
+
+    def fit_map(
+        self,
+        alpha: float | str = "evidence",
+        *,
+        intercept: bool = True,
+        columns: Sequence[int | str] | None = None,
+        threads: int | None = None,
+    ) -> MapFit:
+        """As `gramfit.fit_map`."""
+        part, labels = self._select(columns)
+        return reviewed_map(
+            part.fit_map(pick_alpha(alpha), intercept, thread_limit(threads)), labels
+        )
+
+    def log_likelihood(
+        self, params: Data, sigma: Any = None, *, log_sigma: Any = None, intercept: bool = True
+    ) -> Any:
+        """At one point, or at each row of a batch with a sigma for each. Takes O(columns^2)."""
+        if log_sigma is None:
+            value = self._core.likelihood_at(params, sigma, False, intercept)
+        else:
+            value = self._core.likelihood_at(params, sigma is None and log_sigma, True, intercept)
+        return self._evaluate(0, params, sigma, log_sigma, intercept) if value is None else value
+
+    def gradient(
+        self, params: Data, sigma: Any = None, *, log_sigma: Any = None, intercept: bool = True
+    ) -> Any:
+        """Over `params` and then whichever of `sigma` and `log_sigma` was given."""
+        return self._evaluate(1, params, sigma, log_sigma, intercept)
+
+    def hessian(
+        self, params: Data, sigma: Any = None, *, log_sigma: Any = None, intercept: bool = True
+    ) -> Any:
+        """In the order of `gradient`."""
+        return self._evaluate(2, params, sigma, log_sigma, intercept)
+
+    def _evaluate(
+        self, order: int, params: Data, sigma: Any, log_sigma: Any, intercept: bool
+    ) -> Any:
+        scale, is_log = pick_sigma(sigma, log_sigma)
+        points = as_numbers(params, "params").astype(np.float64, copy=False)
+        scales = as_numbers(scale, "sigma")
+        single, targets = self._core.y_is_vector(), self._core.targets()
+        shape = points.shape
+        if single:
+            points, scales = points[..., None], scales[..., None]
+        batch = points.shape[:-2]
+        valid = points.ndim in (2, 3) and points.shape[-1] == targets
+        if not valid or scales.shape not in ((), (1,), (targets,), (*batch, targets)):
+            tail = "" if single else f", {targets}"
+            raise ValueError(
+                f"params has shape {shape} and sigma {np.shape(scale)}; params must be "
+                f"(parameters{tail}) or (points, parameters{tail}), with a sigma for each point"
+            )
+        size = points.shape[-2]
+        sigmas = np.empty((*batch, targets))
+        sigmas[...] = scales
+        results = [
+            self._core.evaluate(
+                order, np.atleast_2d(points[..., t]), sigmas[..., t].ravel(), is_log, intercept, t
+            ).reshape(batch + (size + 1,) * order)
+            for t in range(targets)
+        ]
+        return results[0][()] if single else np.stack(results, axis=-1)
+
+    def _labels(self) -> Labels:
+        names = tuple(self._core.names()), tuple(self._core.target_names())
+        return Labels(*names, self._core.y_is_vector(), self._library)
+
+    def _select(self, columns: Sequence[int | str] | None) -> tuple[_gramfit.Moments, Labels]:
+        if columns is None:
+            return self._core, self._labels()
+        names = self.names
+        chosen: Any = [columns] if isinstance(columns, str) else list(columns)
+        if chosen and all(isinstance(c, bool | np.bool_) for c in chosen):
+            if len(chosen) != len(names):
+                raise ValueError(f"the mask has {len(chosen)} values for {len(names)} columns")
+            chosen = np.flatnonzero(chosen)
+        positions = []
+        for column in chosen:
+            if isinstance(column, str):
+                known = column in names
+            else:
+                known = as_count(column, "a column's position", -len(names)) < len(names)
+            if not known:
+                raise ValueError(f"there is no column {column!r} among the {len(names)}")
+            positions.append(
+                names.index(column) if isinstance(column, str) else column % len(names)
+            )
+        labels = self._labels()._replace(columns=tuple(names[j] for j in positions))
+        return self._core.select(positions), labels
+
+
+def moments(
+    X: Data,
+    y: Data,
+    *,
+    weights: Data = None,
+    counts: Data = None,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> Moments:
+    """Reads the data once. The arguments are those of `fit`, but there may be no rows."""
+    rows = prepare(X, y, weights, counts, missing, threads)
+    library = labels_of(X, rows).library
+    return Moments(_gramfit.moments(rows), library)
+
+
+def fit_stream(
+    chunks: Iterable[Sequence[Data]],
+    *,
+    intercept: bool = True,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> Fit:
+    """Fits chunks of (X, y) or (X, y, weights), in memory that does not grow with their number."""
+    total = None
+    for index, chunk in enumerate(chunks):
+        if not isinstance(chunk, tuple | list) or len(chunk) not in (2, 3):
+            raise TypeError(f"chunk {index} must be (X, y) or (X, y, weights)")
+        try:
+            weights = chunk[2] if len(chunk) == 3 else None
+            part = moments(chunk[0], chunk[1], weights=weights, missing=missing, threads=threads)
+            total = part if total is None else total + part
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"in chunk {index}, {error}") from None
+    if total is None:
+        raise ValueError("the stream is empty; there is nothing to fit")
+    return total.fit(intercept=intercept, threads=threads)
+
+
+def fit_map(
+    X: Data,
+    y: Data,
+    *,
+    alpha: float | str = "evidence",
+    weights: Data = None,
+    counts: Data = None,
+    intercept: bool = True,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> MapFit:
+    """The posterior under a Gaussian prior on the slopes and a flat one on the intercept.
+
+    Its mode minimises RSS + alpha |slopes|^2. By default alpha maximises the evidence. The prior
+    treats all slopes alike, so put the columns on comparable scales.
+    """
+    pick_alpha(alpha)
+    sums = moments(X, y, weights=weights, counts=counts, missing=missing, threads=threads)
+    return sums.fit_map(alpha, intercept=intercept, threads=threads)

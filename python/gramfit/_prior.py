@@ -1,0 +1,61 @@
+"""The fit under a Gaussian prior on the slopes."""
+
+from __future__ import annotations
+
+from gramfit import _gramfit, _warnings
+from gramfit._estimate import Estimate
+from gramfit._labels import Labels
+from gramfit._types import Array, Data, PerTarget
+
+
+class MapFit(Estimate[_gramfit.MapFit]):
+    """The result of `fit_map`: a Gaussian posterior with mode `params` and covariance `cov`."""
+
+    __slots__ = ()
+    _core_type = _gramfit.MapFit
+
+    @property
+    def alpha(self) -> float:
+        """sigma^2 over the prior variance of a slope."""
+        return self._core.alpha()
+
+    @property
+    def sigma(self) -> PerTarget:
+        """The value that maximises the evidence at this alpha."""
+        return self._each(self._core.sigma)
+
+    @property
+    def log_evidence(self) -> PerTarget:
+        """The log density of y, with the parameters integrated out."""
+        return self._each(self._core.log_evidence)
+
+    @property
+    def rss(self) -> PerTarget:
+        """The weighted sum of squared residuals at the mode."""
+        return self._each(self._core.rss)
+
+    @property
+    def effective_params(self) -> float:
+        """How many slopes the data determine, rather than the prior."""
+        return self._core.effective_params()
+
+    def interval(
+        self, X: Data, *, level: float = 0.95, kind: str = "observation", weights: Data = None
+    ) -> Array:
+        """Posterior rows of (lower, upper) for a new "observation" or the "mean"."""
+        return self._interval(X, level, kind, weights, self.sigma)
+
+
+def pick_alpha(alpha: float | str) -> float | None:
+    if not isinstance(alpha, str):
+        return float(alpha)
+    if alpha != "evidence":
+        raise ValueError(f'alpha must be a number or "evidence", not {alpha!r}')
+    return None
+
+
+def reviewed_map(core: _gramfit.MapFit, labels: Labels) -> MapFit:
+    result = MapFit(core, labels)
+    if core.rank() < len(result.params):
+        _warnings.warn_of_rank(core, result.names)
+    return result

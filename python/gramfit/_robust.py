@@ -1,0 +1,82 @@
+"""Maximum-likelihood fits under noise with heavier tails than the Gaussian."""
+
+from __future__ import annotations
+
+from gramfit import _gramfit, _warnings
+from gramfit._estimate import Estimate
+from gramfit._inputs import prepare
+from gramfit._labels import Labels, labels_of
+from gramfit._types import Data, Missing
+
+
+class RobustFit(Estimate[_gramfit.RobustFit]):
+    """The result of `fit_student_t` or `fit_laplace`. Its errors assume that law of noise."""
+
+    __slots__ = ()
+    _core_type = _gramfit.RobustFit
+
+    @property
+    def scale(self) -> float:
+        """Of the noise at weight 1. For Laplace, the mean absolute residual."""
+        return self._core.scale()
+
+    @property
+    def df(self) -> float:
+        """The degrees of freedom of Student's t; NaN for Laplace."""
+        return self._core.df()
+
+    @property
+    def log_likelihood(self) -> float:
+        return self._core.log_likelihood()
+
+    @property
+    def aic(self) -> float:
+        """Counts the rank, the scale, and `df` if it was estimated."""
+        return self._core.aic()
+
+    @property
+    def bic(self) -> float:
+        return self._core.bic()
+
+
+def fit_student_t(
+    X: Data,
+    y: Data,
+    *,
+    df: float | None = None,
+    weights: Data = None,
+    counts: Data = None,
+    intercept: bool = True,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> RobustFit:
+    """Fits one target under Student's t noise, estimating `df` unless it is given.
+
+    Raises `ConvergenceError` if no maximum is reached.
+    """
+    rows = prepare(X, y, weights, counts, missing, threads)
+    return _reviewed(labels_of(X, rows), _gramfit.fit_student_t(rows, intercept, df))
+
+
+def fit_laplace(
+    X: Data,
+    y: Data,
+    *,
+    weights: Data = None,
+    counts: Data = None,
+    intercept: bool = True,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> RobustFit:
+    """Fits one target under Laplace noise: least absolute error, to its true optimum.
+
+    Raises `ConvergenceError` if that cannot be shown.
+    """
+    rows = prepare(X, y, weights, counts, missing, threads)
+    return _reviewed(labels_of(X, rows), _gramfit.fit_laplace(rows, intercept))
+
+
+def _reviewed(labels: Labels, core: _gramfit.RobustFit) -> RobustFit:
+    result = RobustFit(core, labels)
+    _warnings.warn_of_rank(core, result.names)
+    return result

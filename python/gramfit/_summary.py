@@ -1,0 +1,125 @@
+"""The printed table of a fit. Users' names stay text: never markup, never terminal codes."""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_HEADER = ("", "Estimate", "Std. error", "t value", "Pr(>|t|)", "")
+_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+
+
+class _Section(NamedTuple):
+    title: str
+    rows: list[tuple[str, ...]]
+    notes: list[str]
+
+
+class Summary(str):
+    """Text that shows without quotes at a prompt, and as a table in a notebook."""
+
+    _sections: Sequence[_Section]
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        def row(cells: Sequence[str], tag: str) -> str:
+            sides = ("left", "right", "right", "right", "right", "left")
+            return "".join(
+                f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>'
+                for cell, side in zip(cells, sides, strict=True)
+            )
+
+        tables = (
+            f"<p><b>{escape(title)}</b></p><table><thead><tr>{row(_HEADER, 'th')}</tr></thead><tbody>"
+            + "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in rows)
+            + f"</tbody></table><p>{'<br>'.join(map(escape, notes))}</p>"
+            for title, rows, notes in self._sections
+        )
+        # The classes keep MathJax from reading dollar signs in names as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(tables)}</div>'
+
+
+def summarise(fit: Any, targets: Sequence[str]) -> Summary:
+    columns = (fit.params, fit.std_errors, fit.t_values, fit.p_values)
+    table = np.stack([np.reshape(column, (len(column), -1)) for column in columns], axis=-1)
+    numbers = (fit.residual_std, fit.r2, fit.adj_r2, fit.f_statistic, fit.f_p_value)
+    totals = np.column_stack([*numbers, fit.log_likelihood, fit.aic, fit.bic])
+    aliased, names = fit.aliased, fit.names
+    sections = [
+        _Section(
+            f"Linear regression of {_printable(target)}",
+            [_row(names[j], aliased[j], *table[j, t]) for j in range(len(names))],
+            _notes(fit, *totals[t]),
+        )
+        for t, target in enumerate(targets)
+    ]
+    summary = Summary("\n\n".join(map(_as_text, sections)))
+    summary._sections = sections
+    return summary
+
+
+def _row(
+    name: str, aliased: bool, value: float, error: float, t: float, p: float
+) -> tuple[str, ...]:
+    if aliased:
+        return (_printable(name), "aliased", "", "", "", "")
+    stars = next((mark for level, mark in _STARS if p < level), "")
+    t_text = f"{t:.2f}" if abs(t) < 1e6 else f"{t:.2e}"
+    return (_printable(name), f"{value:.6g}", f"{error:.4g}", t_text, _p_value(p), stars)
+
+
+def _notes(fit: Any, *totals: float) -> list[str]:
+    deviation, r2, adjusted, f, p, log_likelihood, aic, bic = totals
+    dropped = f" ({fit.dropped} dropped as missing)" if fit.dropped else ""
+    notes = [
+        "Significance: *** 0.001, ** 0.01, * 0.05, . 0.1",
+        f"Observations: {fit.nobs:.12g}{dropped}",
+        f"Residual standard error: {deviation:.6g} on {fit.df_resid:.12g} degrees of freedom",
+        f"R-squared: {r2:.4f}, adjusted: {adjusted:.4f}",
+    ]
+    if not math.isnan(f):
+        degrees = f"{fit.df_model} and {fit.df_test:.12g}"
+        notes.append(
+            f"F statistic: {f:.4g} on {degrees} degrees of freedom, p-value: {_p_value(p)}"
+        )
+    notes.append(f"Log-likelihood: {log_likelihood:.2f}, AIC: {aic:.2f}, BIC: {bic:.2f}")
+    if fit.cov_type != "classical":
+        clusters = f", {fit.df_test + 1} clusters" if fit.cov_type == "cluster" else ""
+        notes.append(f"Standard errors: {fit.cov_type}{clusters}")
+    if fit.aliased.any():
+        notes.append("An aliased column is a combination of earlier ones; its coefficient is 0.")
+    return notes
+
+
+def _p_value(p: float) -> str:
+    return "<1e-300" if p < 1e-300 else f"{p:.3g}"
+
+
+def _printable(name: str) -> str:
+    return "".join(
+        c if c.isprintable() or unicodedata.category(c) == "Zs" else repr(c)[1:-1] for c in name
+    )
+
+
+def _width(text: str) -> int:
+    """In terminal cells."""
+    visible = (c for c in text if not unicodedata.combining(c))
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in visible)
+
+
+def _as_text(section: _Section) -> str:
+    rows = [_HEADER, *section.rows]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    lines = [section.title, ""]
+    for name, *cells, stars in rows:
+        numbers = "".join(c.rjust(w + 2) for c, w in zip(cells, widths[1:-1], strict=True))
+        lines.append(f"{name}{' ' * (widths[0] - _width(name))}{numbers} {stars}".rstrip())
+    return "\n".join([*lines, "", *section.notes])

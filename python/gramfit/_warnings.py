@@ -1,0 +1,65 @@
+"""The warnings, and when a fit gives them."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Sequence
+
+from gramfit import _gramfit
+
+
+class RankWarning(UserWarning):
+    """Some columns are combinations of earlier ones, so their coefficients were set to 0."""
+
+
+class AccuracyWarning(UserWarning):
+    """The columns are so nearly dependent that fewer than 6 digits of the parameters hold."""
+
+
+class LeverageWarning(UserWarning):
+    """Rows of leverage 1 leave some figures undefined."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warns at the line that called into the package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def warn_of_rank(core: _gramfit.Estimate, names: Sequence[str]) -> None:
+    aliased = [j for j in range(len(names)) if core.aliased(j)]
+    if not aliased:
+        return
+    listed = ", ".join(repr(names[j]) for j in aliased[:50])
+    if len(aliased) > 50:
+        listed += f" and {len(aliased) - 50} more (see `aliased`)"
+    message = (
+        f"aliased, with coefficient 0 and standard error NaN: {listed}. Each is, to rounding, "
+        f"zero or a combination of the columns before it; the rank is {core.rank()}."
+    )
+    if len(names) > core.nobs():
+        message += " With more columns than rows, use a prior: fit_map."
+    elif core.has_intercept() and any(not core.dependence(j).any() for j in aliased):
+        message += " If X has its own column of ones, drop it or pass intercept=False."
+    warn(message, RankWarning)
+
+
+def warn_of_accuracy(core: _gramfit.Fit) -> None:
+    if core.digits() < 6:
+        warn(
+            f"the columns are nearly dependent (condition {core.condition():.1e}), so only about "
+            f"{int(core.digits())} digits of the parameters hold; drop or recombine some of them",
+            AccuracyWarning,
+        )
+
+
+def warn_of_leverage(rows: int, undefined: str) -> None:
+    if rows:
+        warn(
+            f"{rows} row{'s have' if rows > 1 else ' has'} leverage 1, as a category of one does, "
+            f"so {undefined} undefined and given as NaN",
+            LeverageWarning,
+        )

@@ -1,0 +1,74 @@
+"""BayesianRidge."""
+
+from __future__ import annotations
+
+from math import log, pi
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import linear_model
+from sklearn.utils.validation import check_array
+
+from gramfit import _gramfit
+from gramfit._types import Data
+from gramfit.sklearn._base import MomentsRegressor
+
+
+class BayesianRidge(MomentsRegressor, linear_model.BayesianRidge):  # type: ignore[misc]
+    """Ridge with its penalty chosen by the evidence, with scikit-learn's priors and attributes.
+
+    `alpha_` is the precision of the noise and `lambda_` that of the slopes. It takes scikit-learn's
+    steps, so it stops where that does; `gramfit.fit_map` goes on to the maximum.
+    """
+
+    _multi_output = False
+
+    def predict(self, X: Data, return_std: bool = False) -> Any:
+        """The predictive mean, and if asked the predictive standard deviation."""
+        mean = super().predict(X)
+        if not return_std:
+            return mean
+        X = check_array(X, accept_sparse=True)
+        centred = (X.toarray() if sparse.issparse(X) else X) - self.X_offset_
+        spread = np.einsum("ij,ij->i", centred @ self.sigma_, centred)
+        return mean, np.sqrt(spread + 1 / self.alpha_)
+
+    def _solve(self, moments: _gramfit.Moments, fit: _gramfit.Fit | None) -> None:
+        n, p, lead = moments.nobs(), moments.columns(), int(self.fit_intercept)
+        noise, prior = self.alpha_init, self.lambda_init
+        if noise is None:
+            total = moments.select([]).fit(True, 0).statistic(_gramfit.Statistic.rss, 0)
+            noise = 1 / (total / n + np.finfo(float).eps)
+        prior = 1.0 if prior is None else prior
+        scores, before, steps = [], None, 0
+
+        # MacKay's updates, under gamma priors on both precisions.
+        converged = False
+        while True:
+            posterior = moments.fit_map(prior / noise, self.fit_intercept, 0)
+            slopes, rss = posterior.params(True)[lead:], posterior.rss(0)
+            if self.compute_score:
+                scores.append(self._score(posterior, n, noise, prior, slopes @ slopes))
+            if converged or steps == self.max_iter:
+                break
+            determined = posterior.effective_params()
+            prior = (determined + 2 * self.lambda_1) / (slopes @ slopes + 2 * self.lambda_2)
+            noise = (n - determined + 2 * self.alpha_1) / (rss + 2 * self.alpha_2)
+            converged = before is not None and np.abs(slopes - before).sum() < self.tol
+            before, steps = slopes, steps + 1
+        if converged and self.verbose:
+            print(f"Converged after {steps} iterations")
+
+        self._set_params(posterior.params(False), single=True)
+        self.alpha_, self.lambda_, self.n_iter_ = noise, prior, steps
+        self.scores_ = np.array(scores) if self.compute_score else []
+        self.sigma_ = posterior.unit_cov().reshape(p + lead, -1)[lead:, lead:] / noise
+        self.X_offset_, self.X_scale_ = moments.means()[:p] * lead, np.ones(p)
+
+    def _score(self, posterior: Any, n: float, noise: float, prior: float, length: float) -> float:
+        """The log evidence, plus the log densities of the precisions' priors."""
+        priors = self.lambda_1 * log(prior) - self.lambda_2 * prior
+        priors += self.alpha_1 * log(noise) - self.alpha_2 * noise
+        misfit = noise * posterior.rss(0) + prior * length
+        return float(priors + (n * log(noise / (2 * pi)) - misfit - posterior.log_shrinkage()) / 2)
