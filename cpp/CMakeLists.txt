@@ -45,6 +45,7 @@ gramfit_kernels(baseline)
 target_sources(gramfit PRIVATE
   src/accumulator.cpp
   src/basis.cpp
+  src/blocking.cpp
   src/buffer.cpp
   src/bytes.cpp
   src/dispatch.cpp

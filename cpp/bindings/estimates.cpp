@@ -64,6 +64,7 @@ void bind_estimate(py::module_& module) {
       .def("df_test", &Fit::df_test)
       .def("unit_leverage_rows", &Fit::unit_leverage_rows)
       .def("extended", &Fit::extended)
+      .def("is_sound", is_sound)
       .def("digits", &Fit::digits);
   stored(py::class_<MapFit, Estimate>(module, "MapFit"))
       .def("alpha", &MapFit::alpha)
@@ -82,12 +83,9 @@ void bind_estimate(py::module_& module) {
 }
 
 void bind_fitting(py::module_& module) {
-  // The flag spares the usual small fit a second call, to learn that there is nothing to warn of.
   module.def("fit", [](const py::tuple& given, bool intercept) {
     Rows rows(given, intercept);
-    Fit result = rows.run([&] { return fit(rows.X, rows.y, rows.options); });
-    const bool notable = result.rank() < result.params().size() || result.condition() > 1e9;
-    return py::make_tuple(std::move(result), notable);
+    return rows.run([&] { return fit(rows.X, rows.y, rows.options); });
   });
   module.def("log_likelihood",
              [](const py::tuple& given, bool intercept, const Doubles& params, double sigma,
@@ -97,12 +95,11 @@ void bind_fitting(py::module_& module) {
                const Column y = target ? rows.y.column(*target) : rows.target();
                std::optional<Doubles> terms;
                if (pointwise) terms.emplace(static_cast<py::ssize_t>(rows.X.rows()));
-               const double total =
-                   rows.run([&, values = span_of(params),
-                             out = terms ? writable(*terms) : std::span<double>()] {
-                     return log_likelihood(rows.X, y, values, is_log ? log_sigma(sigma) : sigma,
-                                           rows.options, out);
-                   });
+               const std::span<double> out = terms ? writable(*terms) : std::span<double>();
+               const double total = rows.run([&, values = span_of(params)] {
+                 return log_likelihood(rows.X, y, values, is_log ? log_sigma(sigma) : sigma,
+                                       rows.options, out);
+               });
                if (terms) return *terms;
                return py::float_(total);
              });

@@ -64,4 +64,5 @@ PYBIND11_MODULE(_gramfit, module) {
   bind_estimates(module);
   bind_moments(module);
   bind_fits(module);
+  bind_shortcuts(module);
 }

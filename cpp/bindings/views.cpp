@@ -21,6 +21,11 @@ Type type_of_array(const py::dtype& dtype, const char* name) {
   throw py::type_error(std::string(name) + " has a dtype that cannot be read in place");
 }
 
+py::handle item(const py::tuple& tuple, py::ssize_t index) {
+  if (index >= PyTuple_GET_SIZE(tuple.ptr())) throw py::index_error("the rows are incomplete");
+  return PyTuple_GET_ITEM(tuple.ptr(), index);
+}
+
 Column only_column(const Matrix& matrix, const char* name) {
   if (matrix.cols() == 1) return matrix.column(0);
   throw Error(std::string(name) + " has " + std::to_string(matrix.cols()) +
@@ -65,15 +70,13 @@ std::function<void()> signal_check() {
 }
 
 Rows::Rows(const py::tuple& rows, bool intercept, py::ssize_t skip)
-    : X(matrix_of(rows[0], "X", skip)), y(Column(), 0, 0) {
-  if (const py::handle given = rows[1]; !given.is_none()) y = matrix_of(given, "y", skip);
-  if (const py::handle given = rows[2]; !given.is_none())
-    options.weights = column_of(given, "weights", skip);
-  if (const py::handle given = rows[3]; !given.is_none())
-    options.counts = column_of(given, "counts", skip);
+    : X(matrix_of(item(rows, 0), "X", skip)),
+      y(item(rows, 1).is_none() ? Matrix(Column(), 0, 0) : matrix_of(item(rows, 1), "y", skip)) {
+  if (!item(rows, 2).is_none()) options.weights = column_of(item(rows, 2), "weights", skip);
+  if (!item(rows, 3).is_none()) options.counts = column_of(item(rows, 3), "counts", skip);
   options.intercept = intercept;
-  options.missing = rows[4].cast<bool>() ? Missing::drop : Missing::raise;
-  options.threads = rows[5].cast<unsigned>();
+  options.missing = item(rows, 4).ptr() == Py_True ? Missing::drop : Missing::raise;
+  options.threads = item(rows, 5).cast<unsigned>();
 }
 
 Column Rows::target() const { return only_column(y, "y"); }

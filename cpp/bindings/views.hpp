@@ -23,10 +23,19 @@ Column column_of(py::handle object, const char* name, py::ssize_t skip = 0);
 /// Lets Ctrl-C stop a job that runs without the GIL.
 std::function<void()> signal_check();
 
-/// Runs a job, without the GIL if its work, in multiply-adds, is worth the cost of that.
+/// Roughly the multiply-adds of a fit.
+inline double work_of(const Matrix& X, const Matrix& y) {
+  const auto width = static_cast<double>(X.cols() + y.cols());
+  return (static_cast<double>(X.rows()) + width) * width * (width / 2 + 10);
+}
+
+/// Some 20 microseconds. Releasing the GIL for less would cost more than it gives.
+inline constexpr double least_long_work = 8e5;
+
+/// Runs a job, without the GIL if it is long.
 template <class Job>
 auto run(double work, Options& options, Job job) {
-  if (work < 3e5) return job();
+  if (work < least_long_work) return job();
   options.poll = signal_check();
   const py::gil_scoped_release release;
   return job();
@@ -42,9 +51,7 @@ struct Rows {
   /// `passes` says roughly how often the job reads the rows.
   template <class Job>
   auto run(Job job, double passes = 1) {
-    const auto width = static_cast<double>(X.cols() + y.cols());
-    return bindings::run(
-        passes * (static_cast<double>(X.rows()) + width) * width * (width / 2 + 10), options, job);
+    return bindings::run(passes * work_of(X, y), options, job);
   }
 
   Matrix X, y;
@@ -66,6 +73,12 @@ py::array frozen(const double* data, py::array::ShapeContainer shape,
 
 /// A read-only array that takes over a vector.
 py::array frozen(std::vector<double> values);
+
+/// Whether there is nothing to warn of.
+inline bool is_sound(const Fit& fit) {
+  return fit.rank() == fit.params().size() && fit.condition() <= 1e9 &&
+         fit.unit_leverage_rows() == 0;
+}
 
 inline py::bytes bytes_of(const std::vector<std::byte>& bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};

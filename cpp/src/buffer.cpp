@@ -17,6 +17,7 @@ void Buffer::grow(std::size_t size) {
   const std::size_t alignment = bytes >= huge_page ? huge_page : 64;
   const std::size_t rounded = (bytes + alignment - 1) & ~(alignment - 1);
   std::size_t space = rounded + alignment;
+  *this = Buffer();  // First, so that the allocator can hand back the same memory.
   memory_ = std::make_unique_for_overwrite<std::byte[]>(space);
   void* start = memory_.get();
   data_ = static_cast<double*>(std::align(alignment, rounded, start, space));

@@ -23,7 +23,9 @@ std::vector<const kernels::Kernels*> available() {
   return builds;
 }
 
-const kernels::Kernels& choose() {
+}  // namespace
+
+const kernels::Kernels& detail::choose_kernels() {
   const auto builds = available();
   const char* forced = std::getenv("GRAMFIT_ISA");
   if (!forced || !*forced) return *builds.back();
@@ -33,13 +35,6 @@ const kernels::Kernels& choose() {
     names += detail::message(names.empty() ? "" : ", ", build->name);
   }
   detail::fail("GRAMFIT_ISA is '", forced, "', but this CPU runs only: ", names);
-}
-
-}  // namespace
-
-const kernels::Kernels& detail::cpu() {
-  static const kernels::Kernels& chosen = choose();
-  return chosen;
 }
 
 BuildInfo build_info() {

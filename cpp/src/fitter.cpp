@@ -59,8 +59,7 @@ bool Fitter::sample_needs_extended(const Rows& rows, double* record, double* fac
   std::vector<size_t> picks(runs * run);
   for (size_t i = 0; i < picks.size(); ++i) {
     const size_t r = i / run;
-    const size_t at =
-        rows.first + r * stretch + (stretch - run) * ((r * 157 + 79) % 256) / 256 + i % run;
+    const size_t at = rows.first + r * stretch + kernels::scattered(r, stretch - run) + i % run;
     picks[i] = rows.order ? rows.order[at] : at;
   }
   Workers alone;

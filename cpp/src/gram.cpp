@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <new>
 
+#include "blocking.hpp"
+
 namespace gramfit::detail {
 namespace {
 
@@ -13,20 +15,21 @@ using kernels::Tally;
 /// Past this width, totals for each thread would outgrow the caches.
 constexpr size_t widest_by_rows = 400;
 /// Doubles of partial totals, or of packed blocks, to hold at once.
-constexpr size_t totals_budget = 1 << 19, slab_budget = 1 << 20;
+constexpr size_t totals_budget = 1 << 20, slab_budget = 1 << 20;
 
 size_t block_size(size_t columns, Precision precision) {
   const size_t values = columns * cpu().pitch, scratch = 2 * cpu().pitch;
-  return precision == Precision::plain ? values + scratch
-                                       : 2 * values + scratch + 2 * round_up(columns + 1);
+  return precision == Precision::plain
+             ? values + scratch
+             : 2 * values + scratch + 2 * round_up(columns + kernels::line);
 }
 
 Block block_at(double* memory, size_t columns, Precision precision, size_t rows) {
   Block block{.values = memory, .scratch = memory + columns * cpu().pitch, .rows = rows};
   if (precision == Precision::extended) {
     block.norms = block.scratch + 2 * cpu().pitch;
-    block.inexact = block.norms + round_up(columns + 1);
-    block.low = block.inexact + round_up(columns + 1);
+    block.inexact = block.norms + round_up(columns + kernels::line);
+    block.low = block.inexact + round_up(columns + kernels::line);
   }
   return block;
 }
@@ -43,21 +46,23 @@ class Gram::Run {
         kernel_(cpu()),
         tiling_(gram.tiling(job.precision)),
         columns_(1 + gram.p_ + gram.k_),
-        blocks_(divide_up(job.rows, kernel_.block_rows)),
         block_size_(block_size(columns_, job.precision)),
-        wide_(gram.p_ > widest_by_rows) {
+        wide_(gram.p_ > widest_by_rows),
+        cut_(job.rows, columns_, work_per_row(), job.precision) {
     if (wide_) {
       threads_ = workers.count(tiling_.patches.size());
       part_size_ = kernels::line + block_size_;
-      slots_ = std::min(blocks_, std::max(slab_budget / part_size_, threads_));
-    } else {
-      cut_chunks();
-      threads_ = workers.count(chunks_);
+      slots_ = std::min(divide_up(job.rows, kernel_.block_rows),
+                        std::max(slab_budget / part_size_, threads_));
+    } else if (cut_.tasks > 1) {
+      threads_ = workers.count(cut_.tasks);
       part_size_ = kernels::line + tiling_.size();
-      slots_ =
-          threads_ == 1 ? 1 : std::min(chunks_, std::max(totals_budget / part_size_, 2 * threads_));
+      slots_ = threads_ == 1
+                   ? 1
+                   : std::min(cut_.tasks, std::max(totals_budget / part_size_, 2 * threads_));
     }
-    own_size_ = block_size_ + round_up(kernels::ahead_capacity(columns_)) + round_up(job.scratch);
+    own_size_ = block_size_ + round_up(job.scratch) +
+                kernels::reader_size(std::max(columns_, job.source.width));
     totals_ = gram.memory_.reserve(tiling_.size() + slots_ * part_size_ + threads_ * own_size_);
   }
 
@@ -67,7 +72,7 @@ class Gram::Run {
       std::fill_n(scratch(t), job_.scratch, 0.0);
     if (wide_) {
       sum_by_patches();
-    } else if (chunks_ == 1) {
+    } else if (cut_.tasks == 1) {
       sum_chunk(0, 0, totals_, tally_);
     } else {
       sum_by_chunks();
@@ -84,69 +89,61 @@ class Gram::Run {
   }
   double* own(size_t worker) const { return part(slots_) + worker * own_size_; }
   double* scratch(size_t worker) const { return own(worker) + block_size_; }
-  const char** runs(size_t worker) const {
-    return reinterpret_cast<const char**>(scratch(worker) + round_up(job_.scratch));
-  }
+  void* reader_memory(size_t worker) const { return scratch(worker) + round_up(job_.scratch); }
 
-  Block block(double* memory, size_t index) const {
-    const size_t rows = std::min(kernel_.block_rows, job_.rows - index * kernel_.block_rows);
-    return block_at(memory, columns_, job_.precision, rows);
-  }
-
-  /// Enough chunks to balance the threads, each long enough to be worth adding to the rest.
-  void cut_chunks() {
-    const double per_row = real(tiling_.size() / 2) * (job_.precision == Precision::plain ? 1 : 2) +
-                           12 * real(columns_);
-    const double work = per_row * real(job_.rows), per_block = per_row * real(kernel_.block_rows);
-    chunk_blocks_ = std::max(blocks_, size_t{1});
-    if (work >= least_shared_work) {
-      const double chunk_work = std::clamp(work / 128, least_shared_work / 8, most_task_work);
-      chunk_blocks_ = std::max(static_cast<size_t>(chunk_work / per_block), size_t{2});
-    }
-    chunks_ = divide_up(blocks_, chunk_blocks_);
+  double work_per_row() const {
+    return real(tiling_.size() / 2) * (job_.precision == Precision::plain ? 1 : 2) +
+           12 * real(columns_);
   }
 
   void sum_chunk(size_t chunk, size_t worker, double* totals, Tally& tally) const {
-    const size_t end = std::min((chunk + 1) * chunk_blocks_, blocks_);
-    for (size_t index = chunk * chunk_blocks_; index < end; ++index) {
-      const size_t first = index * kernel_.block_rows, next = first + kernel_.block_rows;
-      const Block packed = block(own(worker), index);
-      job_.pack({first, packed, tally, scratch(worker)});
-      kernels::Ahead ahead{runs(worker), 0};
-      if (job_.source && chunks_ > 1 && index + 1 < end) {
-        ahead.count = kernel_.look_ahead(*job_.source, job_.first + next, runs(worker));
-      }
-      kernel_.multiply(packed, job_.precision, tiling_.begin(), tiling_.end(), totals, ahead);
+    const size_t end = job_.first + cut_.end(chunk);
+    kernels::Reader reader{job_.source,   job_.origin, cut_.block_rows,
+                           cut_.distance, end,         reader_memory(worker)};
+    Block block = block_at(own(worker), columns_, job_.precision, 0);
+    PackRequest request{reader, job_.first + cut_.begin(chunk), block, tally, scratch(worker)};
+    for (; request.first < end; request.first += block.rows) {
+      block.rows = std::min(cut_.block_rows, end - request.first);
+      job_.pack(request);
+      kernel_.multiply(block, job_.precision, tiling_.begin(), tiling_.end(), totals, reader.ahead);
     }
   }
 
   void sum_by_chunks() {
-    for (size_t done = 0; done < chunks_ && !tally_.fault; done += slots_) {
-      const size_t count = std::min(slots_, chunks_ - done);
+    for (size_t done = 0; done < cut_.tasks && !tally_.fault; done += slots_) {
+      const size_t count = std::min(slots_, cut_.tasks - done);
       workers_.run(count, [&](size_t slot, size_t worker) {
         double* totals = part(slot) + kernels::line;
         std::fill_n(totals, tiling_.size(), 0.0);
         sum_chunk(done + slot, worker, totals, *new (part(slot)) Tally);
       });
-      for (size_t slot = 0; slot < count; ++slot) {
-        kernel_.add_totals(totals_, part(slot) + kernels::line, tiling_.end()->offset);
-        tally_ += part_tally(slot);
-      }
+      const size_t size = tiling_.end()->offset, piece = 1 << 12;
+      workers_.run(divide_up(size, piece), [&](size_t index, size_t) {
+        const size_t at = index * piece;
+        for (size_t slot = 0; slot < count; ++slot) {
+          kernel_.add_totals(totals_ + at, part(slot) + kernels::line + at,
+                             std::min(piece, size - at));
+        }
+      });
+      for (size_t slot = 0; slot < count; ++slot) tally_ += part_tally(slot);
       workers_.poll();
     }
   }
 
   /// Threads pack a slab of blocks together, then each takes whole patches through all of them.
   void sum_by_patches() {
-    for (size_t done = 0; done < blocks_ && !tally_.fault; done += slots_) {
-      const size_t count = std::min(slots_, blocks_ - done);
+    const size_t block_rows = kernel_.block_rows, blocks = divide_up(job_.rows, block_rows);
+    for (size_t done = 0; done < blocks && !tally_.fault; done += slots_) {
+      const size_t count = std::min(slots_, blocks - done);
       const auto packed = [&](size_t slot) {
-        return block(part(slot) + kernels::line, done + slot);
+        const size_t rows = std::min(block_rows, job_.rows - (done + slot) * block_rows);
+        return block_at(part(slot) + kernels::line, columns_, job_.precision, rows);
       };
       workers_.run(std::min(count, threads_), [&](size_t task, size_t worker) {
+        kernels::Reader reader{job_.source, job_.origin, block_rows, 0, 0, reader_memory(worker)};
         for (size_t slot = task; slot < count; slot += threads_) {
-          job_.pack({(done + slot) * kernel_.block_rows, packed(slot), *new (part(slot)) Tally,
-                     scratch(worker)});
+          job_.pack({reader, job_.first + (done + slot) * block_rows, packed(slot),
+                     *new (part(slot)) Tally, scratch(worker)});
         }
       });
       for (size_t slot = 0; slot < count; ++slot) tally_ += part_tally(slot);
@@ -163,7 +160,7 @@ class Gram::Run {
   }
 
   kernels::Ahead columns_of(const Tiling::Patch& patch, const Block& block, size_t worker) const {
-    const char** list = runs(worker);
+    const auto list = static_cast<const char**>(reader_memory(worker));
     size_t count = 0;
     const auto add_band = [&](size_t begin, size_t size) {
       for (size_t j = begin; j < begin + size; ++j) {
@@ -179,9 +176,10 @@ class Gram::Run {
   Workers& workers_;
   const kernels::Kernels& kernel_;
   const Tiling& tiling_;
-  size_t columns_, blocks_, block_size_;
+  size_t columns_, block_size_;
   bool wide_;
-  size_t chunk_blocks_ = 0, chunks_ = 0, threads_ = 0, slots_ = 0, part_size_ = 0, own_size_ = 0;
+  Blocking cut_;
+  size_t threads_ = 1, slots_ = 0, part_size_ = 0, own_size_ = 0;
   double* totals_ = nullptr;
   Tally tally_;
 };
@@ -204,12 +202,12 @@ void Gram::reserve(Precision precision, size_t scratch) {
   const Run sizing(*this, longest, alone);
 }
 
-Block Gram::spare_block(Precision precision, size_t scratch) {
-  // Room for the pass that usually follows, so that a small one allocates once.
-  const size_t columns = 1 + p_ + k_;
-  const size_t rest = 2 * tiling(precision).size() + 4 * columns + scratch + 64;
-  return block_at(memory_.reserve(block_size(columns, precision) + (p_ > 64 ? 0 : rest)), columns,
-                  Precision::plain, 0);
+std::pair<Block, void*> Gram::spare_block(Precision precision, size_t scratch) {
+  const size_t columns = 1 + p_ + k_, size = block_size(columns, precision);
+  // With room for the pass that follows, so that a small one allocates once.
+  const size_t rest = p_ > 64 ? 0 : tiling(precision).size() + round_up(scratch);
+  double* memory = memory_.reserve(size + kernels::reader_size(columns) + rest);
+  return {block_at(memory, columns, Precision::plain, 0), memory + size};
 }
 
 }  // namespace gramfit::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <utility>
 
 #include "buffer.hpp"
 #include "numbers.hpp"
@@ -11,6 +12,7 @@ namespace gramfit::detail {
 
 /// A block for a packer to fill with the positions from `first` on, and its thread's memory.
 struct PackRequest {
+  kernels::Reader& reader;
   size_t first;
   const kernels::Block& block;
   kernels::Tally& tally;
@@ -26,10 +28,11 @@ struct GramJob {
   /// then sees each thread's at the end.
   size_t scratch = 0;
   const Callback<const double*>* collect = nullptr;
-  /// What the packer reads, to prefetch it. Position 0 is row `first`.
-  const Source* source = nullptr;
+  /// What the request's reader reads, and the position at which the job starts.
+  Source source = {};
+  kernels::Origin origin = {};
   size_t first = 0;
-  const double* shift = nullptr;  ///< What the packer subtracts; required.
+  const double* shift = nullptr;  ///< What has been subtracted from a packed block; required.
 };
 
 /// Sums the products of blocks across threads. Where the sums are cut, and the order in which the
@@ -43,8 +46,8 @@ class Gram {
   kernels::Tally run(const GramJob& job, Workers& workers, State out);
   /// Makes later runs on one thread allocate nothing.
   void reserve(Precision precision, size_t scratch);
-  /// A block to use between runs.
-  kernels::Block spare_block(Precision precision, size_t scratch);
+  /// A block to use between runs, and memory for a reader.
+  std::pair<kernels::Block, void*> spare_block(Precision precision, size_t scratch);
 
  private:
   class Run;

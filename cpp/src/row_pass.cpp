@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
+#include "blocking.hpp"
 #include "faults.hpp"
 #include "message.hpp"
 
@@ -13,20 +15,22 @@ size_t RowBlock::size(const Table& table, size_t spare) {
   return (3 + table.p() + table.k() + spare) * cpu().pitch;
 }
 
-RowBlock::RowBlock(const Table& table, double* memory, size_t from, size_t count,
+RowBlock::RowBlock(kernels::Reader& reader, double* memory, size_t from, size_t count,
                    kernels::Tally& tally)
-    : first(from), rows(count), pitch_(cpu().pitch) {
-  const Source source = table.source();
-  block_ = {.values = memory, .scratch = memory + (1 + source.width) * pitch_, .rows = rows};
-  weighted_ = source.weights != nullptr;
-  counted_ = source.counts != nullptr;
-  cpu().load(source.columns, source.width, nullptr, first, rows, {}, column(0));
-  cpu().weigh(source, first, block_, tally);
+    : first(from),
+      rows(count),
+      reader_(reader),
+      pitch_(cpu().pitch),
+      weighted_(reader.source.weights != nullptr),
+      counted_(reader.source.counts != nullptr) {
+  block_ = {.values = memory, .scratch = memory + (1 + reader.source.width) * pitch_, .rows = rows};
+  cpu().read(reader, first, block_, tally);
 }
 
 void RowBlock::combine(const Shape& shape, const double* params, const double* low,
                        const double* target, double* out) const {
-  cpu().combine(column(0), shape.p, rows, shape.intercept, params, low, target, out, ahead);
+  cpu().combine(column(0), shape.p, rows, shape.intercept, params, low, target, out,
+                std::exchange(reader_.ahead, {}));
 }
 
 void RowBlock::residuals(const Solution& solution, size_t target, double* out) const {
@@ -56,32 +60,22 @@ void RowBlock::write(const double* values, size_t target, size_t targets, std::s
 }
 
 RowTotals each_block(const Table& table, Workers& workers, const RowJob& job) {
-  const kernels::Kernels& kernel = cpu();
   const Source source = table.source();
-  const double per_row = job.work_per_row + 16 * real(source.width + 1);
-  const double work = per_row * real(table.rows());
-  const double task_work = work < least_shared_work
-                               ? least_shared_work
-                               : std::clamp(work / 128, least_shared_work / 8, most_task_work);
-  const size_t task_rows =
-      kernels::round_up(static_cast<size_t>(task_work / per_row) + 1, kernel.block_rows);
-  const size_t tasks = divide_up(table.rows(), task_rows);
+  const Blocking cut(table.rows(), source.width, job.work_per_row + 16 * real(source.width + 1),
+                     std::nullopt);
   const size_t block_size = RowBlock::size(table, job.spare);
-  const size_t own = block_size + kernels::round_up(kernels::ahead_capacity(source.width));
-  const Buffer memory(workers.count(tasks) * own);
+  const size_t own = block_size + kernels::reader_size(source.width);
+  const Buffer memory(workers.count(cut.tasks) * own);
 
-  std::vector<RowTotals> parts(tasks);
-  workers.run(tasks, [&](size_t task, size_t worker) {
+  std::vector<RowTotals> parts(cut.tasks);
+  workers.run(cut.tasks, [&](size_t task, size_t worker) {
     double* mine = memory.data() + worker * own;
-    const auto runs = reinterpret_cast<const char**>(mine + block_size);
-    const size_t end = std::min((task + 1) * task_rows, table.rows());
+    const size_t end = cut.end(task);
+    kernels::Reader reader{source, {}, cut.block_rows, cut.distance, end, mine + block_size};
     RowTotals totals;
-    for (size_t first = task * task_rows; first < end; first += kernel.block_rows) {
-      RowBlock block(table, mine, first, std::min(kernel.block_rows, end - first), totals.tally);
-      if (tasks > 1 && first + block.rows < end) {
-        block.ahead = {runs, kernel.look_ahead(source, first + block.rows, runs)};
-      }
-      job.visit(block, totals);
+    for (size_t first = cut.begin(task); first < end; first += cut.block_rows) {
+      job.visit(RowBlock(reader, mine, first, std::min(cut.block_rows, end - first), totals.tally),
+                totals);
     }
     parts[task] = totals;
   });

@@ -22,7 +22,8 @@ class RowBlock {
   static size_t size(const Table& table, size_t spare);
 
   /// Loads and weighs `count` rows.
-  RowBlock(const Table& table, double* memory, size_t from, size_t count, kernels::Tally& tally);
+  RowBlock(kernels::Reader& reader, double* memory, size_t from, size_t count,
+           kernels::Tally& tally);
 
   /// sqrt(weight * count), or 0 for a row that is absent or dropped.
   const double* roots() const { return block_.values; }
@@ -33,7 +34,8 @@ class RowBlock {
   double count(size_t i) const { return counted_ ? block_.scratch[pitch_ + i] : 1; }
   bool absent(size_t i) const { return weight(i) == 0 || count(i) == 0; }
 
-  /// Writes the predictions of `params`, or the residuals of `target` if that is a column.
+  /// Writes the predictions of `params`, or the residuals of `target` if that is a column. The
+  /// first call also prefetches the rows to come.
   void combine(const Shape& shape, const double* params, const double* low, const double* target,
                double* out) const;
   void residuals(const Solution& solution, size_t target, double* out) const;
@@ -45,10 +47,10 @@ class RowBlock {
              RowTotals& totals) const;
 
   size_t first, rows;
-  kernels::Ahead ahead;  ///< For `combine` to prefetch.
 
  private:
   kernels::Block block_;
+  kernels::Reader& reader_;
   size_t pitch_;
   bool weighted_, counted_;
 };

@@ -34,7 +34,7 @@ class Sandwich {
     const size_t block_size = RowBlock::size(table_, 2);
     // After its block, each thread keeps the rss and the number of rows of leverage 1.
     const auto pack = [&](const PackRequest& request) {
-      const RowBlock block(table_, request.scratch, request.first, request.block.rows,
+      const RowBlock block(request.reader, request.scratch, request.first, request.block.rows,
                            request.tally);
       double *factors = block.spare(0), *slack = block.spare(1),
              *q = request.block.values + cpu().pitch;
@@ -59,10 +59,9 @@ class Sandwich {
       units += scratch[block_size + 1];
     };
     const Callback<const double*> collect(add);
-    const Source source = table_.source();
     kernels::Tally tally;
     std::vector<double> meat = cross_products(
-        {table_.rows(), Precision::plain, pack, block_size + 2, &collect, &source}, tally);
+        {table_.rows(), Precision::plain, pack, block_size + 2, &collect, table_.source()}, tally);
     check_same_rows(solution_, target, tally, tally.fault ? not_a_number : rss);
     unit_rows = static_cast<size_t>(units);
     return meat;

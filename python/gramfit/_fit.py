@@ -14,7 +14,7 @@ from gramfit._gramfit import Covariance, Statistic
 from gramfit._inference import Comparison, FTest, Influence
 from gramfit._inputs import check_indexes, prepare
 from gramfit._keys import Keys
-from gramfit._labels import Labels, labels_of
+from gramfit._labels import ONE_TARGET, Labels, labels_of
 from gramfit._statistics import Statistics
 from gramfit._summary import Summary, summarise
 from gramfit._types import Array, Data, Missing, PerTarget, Rows
@@ -140,21 +140,24 @@ def fit(
         check_indexes(X=X, y=y, clusters=clusters)
         rows = prepare(X, y, weights, counts, missing, threads)
         return _fit_sandwich(rows, labels_of(X, rows), intercept, cov, clusters, lags)
+    if weights is counts is threads is None and missing == "raise":
+        core = _gramfit.small_fit(X, y, intercept)
+        if core is not None:
+            return Fit(core, ONE_TARGET)
     rows = prepare(X, y, weights, counts, missing, threads)
     labels = labels_of(X, rows)
-    core, notable = _gramfit.fit(rows, intercept)
-    return reviewed(core, labels) if notable else Fit(core, labels)
+    return reviewed(_gramfit.fit(rows, intercept), labels)
 
 
 def reviewed(core: _gramfit.Fit, labels: Labels) -> Fit:
     """The result, after any warnings that it deserves."""
     result = Fit(core, labels)
-    if core.rank() < len(result.params):
+    if not core.is_sound():
         _warnings.warn_of_rank(core, result.names)
-    _warnings.warn_of_accuracy(core)
-    _warnings.warn_of_leverage(
-        core.unit_leverage_rows(), "the HC2 and HC3 errors that depend on them are"
-    )
+        _warnings.warn_of_accuracy(core)
+        _warnings.warn_of_leverage(
+            core.unit_leverage_rows(), "the HC2 and HC3 errors that depend on them are"
+        )
     return result
 
 
@@ -171,7 +174,7 @@ def _fit_sandwich(
     if clusters is not None:
         keys = Keys(clusters, "clusters")
         rows, codes = keys.apply(rows), keys.codes
-    core, _ = _gramfit.fit(rows, intercept)
+    core = _gramfit.fit(rows, intercept)
     return reviewed(_gramfit.with_covariance(core, rows, Covariance[cov], codes, reach), labels)
 
 

@@ -31,14 +31,13 @@ def log_likelihood(
     With `pointwise`, each row's term. A sigma of 0 or less gives -inf. For k targets, `params`
     has a last axis of k, and so has the result.
     """
+    if weights is counts is log_sigma is threads is None and missing == "raise" and not pointwise:
+        value = _gramfit.small_log_likelihood(X, y, intercept, params, sigma)
+        if value is not None:
+            return value
     rows = prepare(X, y, weights, counts, missing, threads)
     scale, is_log = pick_sigma(sigma, log_sigma)
-    if type(params) is not np.ndarray or params.dtype.char != "d":
-        params = as_numbers(params, "params").astype(np.float64)
-    if params.ndim == 1 and isinstance(scale, float | int):
-        return _gramfit.log_likelihood(rows, intercept, params, scale, is_log, pointwise, None)
-
-    scales = as_numbers(scale, "sigma")
+    params, scales = as_numbers(params, "params").astype(np.float64), as_numbers(scale, "sigma")
     if params.ndim not in (1, 2) or scales.shape not in ((), params.shape[1:]):
         raise ValueError(
             f"params has shape {params.shape} and sigma {scales.shape}; they must be (parameters,) "

@@ -46,7 +46,7 @@ struct Tally {
 
 /// Up to `Kernels::block_rows` rows, column by column, `Kernels::pitch` doubles apart and padded
 /// with zeros to whole vectors. Column 0 is the root of each row's weight, 0 for an absent row;
-/// the source's columns follow. Weights and counts are read into `scratch`, two columns.
+/// the source's columns follow. Then come two more, `scratch`, for the weights and the counts.
 struct Block {
   double* values = nullptr;
   double* scratch = nullptr;
@@ -74,10 +74,43 @@ struct TileLimits {
   size_t height, width;
 };
 
-/// Memory to prefetch while computing: runs of `Kernels::block_rows` doubles.
+/// Memory to prefetch while computing on a block: runs of as many doubles as it has rows.
 struct Ahead {
   const char* const* runs = nullptr;
   size_t count = 0;
+};
+
+/// Which rows to read, and a factor for each if `roots` is given.
+struct ReadRange {
+  const size_t* order;
+  size_t first, rows;
+  const double* roots;
+};
+
+/// How to read one column, or a few adjacent ones of a row-major array. Row i of the first lies at
+/// the address `base + i * stride`.
+struct ReadStep {
+  void (*read)(const ReadStep& step, const ReadRange& range, double* out);
+  const Column* column;
+  std::uintptr_t base;
+  std::ptrdiff_t stride;
+  size_t count, place;  ///< `place` is the block column that it fills first.
+  size_t end;           ///< The step holds for rows before this one.
+  double scale[4], offset[4];
+};
+
+/// Reads a source block by block. It works out how only once, or once for each piece of a chunked
+/// column, since blocks of narrow data last some 100 ns.
+struct Reader {
+  Source source;
+  Origin origin;
+  size_t block_rows;
+  size_t distance;  ///< How many rows ahead to prefetch; 0 for not at all.
+  size_t end;       ///< No position from here on is prefetched.
+  void* memory;     ///< `reader_size` doubles.
+
+  size_t factor_steps = 0, steps = 0, runs = 0, planned_end = 0;
+  Ahead ahead = {};  ///< For the block that was read last.
 };
 
 /// Lets a kernel spread independent tasks over threads. It throws if the job is cancelled.
@@ -127,16 +160,14 @@ struct Kernels {
   /// Reads positions [first, first + rows) of `count` columns. `origin` may be empty.
   void (*load)(const Column* columns, size_t count, const size_t* order, size_t first, size_t rows,
                Origin origin, double* out);
-  /// Lists the memory of the block at `first`, in at most `ahead_capacity` runs.
-  size_t (*look_ahead)(const Source& source, size_t first, const char** runs);
-  /// Fills column 0 of a loaded block and counts its rows.
-  void (*weigh)(const Source& source, size_t first, const Block& block, Tally& tally);
+  /// Loads the next block, fills its column 0 and counts its rows. Positions must not go back.
+  void (*read)(Reader& reader, size_t first, const Block& block, Tally& tally);
   /// Picks a shift near each column's mean from a sample of the rows.
   void (*choose_shift)(const Source& source, size_t first, size_t rows, Precision precision,
-                       const double* scale, Block block, double* shift);
-  /// Loads, shifts and weighs a block. The extended pass also sets `nonzero[j]` once column j
-  /// has shown a value, even one whose square underflows.
-  void (*pack)(const Source& source, size_t first, Origin origin, Precision precision,
+                       const double* scale, Block block, void* reader_memory, double* shift);
+  /// Reads a block and scales its rows. In the extended pass, whose reader must not shift, this
+  /// does, and sets `nonzero[j]` once column j has shown a value, even one whose square underflows.
+  void (*pack)(Reader& reader, size_t first, const double* shift, Precision precision,
                const Block& block, Tally& tally, double* nonzero);
   /// Adds a block's products to the totals of tiles [begin, end). `end` must be readable.
   void (*multiply)(const Block& block, Precision precision, const Tile* begin, const Tile* end,
@@ -185,7 +216,16 @@ struct Kernels {
   void (*logarithms)(double* values, size_t count);
 };
 
+/// Where to sample stretch i of the rows: at irregular places, so that periodic data cannot hide.
+GRAMFIT_INLINE constexpr size_t scattered(size_t i, size_t length) {
+  return length * ((i * 157 + 79) % 256) / 256;
+}
+
 GRAMFIT_INLINE constexpr size_t ahead_capacity(size_t width) { return 2 * width + 32; }
+
+GRAMFIT_INLINE constexpr size_t reader_size(size_t width) {
+  return round_up((width + 2) * sizeof(ReadStep) / sizeof(double) + 3 * ahead_capacity(width));
+}
 
 extern const Kernels baseline, avx2, avx512;
 

@@ -1,4 +1,4 @@
-// Reads any layout and type into the columns of a block. Nothing after this knows either.
+// Loads any layout and type into the columns of a block. Nothing after this knows either.
 #pragma once
 
 #include "kernels/simd.hpp"
@@ -23,14 +23,19 @@ GRAMFIT_INLINE const Chunk* find_chunk(const Column& column, size_t row) {
   return chunk;
 }
 
-/// x * scale - shift for one column. Scales are powers of two.
+/// (x * scale - shift) for one column, times the rows' roots if Weighted. Scales are powers of two.
+template <bool Weighted>
 struct Move {
   Vec scale, offset;
+  const double* roots;
 
-  GRAMFIT_INLINE static Move of(Origin origin, size_t j) {
-    return {splat(origin.scale ? origin.scale[j] : 1), splat(origin.shift ? -origin.shift[j] : 0)};
+  GRAMFIT_INLINE static Move of(const ReadStep& step, size_t c, const ReadRange& range) {
+    return {splat(step.scale[c]), splat(step.offset[c]), range.roots};
   }
-  GRAMFIT_INLINE Vec operator()(Vec x) const { return madd(x, scale, offset); }
+  GRAMFIT_INLINE Vec operator()(Vec x, size_t row) const {
+    if constexpr (Weighted) return madd(x, scale, offset) * load(roots + row);
+    return madd(x, scale, offset);
+  }
 };
 
 template <class T>
@@ -99,51 +104,73 @@ void gather_chunks(const Column& column, const size_t* order, size_t first, size
   }
 }
 
-/// Where `rows` rows start, if they lie in one piece that needs no mending; otherwise null.
-GRAMFIT_INLINE const char* locate(const Column& column, size_t first, size_t rows) {
-  if (column.swapped) return nullptr;
-  if (!column.chunks) return advance(column.data, first, column.stride);
-  const Chunk* chunk = find_chunk(column, first);
-  const bool last = chunk + 1 == column.chunks + column.chunk_count;
-  if (chunk->valid || (!last && chunk[1].begin < first + rows)) return nullptr;
-  return advance(chunk->data, first - chunk->begin, column.stride);
-}
-
-template <class T>
-GRAMFIT_INLINE void copy_column(const void* from, size_t rows, Move move, double* out) {
+template <class T, bool Weighted>
+GRAMFIT_INLINE void copy_values(const void* from, size_t rows, Move<Weighted> move, double* out) {
   const char* bytes = static_cast<const char*>(from);
+  const auto copy = [&](size_t i) __attribute__((always_inline)) {
+    store(out + i, move(load_widened<T>(bytes + i * sizeof(T)), i));
+  };
   size_t i = 0;
-  _Pragma("GCC unroll 4") for (; i + lanes <= rows; i += lanes) {
-    store(out + i, move(load_widened<T>(bytes + i * sizeof(T))));
+  for (; i + 8 * lanes <= rows; i += 8 * lanes) {
+    GRAMFIT_UNROLL for (size_t v = 0; v < 8 * lanes; v += lanes) copy(i + v);
   }
+  if (__builtin_expect(i == rows, 1)) return;
+  for (; i + lanes <= rows; i += lanes) copy(i);
   if (i == rows) return;
-  Vec rest{};
-  GRAMFIT_UNROLL for (size_t l = 0; l + 1 < lanes; ++l) {
-    if (i + l < rows) rest[l] = load<T>(bytes + (i + l) * sizeof(T));
-  }
-  store(out + i, keep_first(move(rest), rows - i));
+  store(out + i, keep_first(move(load_first<T>(bytes + i * sizeof(T), rows - i), i), rows - i));
 }
 
-/// Count adjacent columns of a row-major array. Needs at least `lanes` rows.
-template <class T, size_t Count>
-void transpose_columns(const char* from, std::ptrdiff_t stride, size_t rows, Origin origin,
-                       size_t j, double* out) {
-  Move moves[Count];
-  GRAMFIT_UNROLL for (size_t c = 0; c < Count; ++c) moves[c] = Move::of(origin, j + c);
+GRAMFIT_INLINE const char* address(std::uintptr_t base, size_t row, std::ptrdiff_t stride) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): row 0 of a later chunk lies in no object.
+  return reinterpret_cast<const char*>(base + row * static_cast<std::uintptr_t>(stride));
+}
+
+/// Any columns at all, a value at a time.
+template <bool Weighted>
+void read_gathered(const ReadStep& step, const ReadRange& range, double* out) {
+  const auto [order, first, rows, roots] = range;
+  for (size_t c = 0; c < step.count; ++c, out += pitch) {
+    const Column& column = step.column[c];
+    if (column.chunks) {
+      gather_chunks(column, order, first, rows, out);
+    } else {
+      gather(column, advance(column.data, order ? 0 : first, column.stride),
+             order ? order + first : nullptr, rows, out);
+    }
+    copy_values<double>(out, rows, Move<Weighted>::of(step, c, range), out);
+  }
+}
+
+/// One contiguous column.
+template <class T, bool Weighted>
+GRAMFIT_INLINE void read_contiguous(const ReadStep& step, const ReadRange& range, double* out) {
+  copy_values<T>(address(step.base, range.first, sizeof(T)), range.rows,
+                 Move<Weighted>::of(step, 0, range), out);
+}
+
+/// Count adjacent columns of a row-major array.
+template <class T, size_t Count, bool Weighted>
+void read_transposed(const ReadStep& step, const ReadRange& range, double* out) {
+  const size_t rows = range.rows;
+  if (rows < lanes) return read_gathered<Weighted>(step, range, out);
+  const std::ptrdiff_t stride = step.stride;
+  const char* from = address(step.base, range.first, stride);
+  Move<Weighted> moves[Count];
+  GRAMFIT_UNROLL for (size_t c = 0; c < Count; ++c) moves[c] = Move<Weighted>::of(step, c, range);
   const auto transpose = [&](size_t i) __attribute__((always_inline)) {
     Vec v[4] = {};
     GRAMFIT_UNROLL for (size_t r = 0; r < group; ++r) {
       v[r] = load_group<T, Count>(advance(from, i + r, stride), stride);
     }
-    Vec t[4] = {interleave<1, false>(v[0], v[1]), interleave<1, true>(v[0], v[1]),
-                interleave<1, false>(v[2], v[3]), interleave<1, true>(v[2], v[3])};
+    const Vec t[4] = {interleave<1, false>(v[0], v[1]), interleave<1, true>(v[0], v[1]),
+                      interleave<1, false>(v[2], v[3]), interleave<1, true>(v[2], v[3])};
     GRAMFIT_UNROLL for (size_t c = 0; c < Count; ++c) {
       Vec column = t[c];
       if constexpr (group == 4) {
         column = c < 2 ? interleave<2, false>(t[c % 2], t[c % 2 + 2])
                        : interleave<2, true>(t[c % 2], t[c % 2 + 2]);
       }
-      store(out + c * pitch + i, moves[c](column));
+      store(out + c * pitch + i, moves[c](column, i));
     }
   };
   size_t i = 0;
@@ -153,82 +180,62 @@ void transpose_columns(const char* from, std::ptrdiff_t stride, size_t rows, Ori
   transpose(rows - lanes);
 }
 
-/// Loads column j and as many of the next as go with it. Returns how many, or 0 if it cannot.
-template <class T>
-GRAMFIT_INLINE size_t load_floating(const Column* columns, size_t j, size_t count, size_t first,
-                                    size_t rows, Origin origin, double* out) {
-  const Column& column = columns[j];
-  const char* from = locate(column, first, rows);
-  if (!from) return 0;
+template <class T, bool Weighted>
+GRAMFIT_INLINE void choose_vector_read(ReadStep& step, size_t available) {
+  const Column& column = *step.column;
   if (column.stride == sizeof(T)) {
-    copy_column<T>(from, rows, Move::of(origin, j), out);
-    return 1;
+    step.read = read_contiguous<T, Weighted>;
+    return;
   }
-  if (rows < lanes || column.chunks) return 0;
-  size_t adjacent = 1;
-  for (; adjacent < group && j + adjacent < count; ++adjacent) {
-    const Column& next = columns[j + adjacent];
-    if (next.data != advance(column.data, adjacent, sizeof(T)) || next.stride != column.stride ||
-        next.type != column.type || next.swapped) {
+  for (; !column.chunks && step.count < lesser(group, available); ++step.count) {
+    const Column& next = step.column[step.count];
+    if (next.data != advance(column.data, step.count, sizeof(T)) || next.stride != column.stride ||
+        next.type != column.type || next.swapped || next.chunks) {
       break;
     }
   }
-  using Transpose = void (*)(const char*, std::ptrdiff_t, size_t, Origin, size_t, double*);
-  static constexpr Transpose by_count[] = {transpose_columns<T, 1>, transpose_columns<T, 2>,
-                                           transpose_columns<T, (group < 3 ? group : 3)>,
-                                           transpose_columns<T, group>};
-  by_count[adjacent - 1](from, column.stride, rows, origin, j, out);
-  return adjacent;
+  static constexpr decltype(ReadStep::read) by_count[] = {
+      read_transposed<T, 1, Weighted>, read_transposed<T, 2, Weighted>,
+      read_transposed<T, (group < 3 ? group : 3), Weighted>, read_transposed<T, group, Weighted>};
+  step.read = by_count[step.count - 1];
+}
+
+/// The way to read `rows` rows of column j, and of as many of the next as go with it.
+template <bool Weighted>
+GRAMFIT_INLINE void plan_step(ReadStep& step, const Column* columns, size_t j, size_t count,
+                              bool ordered, size_t first, size_t rows, Origin origin) {
+  const Column& column = columns[j];
+  step.read = read_gathered<Weighted>;
+  step.column = &column;
+  step.base = reinterpret_cast<std::uintptr_t>(column.data);
+  step.stride = column.stride;
+  step.count = 1;
+  step.place = j;
+  step.end = SIZE_MAX;
+  for (size_t c = 0; c < lesser(group, count - j); ++c) {
+    step.scale[c] = origin.scale ? origin.scale[j + c] : 1;
+    step.offset[c] = origin.shift ? -origin.shift[j + c] : 0;
+  }
+  if (ordered) return;
+  if (column.chunks) {
+    const Chunk* chunk = find_chunk(column, first);
+    step.base = reinterpret_cast<std::uintptr_t>(chunk->data) -
+                chunk->begin * static_cast<size_t>(column.stride);
+    if (chunk + 1 != column.chunks + column.chunk_count) step.end = chunk[1].begin;
+    if (chunk->valid || step.end < first + rows) return;
+  }
+  if (column.swapped) return;
+  if (column.type == Type::f64) choose_vector_read<double, Weighted>(step, count - j);
+  if (column.type == Type::f32) choose_vector_read<float, Weighted>(step, count - j);
 }
 
 void load_columns(const Column* columns, size_t count, const size_t* order, size_t first,
                   size_t rows, Origin origin, double* out) {
-  for (size_t j = 0; j < count;) {
-    const Column& column = columns[j];
-    double* to = out + j * pitch;
-    size_t done = 0;
-    if (!order && column.type == Type::f64) {
-      done = load_floating<double>(columns, j, count, first, rows, origin, to);
-    } else if (!order && column.type == Type::f32) {
-      done = load_floating<float>(columns, j, count, first, rows, origin, to);
-    }
-    if (done == 0) {
-      if (column.chunks) {
-        gather_chunks(column, order, first, rows, to);
-      } else {
-        gather(column, advance(column.data, order ? 0 : first, column.stride),
-               order ? order + first : nullptr, rows, to);
-      }
-      copy_column<double>(to, rows, Move::of(origin, j), to);
-      done = 1;
-    }
-    j += done;
+  ReadStep step;
+  for (size_t j = 0; j < count; j += step.count) {
+    plan_step<false>(step, columns, j, count, order != nullptr, first, rows, origin);
+    step.read(step, {order, first, rows, nullptr}, out + j * pitch);
   }
-}
-
-size_t look_ahead(const Source& source, size_t first, const char** runs) {
-  if (source.order) return 0;
-  const size_t capacity = ahead_capacity(source.width);
-  size_t count = 0;
-  const char* covered = nullptr;  // The last row-major row that was listed.
-  const auto list = [&](const Column& column) __attribute__((always_inline)) {
-    const char* at = locate(column, first, 1);
-    // Rows far apart share their cache lines with nothing that is needed.
-    if (!at || column.stride <= 0 || static_cast<size_t>(column.stride) > 8 * capacity) return;
-    if (column.stride > value_size(column.type)) {
-      const auto distance =
-          reinterpret_cast<std::uintptr_t>(at) - reinterpret_cast<std::uintptr_t>(covered);
-      if (distance < static_cast<size_t>(column.stride)) return;
-      covered = at;
-    }
-    for (std::ptrdiff_t bytes = 0; bytes < column.stride && count < capacity; bytes += 8) {
-      runs[count++] = advance(at, block_rows, bytes);
-    }
-  };
-  for (size_t j = 0; j < source.width; ++j) list(source.columns[j]);
-  if (source.weights) list(*source.weights);
-  if (source.counts) list(*source.counts);
-  return count;
 }
 
 }  // namespace

@@ -5,9 +5,15 @@
 namespace gramfit::kernels {
 namespace {
 
-/// The natural logarithm of positive finite numbers, to about one unit in the last place.
-/// With x = m 2^e and m near 1, log m = 2 atanh(s) = 2 (s + s^3/3 + ...), s = (m - 1) / (m + 1).
-GRAMFIT_INLINE Vec logarithm(Vec x) {
+constexpr double log_two = 0.6931471805599453;
+
+/// x = m 2^e, with m between sqrt(1/2) and sqrt(2).
+struct Binary {
+  Vec m, e;
+};
+
+/// For positive finite numbers.
+GRAMFIT_INLINE Binary split_exponent(Vec x) {
   const auto subnormal = x < 0x1p-1000;
   const Bits all = bits(subnormal ? x * 0x1p100 : x);
   const Bits lowest = bits(splat(0.7071067811865476)), one = bits(splat(1.0));
@@ -17,11 +23,17 @@ GRAMFIT_INLINE Vec logarithm(Vec x) {
   const auto field = reinterpret_cast<Bits>(reinterpret_cast<Unsigned>(moved) >> 52);
   const Vec e = from_bits(field | bits(splat(0x1p52))) -
                 (subnormal ? splat(0x1p52 + 1123) : splat(0x1p52 + 1023));
+  return {m, e};
+}
 
+/// The natural logarithm of positive finite numbers, to about one unit in the last place.
+/// log m = 2 atanh(s) = 2 (s + s^3/3 + ...), where s = (m - 1) / (m + 1).
+GRAMFIT_INLINE Vec logarithm(Vec x) {
+  const auto [m, e] = split_exponent(x);
   const Vec s = (m - 1.0) / (m + 1.0), s2 = s * s;
   Vec series = splat(2.0 / 19);
   GRAMFIT_UNROLL for (int k = 17; k >= 1; k -= 2) series = madd(series, s2, splat(2.0 / k));
-  return madd(e, splat(0.6931471805599453), s * series);
+  return madd(e, splat(log_two), s * series);
 }
 
 void logarithms(double* values, size_t count) {

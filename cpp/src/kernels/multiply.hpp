@@ -11,6 +11,31 @@ namespace {
 constexpr TileLimits plain_tile = registers == 32 ? TileLimits{6, 4} : TileLimits{4, 3};
 constexpr TileLimits extended_tile = registers == 32 ? TileLimits{4, 3} : TileLimits{3, 2};
 
+/// Asks for a row of each run, once per cache line. The first few runs cost no loop.
+class Prefetcher {
+ public:
+  GRAMFIT_INLINE explicit Prefetcher(Ahead ahead) : ahead_(ahead) {
+    GRAMFIT_UNROLL for (size_t i = 0; i < held; ++i) runs_[i] =
+        i < ahead.count ? ahead.runs[i] : nullptr;
+  }
+
+  GRAMFIT_INLINE void operator()(size_t row) const {
+    if (lanes < line && row % line != 0) return;
+    GRAMFIT_UNROLL for (size_t i = 0; i < held; ++i) {
+      if (i >= ahead_.count) return;
+      __builtin_prefetch(runs_[i] + row * sizeof(double));
+    }
+    _Pragma("GCC unroll 1") for (size_t i = held; i < ahead_.count; ++i) {
+      __builtin_prefetch(ahead_.runs[i] + row * sizeof(double));
+    }
+  }
+
+ private:
+  static constexpr size_t held = 4;
+  Ahead ahead_;
+  const char* runs_[held];
+};
+
 /// How many terms a product has to take in, and how carefully.
 enum class Terms : std::uint8_t { plain, one, two };
 
@@ -54,9 +79,12 @@ void multiply_tile(const Block& block, const Tile& tile, double* totals, Ahead a
   const double *a = block.values + tile.row * pitch, *b = block.values + tile.column * pitch;
   const std::ptrdiff_t low = terms == Terms::two ? block.low - block.values : 0;
   const size_t rows = block.rows;
+  GRAMFIT_UNROLL for (size_t s = 0; s < 2 * count; s += line)
+      __builtin_prefetch(totals + tile.offset + s, 1);
+  const Prefetcher prefetch(ahead);
   size_t i = 0;
   do {
-    prefetch(ahead, i);
+    prefetch(i);
     Vec right[width], left{};
     GRAMFIT_UNROLL for (size_t c = 0; c < width; ++c) right[c] = pinned(load(b + c * pitch));
     GRAMFIT_EACH_PRODUCT {
@@ -99,10 +127,12 @@ void multiply(const Block& block, Precision precision, const Tile* begin, const 
   constexpr std::make_index_sequence<plain_tile.height*(plain_tile.width + 1)> plain;
   constexpr std::make_index_sequence<extended_tile.height*(extended_tile.width + 1)> extended;
   // Each tile prefetches its share of the next block, so that memory stays busy throughout.
-  const size_t rate = (ahead.count << 32U) / (end->offset - begin->offset) + 1;
+  const size_t rate = (static_cast<std::uint32_t>(ahead.count) << 16U) /
+                          static_cast<std::uint32_t>(end->offset - begin->offset) +
+                      1;
   size_t fetched = 0;
   for (const Tile* tile = begin; tile != end; ++tile) {
-    const size_t due = lesser(((tile[1].offset - begin->offset) * rate) >> 32U, ahead.count);
+    const size_t due = lesser(((tile[1].offset - begin->offset) * rate) >> 16U, ahead.count);
     const Ahead share{ahead.runs + fetched, due - fetched};
     fetched = due;
     if (precision == Precision::plain) {

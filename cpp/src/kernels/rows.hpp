@@ -11,10 +11,19 @@ namespace {
 template <size_t Runs, bool Low>
 GRAMFIT_INLINE void combine_runs(const double* x, size_t p, Pair<double> constant,
                                  const double* slopes, const double* low, const double* y,
-                                 double* out) {
+                                 double* out, Ahead ahead, size_t row) {
+  // Each visit to a column prefetches half of a run, so that the requests do not come in a burst.
+  const auto prefetch = [&](size_t run, size_t half) __attribute__((always_inline)) {
+    constexpr size_t lines = Runs * lanes / line;
+    if (run >= ahead.count) return;
+    for (size_t l = half * (lines / 2); l < (half == 0 ? lines / 2 : lines); ++l) {
+      __builtin_prefetch(ahead.runs[run] + (row + l * line) * sizeof(double));
+    }
+  };
   Vec anchors[Runs], sums[Runs], errors[Runs];
   GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) anchors[r] = splat(magnitude(constant.hi));
   for (size_t j = 0; j < p; ++j) {
+    prefetch(j, 0);
     GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
       const Vec size = magnitude(load(x + j * pitch + r * lanes));
       anchors[r] = madd(size, splat(magnitude(slopes[j])), anchors[r]);
@@ -27,11 +36,16 @@ GRAMFIT_INLINE void combine_runs(const double* x, size_t p, Pair<double> constan
     errors[r] = start.lo + constant.lo;
   }
   for (size_t j = 0; j < p; ++j) {
+    prefetch(j, 1);
     GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
       const Vec value = load(x + j * pitch + r * lanes);
       add_anchored(sums[r], errors[r], value, splat(slopes[j]));
       if constexpr (Low) errors[r] = madd(value, splat(low[j]), errors[r]);
     }
+  }
+  for (size_t run = p; run < ahead.count; ++run) {
+    prefetch(run, 0);
+    prefetch(run, 1);
   }
   GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
     const Vec fitted = sums[r] - anchors[r];
@@ -39,19 +53,17 @@ GRAMFIT_INLINE void combine_runs(const double* x, size_t p, Pair<double> constan
   }
 }
 
-template <bool Low>
+/// Rows from i on, in tiles of Runs vectors and then of fewer.
+template <bool Low, size_t Runs = registers / 4>
 GRAMFIT_INLINE void combine_rows(const double* x, size_t p, size_t rows, Pair<double> constant,
                                  const double* slopes, const double* low, const double* y,
-                                 double* out, Ahead ahead) {
-  constexpr size_t runs = registers / 8;
-  size_t i = 0;
-  for (; i + runs * lanes <= rows; i += runs * lanes) {
-    GRAMFIT_UNROLL for (size_t r = 0; r < runs; ++r) prefetch(ahead, i + r * lanes);
-    combine_runs<runs, Low>(x + i, p, constant, slopes, low, y ? y + i : nullptr, out + i);
+                                 double* out, Ahead ahead, size_t i = 0) {
+  for (; i + (Runs - 1) * lanes < rows; i += Runs * lanes) {
+    combine_runs<Runs, Low>(x + i, p, constant, slopes, low, y ? y + i : nullptr, out + i, ahead,
+                            i);
   }
-  for (; i < rows; i += lanes) {
-    combine_runs<1, Low>(x + i, p, constant, slopes, low, y ? y + i : nullptr, out + i);
-  }
+  if constexpr (Runs > 1)
+    combine_rows<Low, Runs / 2>(x, p, rows, constant, slopes, low, y, out, ahead, i);
 }
 
 void combine(const double* x, size_t p, size_t rows, bool intercept, const double* params,

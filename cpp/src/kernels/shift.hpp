@@ -19,25 +19,23 @@ GRAMFIT_INLINE double round_shift(double mean, double variance, Precision precis
 }
 
 void choose_shift(const Source& source, size_t first, size_t rows, Precision precision,
-                  const double* scale, Block block, double* shift) {
+                  const double* scale, Block block, void* memory, double* shift) {
   Source sample = source;
   size_t picks[sample_rows];
   block.rows = rows;
   if (rows > block_rows) {
-    // One row from each stretch, at an irregular place so that periodic data cannot hide.
-    const size_t stretch = rows / sample_rows;
-    for (size_t i = 0; i < sample_rows; ++i) {
-      const size_t at = first + i * stretch + stretch * ((i * 157 + 79) % 256) / 256;
+    block.rows = rows < 8192 ? sample_rows / 2 : sample_rows;
+    const size_t stretch = rows / block.rows;
+    for (size_t i = 0; i < block.rows; ++i) {
+      const size_t at = first + i * stretch + scattered(i, stretch);
       picks[i] = source.order ? source.order[at] : at;
     }
     sample.order = picks;
     first = 0;
-    block.rows = sample_rows;
   }
   Tally ignored;
-  load_columns(sample.columns, sample.width, sample.order, first, block.rows, {nullptr, scale},
-               block.values + pitch);
-  weigh(sample, first, block, ignored);
+  Reader reader{sample, {nullptr, scale}, block_rows, 0, 0, memory};
+  read(reader, first, block, ignored);
 
   const double* roots = block.values;
   size_t reference = 0;

@@ -103,14 +103,19 @@ GRAMFIT_INLINE Vec keep_first(Vec value, size_t count) {
   return lane_numbers() < static_cast<double>(static_cast<std::int64_t>(count)) ? value : Vec{};
 }
 
-/// Reads only the first `count` lanes; the others are zero.
-GRAMFIT_INLINE Vec load_first(const double* from, size_t count) {
-  if (count >= lanes) return load(from);
+/// Reads only the first `count` values; the other lanes are zero.
+template <class T = double>
+GRAMFIT_INLINE Vec load_first(const void* from, size_t count) {
+  if (count >= lanes) return load_widened<T>(from);
 #if defined(GRAMFIT_ISA_avx512)
-  return _mm512_maskz_loadu_pd(static_cast<__mmask8>((1U << count) - 1), from);
+  const auto mask = static_cast<__mmask8>((1U << count) - 1);
+  if constexpr (sizeof(T) == 8) return _mm512_maskz_loadu_pd(mask, from);
+  return _mm512_maskz_cvtps_pd(0xff, _mm256_maskz_loadu_ps(mask, from));
 #else
   Vec value{};
-  GRAMFIT_UNROLL for (size_t i = 0; i + 1 < lanes; ++i) value[i] = i < count ? from[i] : 0;
+  GRAMFIT_UNROLL for (size_t i = 0; i + 1 < lanes; ++i) {
+    value[i] = i < count ? load<T>(static_cast<const char*>(from) + i * sizeof(T)) : 0;
+  }
   return value;
 #endif
 }
@@ -223,14 +228,6 @@ GRAMFIT_INLINE Vec load_group(const char* row, [[maybe_unused]] std::ptrdiff_t s
   GRAMFIT_UNROLL for (size_t i = 0; i < Count; ++i) value[i] = load<T>(row + i * sizeof(T));
   return value;
 #endif
-}
-
-/// Asks for row `row` of each run, once per cache line.
-GRAMFIT_INLINE void prefetch(Ahead ahead, size_t row) {
-  if (lanes < line && row % line != 0) return;
-  _Pragma("GCC unroll 1") for (size_t i = 0; i < ahead.count; ++i) {
-    __builtin_prefetch(ahead.runs[i] + row * sizeof(double), 0, 2);
-  }
 }
 
 }  // namespace

@@ -3,8 +3,9 @@
 #pragma once
 
 #include "kernels/lanes.hpp"
+#include "kernels/load.hpp"
 #include "kernels/merge.hpp"
-#include "kernels/pack.hpp"
+#include "kernels/presence.hpp"
 
 namespace gramfit::kernels {
 namespace {

@@ -1,0 +1,143 @@
+"""Every way in, each beside a peer and beside a plain fit of a Fortran array."""
+
+from __future__ import annotations
+
+import io
+from functools import partial
+from typing import Any
+
+import numpy as np
+import peers
+from timing import Call, Job, Suite
+
+import gramfit as gf
+
+
+def _job(call: Call, X: np.ndarray, y: np.ndarray, rivals: dict[str, Any], **more: Any) -> Job:
+    fortran = np.asfortranarray(X)
+    plain = {"Fortran array": lambda: lambda: gf.fit(fortran, y)}
+    return Job(call, rivals, plain, answer=peers.params, **more)
+
+
+def array_job(n: int, p: int, kind: str) -> Job:
+    X, y = peers.make_data(n, p, "F")
+    if "int" in kind:
+        X = np.asfortranarray((10 * X).round())
+    given = {
+        "float32 C": lambda: np.ascontiguousarray(X, np.float32),
+        "float32 F": lambda: X.astype(np.float32),
+        "int64 C": lambda: np.ascontiguousarray(X, np.int64),
+        "strided": lambda: np.ascontiguousarray(np.repeat(X, 2, axis=1))[:, ::2],
+    }[kind]()
+    rivals = {"intelex": partial(peers.intelex, given, y)}
+    if "int" not in kind:
+        rivals["numpy"] = partial(peers.normal_equations, given, y.astype(given.dtype))
+    return _job(lambda: gf.fit(given, y), X, y, rivals, tolerance=1e-3)
+
+
+def option_job(n: int, p: int, kind: str) -> Job:
+    X, y = peers.make_data(n, p, "F")
+    rng = np.random.default_rng(1)
+    weights, gappy = rng.uniform(0.5, 2, n), X.copy(order="F")
+    gappy[rng.choice(n, n // 100), rng.integers(p, size=n // 100)] = np.nan
+
+    def numpy() -> Any:
+        if kind == "weights":
+            scaled = X.T * weights
+            sums, total = scaled.sum(axis=1), weights.sum()
+            right = scaled @ y - sums * (mean := weights @ y / total)
+            slopes = np.linalg.solve(scaled @ X - np.outer(sums, sums / total), right)
+            return mean - sums @ slopes / total, slopes
+        kept = ~np.isnan(gappy @ np.ones(p))
+        return peers.normal_equations(gappy[kept], y[kept])()
+
+    calls = {"weights": partial(gf.fit, X, y, weights=weights)}
+    call = calls.get(kind, partial(gf.fit, gappy, y, missing="drop"))
+    return _job(call, X, y, {"numpy": lambda: numpy}, tolerance=3 / np.sqrt(n))
+
+
+def targets_job(n: int, p: int, k: int) -> Job:
+    X, _ = peers.make_data(n, p)
+    Y = np.column_stack([peers.response(X, np.random.default_rng(t)) for t in range(1, k + 1)])
+    rivals = {"intelex": partial(peers.intelex, X, Y)}
+    return Job(lambda: gf.fit(X, Y), rivals, answer=peers.params)
+
+
+def frame_job(n: int, p: int, kind: str) -> Job:
+    import pandas as pd
+    import polars as pl
+    from pyarrow import parquet
+
+    X, y = peers.make_data(n, p, "F")
+    names = [f"x{j}" for j in range(p)]
+    table = pl.DataFrame(dict(zip(names, X.T, strict=True)) | {"y": y})
+    file = io.BytesIO()
+    if "CSV" in kind:
+        table.write_csv(file)
+    else:
+        table.write_parquet(file, row_group_size=65_536)
+    file.seek(0)
+    frame = {
+        "pandas": table.to_pandas,
+        "pandas CSV": lambda: pd.read_csv(file),
+        "Polars": lambda: table,
+        "Polars CSV": lambda: pl.read_csv(file),
+        "Polars Parquet": lambda: pl.read_parquet(file),
+        "PyArrow Parquet": lambda: parquet.read_table(file),
+    }[kind]()
+    columns, target = frame[names] if "pandas" in kind else frame.select(names), frame["y"]
+
+    def numpy() -> Any:
+        return peers.normal_equations(np.asarray(columns), np.asarray(target))()
+
+    return _job(lambda: gf.fit(columns, target), X, y, {"numpy": lambda: numpy})
+
+
+def formula_job(n: int) -> Job:
+    import pandas as pd
+
+    X, y = peers.make_data(n, 3)
+    kinds = np.array(list("pqrst"))[np.arange(n) % 5]
+    frame = pd.DataFrame(X, columns=list("abc")).assign(y=y, kind=kinds)
+    formula = "y ~ kind + a + np.abs(b) + a:c"
+
+    def statsmodels() -> Call:
+        from statsmodels.formula.api import ols
+
+        return lambda: ols(formula, frame).fit()
+
+    return Job(partial(gf.fit_formula, formula, frame), {"statsmodels": statsmodels}, answer=peers.params)
+
+
+def estimator_job(n: int, p: int, model: str) -> Job:
+    import gramfit.sklearn
+
+    X, y = peers.make_data(n, p)
+    rivals = {"scikit-learn": partial(peers.scikit_learn, X, y, model)}
+    if model != "BayesianRidge":
+        rivals["intelex"] = partial(peers.intelex, X, y, model)
+    estimator = getattr(gramfit.sklearn, model)
+    return Job(lambda: estimator().fit(X, y), rivals, answer=peers.params)
+
+
+def predict_job(n: int, p: int) -> Job:
+    X, y = peers.make_data(n, p)
+    fit = gf.fit(X, y)
+    intercept, slopes = fit.intercept, fit.coef
+    return Job(lambda: fit.predict(X), {"numpy": lambda: lambda: X @ slopes + intercept})
+
+
+_KINDS = {
+    array_job: ["float32 C", "float32 F", "int64 C", "strided"],
+    option_job: ["weights", "1% missing"],
+    frame_job: ["pandas", "pandas CSV", "Polars", "Polars CSV", "Polars Parquet", "PyArrow Parquet"],
+    estimator_job: ["LinearRegression", "Ridge", "BayesianRidge"],
+}
+DOORS: Suite = {}
+for _n, _p in [(1_000_000, 10), (100, 3)]:
+    _shape = f"{_n:,} x {_p}"
+    for _make, _kinds in _KINDS.items():
+        DOORS |= {f"{_shape} {kind}": partial(_make, _n, _p, kind) for kind in _kinds}
+    DOORS[f"{_shape} 4 targets"] = partial(targets_job, _n, _p, 4)
+    DOORS[f"{_shape} predict"] = partial(predict_job, _n, _p)
+    DOORS[f"{_n:,} rows formula"] = partial(formula_job, _n)

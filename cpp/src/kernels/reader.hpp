@@ -1,0 +1,121 @@
+// Reads a source block by block, and lists what to prefetch while each block is worked on.
+#pragma once
+
+#include "kernels/load.hpp"
+
+namespace gramfit::kernels {
+namespace {
+
+/// While the block at position i is worked on, prefetch from `base + i * stride`.
+struct Stream {
+  std::uintptr_t base;
+  std::ptrdiff_t stride;
+};
+
+GRAMFIT_INLINE ReadStep* steps_of(const Reader& reader) {
+  return static_cast<ReadStep*>(reader.memory);
+}
+GRAMFIT_INLINE Stream* streams_of(const Reader& reader) {
+  return reinterpret_cast<Stream*>(steps_of(reader) + reader.source.width + 2);
+}
+
+void plan_streams(Reader& reader) {
+  const size_t capacity = ahead_capacity(reader.source.width);
+  std::uintptr_t covered = 0;  // The last row-major row that was listed.
+  reader.runs = 0;
+  for (size_t s = 0; s < reader.steps; ++s) {
+    const ReadStep& step = steps_of(reader)[s];
+    const auto stride = static_cast<size_t>(step.stride);
+    // Rows far apart share their cache lines with nothing that is needed.
+    if (step.stride <= 0 || stride > 8 * capacity) continue;
+    if (step.stride > value_size(step.column->type)) {
+      if (step.base - covered < stride) continue;
+      covered = step.base;
+    }
+    for (size_t bytes = 0; bytes < stride && reader.runs < capacity; bytes += 8) {
+      streams_of(reader)[reader.runs++] = {
+          step.base + reader.distance * stride + bytes * reader.block_rows, step.stride};
+    }
+  }
+}
+
+template <bool Weighted>
+void plan_columns(Reader& reader, const Column* columns, size_t count, Origin origin, size_t place,
+                  size_t first, size_t rows) {
+  for (size_t j = 0; j < count;) {
+    ReadStep& step = steps_of(reader)[reader.steps++];
+    plan_step<Weighted>(step, columns, j, count, reader.source.order != nullptr, first, rows,
+                        origin);
+    step.place += place;
+    reader.planned_end = lesser(reader.planned_end, step.end);
+    j += step.count;
+  }
+}
+
+/// The steps for the weights and the counts come first.
+template <bool Weighted>
+[[gnu::noinline]] void plan_reads(Reader& reader, size_t first, size_t rows) {
+  const Source& source = reader.source;
+  reader.steps = 0;
+  reader.planned_end = SIZE_MAX;
+  if (source.weights)
+    plan_columns<false>(reader, source.weights, 1, {}, source.width + 1, first, rows);
+  if (source.counts)
+    plan_columns<false>(reader, source.counts, 1, {}, source.width + 2, first, rows);
+  reader.factor_steps = reader.steps;
+  plan_columns<Weighted>(reader, source.columns, source.width, reader.origin, 1, first, rows);
+  if (reader.distance > 0 && !source.order) plan_streams(reader);
+}
+
+template <bool Weighted>
+GRAMFIT_INLINE void run_steps(const ReadStep* step, const ReadStep* end, const ReadRange& range,
+                              double* values) {
+  for (const ReadRange held = range; step != end; ++step) {
+    double* out = values + step->place * pitch;
+    if (__builtin_expect(step->read == read_contiguous<double, Weighted>, 1)) {
+      read_contiguous<double, Weighted>(*step, held, out);
+    } else {
+      step->read(*step, range, out);
+    }
+  }
+}
+
+/// sqrt(weight * count), whether or not the row turns out to be present.
+GRAMFIT_INLINE void write_roots(const Source& source, const Block& block) {
+  const size_t rows = block.rows;
+  double* roots = block.values;
+  const double *weights = block.scratch, *counts = block.scratch + pitch;
+  if (source.weights && source.counts) {
+    for (size_t i = 0; i < rows; i += lanes)
+      store(roots + i, root(load(weights + i)) * root(load(counts + i)));
+  } else if (source.weights || source.counts) {
+    const double* only = source.weights ? weights : counts;
+    for (size_t i = 0; i < rows; i += lanes) store(roots + i, root(load(only + i)));
+  } else {
+    for (size_t i = 0; i < rows; i += 8 * lanes) {
+      GRAMFIT_UNROLL for (size_t v = 0; v < 8 * lanes; v += lanes) store(roots + i + v, splat(1.0));
+    }
+    if (const size_t rest = rows % lanes) store(roots + rows - rest, keep_first(splat(1.0), rest));
+  }
+}
+
+/// Fills every column of the block. If Weighted, each row is multiplied by its root on the way.
+template <bool Weighted>
+GRAMFIT_INLINE void read_values(Reader& reader, size_t first, const Block& block) {
+  if (first + block.rows > reader.planned_end) plan_reads<Weighted>(reader, first, block.rows);
+  const ReadRange range{reader.source.order, first, block.rows, block.values};
+  const ReadStep *steps = steps_of(reader), *middle = steps + reader.factor_steps;
+  run_steps<false>(steps, middle, range, block.values);
+  write_roots(reader.source, block);
+  run_steps<Weighted>(middle, steps + reader.steps, range, block.values);
+
+  const Stream* streams = streams_of(reader);
+  const auto runs =
+      reinterpret_cast<const char**>(streams_of(reader) + ahead_capacity(reader.source.width));
+  const size_t count = first + reader.distance < reader.end ? reader.runs : 0;
+  for (size_t r = 0; r < count; ++r) runs[r] = address(streams[r].base, first, streams[r].stride);
+  reader.ahead = {runs, count};
+}
+
+}  // namespace
+}  // namespace gramfit::kernels
