@@ -15,7 +15,10 @@ def draw(ratios: dict[str, float], machine: str, path: Path) -> None:
     matplotlib.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "gramfit"}
     shapes = list(dict.fromkeys(label[:-2] for label in ratios))
     figure, axes = pyplot.subplots(figsize=(7.5, 1.2 + 0.36 * len(shapes)), layout="constrained")
-    for order, name, offset, colour in [("C", "C", -0.2, "#1f5f99"), ("F", "Fortran", 0.2, "#8fb8de")]:
+    for order, name, offset, colour in [
+        ("C", "C", -0.2, "#1f5f99"),
+        ("F", "Fortran", 0.2, "#8fb8de"),
+    ]:
         rows = [i for i, shape in enumerate(shapes) if f"{shape} {order}" in ratios]
         values = [ratios[f"{shapes[i]} {order}"] for i in rows]
         places = [i + offset for i in rows]

@@ -39,7 +39,8 @@ double on_threads(std::size_t threads, Work work) {
   std::vector<double> results(threads);
   {
     std::vector<std::jthread> helpers;
-    for (std::size_t t = 1; t < threads; ++t) helpers.emplace_back([&, t] { results[t] = work(t); });
+    for (std::size_t t = 1; t < threads; ++t)
+      helpers.emplace_back([&, t] { results[t] = work(t); });
     results[0] = work(0);
   }
   double total = 0;
@@ -50,8 +51,9 @@ double on_threads(std::size_t threads, Work work) {
 }  // namespace
 
 /// Reads each of `count` arrays `repeats` times, so that starting threads counts for little.
-extern "C" double read_memory(const char* const* arrays, const std::size_t* bytes, std::size_t count,
-                              std::size_t repeats, std::size_t threads, bool streams) {
+extern "C" double read_memory(const char* const* arrays, const std::size_t* bytes,
+                              std::size_t count, std::size_t repeats, std::size_t threads,
+                              bool streams) {
   return on_threads(threads, [=](std::size_t t) {
     double total = 0;
     for (std::size_t i = 0; i < repeats * count; ++i) {
@@ -64,7 +66,7 @@ extern "C" double read_memory(const char* const* arrays, const std::size_t* byte
 
 /// Returns how many multiply-adds it did.
 extern "C" double multiply_add(double factor, std::size_t threads) {
-  constexpr std::size_t chains = 12, steps = 4000000;
+  constexpr std::size_t chains = 12, steps = 20000000;
   return on_threads(threads, [=](std::size_t) {
     Vec sums[chains];
     for (std::size_t c = 0; c < chains; ++c) sums[c] = Vec{} + static_cast<double>(c);

@@ -43,4 +43,4 @@ def read_time(arrays: tuple[np.ndarray, ...]) -> float:
 @functools.cache
 def multiply_add_rate() -> float:
     call = functools.partial(_library().multiply_add, 0.5, gf.build_info()["threads"])
-    return call() / race({"peak": call})["peak"]
+    return call() / race({"peak": call}, 5)["peak"]

@@ -55,7 +55,11 @@ def measure(job: Job, quick: bool, skipped: set[str]) -> tuple[dict[str, str], f
     """A row of the table, and the ratio to the fastest peer."""
     ours, calls = job.ours(), {}
     for name in [OURS, *job.peers, *job.also]:
-        if quick and name in ("lstsq", "scikit-learn", "statsmodels", "reference") and name in job.also:
+        if (
+            quick
+            and name in ("lstsq", "scikit-learn", "statsmodels", "reference")
+            and name in job.also
+        ):
             continue
         try:
             call = job.contender(name)

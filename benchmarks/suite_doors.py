@@ -106,7 +106,9 @@ def formula_job(n: int) -> Job:
 
         return lambda: ols(formula, frame).fit()
 
-    return Job(partial(gf.fit_formula, formula, frame), {"statsmodels": statsmodels}, answer=peers.params)
+    return Job(
+        partial(gf.fit_formula, formula, frame), {"statsmodels": statsmodels}, answer=peers.params
+    )
 
 
 def estimator_job(n: int, p: int, model: str) -> Job:
@@ -130,7 +132,14 @@ def predict_job(n: int, p: int) -> Job:
 _KINDS = {
     array_job: ["float32 C", "float32 F", "int64 C", "strided"],
     option_job: ["weights", "1% missing"],
-    frame_job: ["pandas", "pandas CSV", "Polars", "Polars CSV", "Polars Parquet", "PyArrow Parquet"],
+    frame_job: [
+        "pandas",
+        "pandas CSV",
+        "Polars",
+        "Polars CSV",
+        "Polars Parquet",
+        "PyArrow Parquet",
+    ],
     estimator_job: ["LinearRegression", "Ridge", "BayesianRidge"],
 }
 DOORS: Suite = {}

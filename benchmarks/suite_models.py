@@ -61,7 +61,10 @@ def robust_job(law: str) -> Job:
 
 MODELS: Suite = {
     "Moments.log_likelihood, 1,000,000 x 5": moments_job,
-    **{f"{cov} errors, 1,000,000 x 5": partial(sandwich_job, cov) for cov in ("HC3", "cluster", "HAC")},
+    **{
+        f"{cov} errors, 1,000,000 x 5": partial(sandwich_job, cov)
+        for cov in ("HC3", "cluster", "HAC")
+    },
     "fit_map, 1,000,000 x 5": prior_job,
     **{f"fit_{law}, 100,000 x 5": partial(robust_job, law) for law in ("student_t", "laplace")},
 }

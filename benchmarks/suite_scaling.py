@@ -110,7 +110,9 @@ def dask_job() -> Job:
     import gramfit.dask
 
     X, y = peers.make_data(20_000_000, 10)
-    X, y = (da.from_array(a, chunks=(1_000_000, *a.shape[1:]), name=False).persist() for a in (X, y))
+    X, y = (
+        da.from_array(a, chunks=(1_000_000, *a.shape[1:]), name=False).persist() for a in (X, y)
+    )
     return Job(
         lambda: gramfit.dask.fit(X, y, intercept=False).params,
         {"dask lstsq": lambda: lambda: da.linalg.lstsq(X, y)[0].compute()},

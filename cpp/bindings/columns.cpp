@@ -21,7 +21,10 @@ struct Columns::Stream {
     }
   }
 
-  Column read(py::handle capsule) {
+  Column read(py::handle source) {
+    if (!py::hasattr(source, "__arrow_c_stream__"))
+      throw py::type_error("a column is not an array");
+    const py::object capsule = source.attr("__arrow_c_stream__")();
     auto* stream =
         static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
     if (!stream) throw py::error_already_set();
@@ -68,9 +71,9 @@ Columns::Columns(py::list parts, std::vector<std::string> column_names, std::siz
                  int dimensions)
     : names(std::move(column_names)), ndim(dimensions), parts_(std::move(parts)), rows_(rows) {
   for (const py::handle part : parts_) {
-    Column column = py::isinstance<py::capsule>(part)
-                        ? streams_.emplace_back(std::make_unique<Stream>())->read(part)
-                        : column_of(part, "a column");
+    Column column = py::isinstance<py::array>(part)
+                        ? column_of(part, "a column")
+                        : streams_.emplace_back(std::make_unique<Stream>())->read(part);
     if (!names.empty()) column.name = names.at(columns_.size());
     columns_.push_back(column);
   }

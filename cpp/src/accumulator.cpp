@@ -25,14 +25,17 @@ bool Accumulator::sum(const Rows& rows, Precision precision, const double* scale
   const kernels::Kernels& kernel = cpu();
   const Source source = rows.source();
   const size_t width = p_ + k_;
-  if (guess) {
+  // A single block of the extended pass is its own sample.
+  const bool own_sample =
+      guess && precision == Precision::extended && rows.rows <= kernel.block_rows;
+  if (guess && !own_sample) {
     const auto [block, reader] = gram_.spare_block(precision, width);
     kernel.choose_shift(source, rows.first, rows.rows, precision, scale, block, reader, shift());
   }
   std::fill_n(nonzero(), width, 0.0);
   const auto pack = [&](const PackRequest& request) {
-    kernel.pack(request.reader, request.first, shift(), precision, request.block, request.tally,
-                request.scratch);
+    kernel.pack(request.reader, request.first, shift(), own_sample, precision, request.block,
+                request.tally, request.scratch);
   };
   const auto note_nonzero = [&](const double* seen) {
     for (size_t j = 0; j < width; ++j) nonzero()[j] += seen[j];
@@ -40,9 +43,9 @@ bool Accumulator::sum(const Rows& rows, Precision precision, const double* scale
   const Callback<const double*> collect(note_nonzero);
   const State out = state();
   const kernels::Origin origin{precision == Precision::plain ? shift() : nullptr, scale};
-  const kernels::Tally tally =
-      gram_.run({rows.rows, precision, pack, width, &collect, source, origin, rows.first, shift()},
-                workers, out);
+  const kernels::Tally tally = gram_.run({rows.rows, precision, pack, width, &collect, source,
+                                          origin, rows.first, shift(), rows.horizon},
+                                         workers, out);
   out.data[State::nobs] = tally.nobs;
   out.data[State::log_weight] = tally.log_weight;
   out.data[State::rows] = tally.rows;

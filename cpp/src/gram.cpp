@@ -98,8 +98,13 @@ class Gram::Run {
 
   void sum_chunk(size_t chunk, size_t worker, double* totals, Tally& tally) const {
     const size_t end = job_.first + cut_.end(chunk);
-    kernels::Reader reader{job_.source,   job_.origin, cut_.block_rows,
+    const size_t block_rows = std::min(cut_.block_rows, job_.rows);
+    kernels::Reader reader{job_.source,   job_.origin, block_rows,
                            cut_.distance, end,         reader_memory(worker)};
+    if (cut_.tasks == 1 && job_.horizon > end) {
+      reader.distance = job_.source.order ? block_rows : std::max(block_rows, 2048 / columns_);
+      reader.end = job_.horizon;
+    }
     Block block = block_at(own(worker), columns_, job_.precision, 0);
     PackRequest request{reader, job_.first + cut_.begin(chunk), block, tally, scratch(worker)};
     for (; request.first < end; request.first += block.rows) {

@@ -33,6 +33,7 @@ struct GramJob {
   kernels::Origin origin = {};
   size_t first = 0;
   const double* shift = nullptr;  ///< What has been subtracted from a packed block; required.
+  size_t horizon = 0;             ///< As in Rows.
 };
 
 /// Sums the products of blocks across threads. Where the sums are cut, and the order in which the

@@ -59,23 +59,41 @@ bool Grouping::take_sorted(std::span<const std::int64_t> row_keys) {
   return true;
 }
 
-Grouping::Grouping(std::span<const std::int64_t> row_keys, const Workers& workers) {
+/// A counting sort. Each slice of the rows counts, and then places, its own.
+void Grouping::sort(std::span<const std::int64_t> row_keys, Workers& workers) {
+  const KeySlots slots(row_keys, workers);
+  const size_t rows = row_keys.size();
+  const size_t slices = std::clamp(rows / (8 * slots.size() + (1U << 16U)), size_t{1}, size_t{256});
+  std::vector<size_t> next(slices * slots.size());
+  const auto each_slice = [&](auto visit) {
+    workers.run(slices, [&](size_t slice, size_t worker) {
+      size_t* own = &next[slice * slots.size()];
+      const size_t first = rows / slices * slice,
+                   count = slice + 1 < slices ? rows / slices : rows - first;
+      each_row(count, worker == 0 ? workers : Workers(),
+               [&](size_t i) { visit(own[slots.of_row(first + i)], first + i); });
+    });
+  };
+  each_slice([](size_t& count, size_t) { ++count; });
+  size_t position = 0;
+  for (size_t slot = 0; slot < slots.size(); ++slot) {
+    const size_t start = position;
+    for (size_t i = slot; i < next.size(); i += slots.size())
+      position += std::exchange(next[i], position);
+    if (position == start) continue;
+    keys.push_back(slots.key(slot));
+    starts.push_back(start);
+  }
+  auto* positions = reinterpret_cast<size_t*>(order_.reserve(rows));
+  each_slice([positions](size_t& place, size_t row) { positions[place++] = row; });
+}
+
+Grouping::Grouping(std::span<const std::int64_t> row_keys, Workers& workers) {
   const size_t rows = row_keys.size();
   if (!take_sorted(row_keys)) {
     keys.clear();
     starts.clear();
-    const KeySlots slots(row_keys, workers);
-    std::vector<size_t> next(slots.size());
-    each_row(rows, workers, [&](size_t row) { ++next[slots.of_row(row)]; });
-    size_t position = 0;
-    for (size_t slot = 0; slot < next.size(); ++slot) {
-      if (next[slot] == 0) continue;
-      keys.push_back(slots.key(slot));
-      starts.push_back(position);
-      position += std::exchange(next[slot], position);
-    }
-    auto* positions = reinterpret_cast<size_t*>(order_.reserve(rows));
-    each_row(rows, workers, [&](size_t row) { positions[next[slots.of_row(row)]++] = row; });
+    sort(row_keys, workers);
   }
   starts.push_back(rows);
 }

@@ -35,7 +35,7 @@ class KeySlots {
 /// Rows sorted by key, keeping their order within each group.
 class Grouping {
  public:
-  Grouping(std::span<const std::int64_t> row_keys, const Workers& workers);
+  Grouping(std::span<const std::int64_t> row_keys, Workers& workers);
 
   /// The row at each position; null if the rows were already in order.
   const std::size_t* order() const { return reinterpret_cast<const std::size_t*>(order_.data()); }
@@ -46,6 +46,7 @@ class Grouping {
 
  private:
   bool take_sorted(std::span<const std::int64_t> row_keys);
+  void sort(std::span<const std::int64_t> row_keys, Workers& workers);
 
   Buffer order_;
 };

@@ -74,13 +74,16 @@ class PartFitter {
 
  private:
   Rows rows_of(size_t part) {
-    if (!parts_.stack)
-      return {table_, parts_.grouping->starts[part], parts_.rows(part), parts_.grouping->order()};
+    if (!parts_.stack) {
+      return {table_, parts_.grouping->starts[part], parts_.rows(part), parts_.grouping->order(),
+              table_.rows()};
+    }
     const Stack& stack = *parts_.stack;
     const auto by = static_cast<std::ptrdiff_t>(part - std::exchange(current_, part));
     table_.advance(by * stack.x_step, by * stack.y_step, by * stack.weights_step,
                    by * stack.counts_step);
-    return table_;
+    // The problems of a stack usually follow each other in memory.
+    return {table_, 0, table_.rows(), nullptr, SIZE_MAX};
   }
 
   void enqueue(size_t part) {

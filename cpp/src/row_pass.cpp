@@ -105,17 +105,27 @@ Whitener::Whitener(const Solution& solution)
 }
 
 void Whitener::operator()(const RowBlock& block, double* out) const {
-  const size_t p = solution_.p, rows = kernels::round_up(block.rows, cpu().lanes);
-  if (solution_.intercept) {
-    std::fill_n(out, rows, 1 / std::sqrt(solution_.weight()));
-    out += cpu().pitch;
-    for (size_t j = 0; j < p; ++j) {
-      double* x = block.column(j);
-      const double mean = solution_.mean(j), low = solution_.mean_low(j);
-      for (size_t i = 0; i < rows; ++i) x[i] = (x[i] - mean) - low;
-    }
+  centre(block);
+  apply(nullptr, block.column(0), block.rows, out);
+}
+
+void Whitener::centre(const RowBlock& block) const {
+  const size_t rows = kernels::round_up(block.rows, cpu().lanes);
+  for (size_t j = 0; solution_.intercept && j < solution_.p; ++j) {
+    double* x = block.column(j);
+    const double mean = solution_.mean(j), low = solution_.mean_low(j);
+    for (size_t i = 0; i < rows; ++i) x[i] = (x[i] - mean) - low;
   }
-  cpu().transform(block.column(0), p, block.rows, matrix_.data(), lengths_.data(), p, out);
+}
+
+void Whitener::apply(const double* ones, const double* x, size_t rows, double* out) const {
+  if (solution_.intercept) {
+    const double unit = 1 / std::sqrt(solution_.weight());
+    for (size_t i = 0, end = kernels::round_up(rows, cpu().lanes); i < end; ++i)
+      out[i] = ones ? ones[i] * unit : unit;
+    out += cpu().pitch;
+  }
+  cpu().transform(x, solution_.p, rows, matrix_.data(), lengths_.data(), solution_.p, out);
 }
 
 void Whitener::squared_norms(const double* columns, size_t rows, double* out) const {

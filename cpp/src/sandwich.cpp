@@ -39,7 +39,9 @@ class Sandwich {
       double *factors = block.spare(0), *slack = block.spare(1),
              *q = request.block.values + cpu().pitch;
       const double* roots = block.roots();
-      request.scratch[block_size] += score_parts(block, target, factors, q);
+      block.residuals(solution_, target, factors);
+      request.scratch[block_size] += cpu().sum_squares(factors, roots, block.rows);
+      whiten_(block, q);
       for (size_t i = 0; i < block.rows; ++i) factors[i] *= roots[i] * std::sqrt(block.weight(i));
       if (adjusted) {
         whiten_.squared_norms(q, block.rows, slack);
@@ -68,47 +70,42 @@ class Sandwich {
   }
 
   std::vector<double> by_cluster(size_t target, const KeySlots& slots, size_t& clusters) const {
-    // Each slot has its sums and then whether it has a row.
-    const size_t width = n_ + 1;
+    // Each slot has the sums of the columns, that of the intercept, and whether it has a row.
+    const size_t p = solution_.p, width = p + 2;
     std::vector<double> sums(slots.size() * width);
-    each_score(target, [&](size_t row, const double* score, size_t pitch) {
+    each_score(target, [&](size_t row, double factor, const double* x, size_t pitch) {
       double* sum = &sums[slots.of_row(row) * width];
-      for (size_t j = 0; j < n_; ++j) sum[j] += score[j * pitch];
-      sum[n_] = 1;
+      for (size_t j = 0; j < p; ++j) sum[j] += factor * x[j * pitch];
+      sum[p] += factor;
+      sum[p + 1] = 1;
     });
     clusters = 0;
     for (size_t slot = 0; slot < slots.size(); ++slot)
-      clusters += sums[slot * width + n_] != 0 ? 1U : 0U;
+      clusters += sums[slot * width + p + 1] != 0 ? 1U : 0U;
     return cross_products(slots.size(), [&](size_t i, size_t j) { return sums[i * width + j]; });
   }
 
   /// Two rows `lag` apart share lags + 1 - lag windows of lags + 1 rows: Bartlett's weight.
   std::vector<double> by_window(size_t target, size_t lags) const {
-    const Buffer memory((table_.rows() + 1) * n_);
+    const size_t p = solution_.p, width = p + 1;
+    const Buffer memory((table_.rows() + 1) * width);
     double* running = memory.data();  // Row i is the sum of the first i scores.
-    std::fill_n(running, n_, 0.0);
+    std::fill_n(running, width, 0.0);
     size_t rows = 0;
-    each_score(target, [&](size_t, const double* score, size_t pitch) {
-      for (size_t j = 0; j < n_; ++j)
-        running[(rows + 1) * n_ + j] = running[rows * n_ + j] + score[j * pitch];
-      ++rows;
+    each_score(target, [&](size_t, double factor, const double* x, size_t pitch) {
+      double* sum = running + rows++ * width;
+      for (size_t j = 0; j < p; ++j) sum[width + j] = sum[j] + factor * x[j * pitch];
+      sum[width + p] = sum[p] + factor;
     });
     if (lags >= rows) fail("lags is ", lags, " but must be less than the ", rows, " rows");
     const double weight = 1 / std::sqrt(real(lags + 1));
     return cross_products(rows + lags, [&](size_t i, size_t j) {
-      return weight * (running[std::min(i + 1, rows) * n_ + j] -
-                       running[(std::max(i, lags) - lags) * n_ + j]);
+      return weight * (running[std::min(i + 1, rows) * width + j] -
+                       running[(std::max(i, lags) - lags) * width + j]);
     });
   }
 
  private:
-  /// Writes the residuals and the rows in the basis, and returns the block's rss.
-  double score_parts(const RowBlock& block, size_t target, double* residuals, double* q) const {
-    block.residuals(solution_, target, residuals);
-    whiten_(block, q);
-    return cpu().sum_squares(residuals, block.roots(), block.rows);
-  }
-
   /// Multiplies the rows of q, and clears those that take no part.
   void scale(const RowBlock& block, const double* factors, double* q) const {
     const size_t rows = kernels::round_up(block.rows, cpu().lanes);
@@ -121,22 +118,24 @@ class Sandwich {
     }
   }
 
-  /// Visits the score of each row that is present, in order.
+  /// Calls `visit(row, factor, x, pitch)` for each row that is present, in order. Its score, before
+  /// it is taken into the basis, is `factor` times the values x, which lie `pitch` apart.
   template <class Visit>
   void each_score(size_t target, Visit visit) const {
     const auto visit_block = [&](const RowBlock& block, RowTotals& totals) {
-      double *factors = block.spare(0), *q = block.spare(1);
-      totals.sums[0] += score_parts(block, target, factors, q);
-      for (size_t i = 0; i < block.rows; ++i) factors[i] *= square(block.roots()[i]);
-      scale(block, factors, q);
+      double* factors = block.spare(0);
+      const double* roots = block.roots();
+      block.residuals(solution_, target, factors);
+      totals.sums[0] += cpu().sum_squares(factors, roots, block.rows);
+      whiten_.centre(block);
       const size_t pitch = cpu().pitch;
+      const double* x = block.column(0);
       for (size_t i = 0; i < block.rows; ++i) {
-        if (block.roots()[i] != 0) visit(block.first + i, q + i, pitch);
+        if (roots[i] != 0) visit(block.first + i, factors[i] * square(roots[i]), x + i, pitch);
       }
     };
     Workers alone = workers_.alone();
-    const RowTotals totals =
-        each_block(table_, alone, {1 + n_, whiten_.work_per_row(), visit_block});
+    const RowTotals totals = each_block(table_, alone, {1, 8 * real(n_), visit_block});
     check_same_rows(solution_, target, totals.tally, totals.sums[0]);
   }
 
@@ -164,18 +163,22 @@ class Sandwich {
     return products;
   }
 
+  /// Of sums of scores, which are taken into the basis first. `element(i, p)` is the intercept's.
   template <class Element>
   std::vector<double> cross_products(size_t rows, Element element) const {
+    const size_t p = solution_.p, pitch = cpu().pitch;
     const auto pack = [&](const PackRequest& request) {
       const size_t count = request.block.rows;
-      for (size_t j = 0; j < n_; ++j) {
-        double* column = request.block.values + (1 + j) * cpu().pitch;
+      for (size_t j = 0; j <= p; ++j) {
+        double* column = request.scratch + j * pitch;
         for (size_t i = 0; i < count; ++i) column[i] = element(request.first + i, j);
         std::fill(column + count, column + kernels::round_up(count), 0.0);
       }
+      whiten_.apply(request.scratch + p * pitch, request.scratch, count,
+                    request.block.values + pitch);
     };
     kernels::Tally unused;
-    return cross_products({rows, Precision::plain, pack}, unused);
+    return cross_products({rows, Precision::plain, pack, (p + 1) * pitch}, unused);
   }
 
   const Solution& solution_;

@@ -66,10 +66,12 @@ struct Rows {
   const Table& table;
   size_t first, rows;
   const size_t* order = nullptr;
+  /// If the rows after these will be wanted next, the position where they end.
+  size_t horizon = 0;
 
   Rows(const Table& whole) : table(whole), first(0), rows(whole.rows()) {}
-  Rows(const Table& whole, size_t from, size_t count, const size_t* picks)
-      : table(whole), first(from), rows(count), order(picks) {}
+  Rows(const Table& whole, size_t from, size_t count, const size_t* picks, size_t wanted = 0)
+      : table(whole), first(from), rows(count), order(picks), horizon(wanted) {}
 
   Source source() const { return table.source(order); }
 };

@@ -33,6 +33,8 @@ def not_numeric(subject: str, content: str, detail: str = "") -> NotNumericError
 
 def as_numbers(value: Any, name: str) -> Array:
     """An array of real numbers, with NaN for what is missing or masked."""
+    if type(value) is np.ndarray and value.dtype.char in READABLE:
+        return value
     sparse = sys.modules.get("scipy.sparse")
     if sparse and sparse.issparse(value):
         raise NotNumericError(

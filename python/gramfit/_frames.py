@@ -1,15 +1,13 @@
-"""Data frames and series, by way of narwhals. Numeric columns are read where they lie."""
+"""Data frames and series, by way of narwhals. Converts what must be, and names what cannot."""
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
 from gramfit._arrays import NotNumericError, as_numbers, not_numeric
-from gramfit._gramfit import Columns, max_columns
 
 _IN_PLACE = {nw.Float64, nw.Float32, nw.Int64, nw.Int32, nw.Int16, nw.Int8}
 _IN_PLACE |= {nw.UInt64, nw.UInt32, nw.UInt16, nw.UInt8}
@@ -35,36 +33,16 @@ def wrap(value: Any, name: str) -> Any:
     return wrapped
 
 
-def as_columns(value: Any, name: str, wanted: tuple[str, ...] = ()) -> Any:
+def columns_of(value: Any, name: str) -> tuple[list[nw.Series[Any]], int, int] | None:
+    """The columns, the number of rows and of dimensions; None if it is no frame or series."""
     data = wrap(value, name)
     if isinstance(data, nw.Series):
-        label = "" if data.name is None else str(data.name)
-        subject = f"{name}, column {label!r}," if label else name
-        if len(wanted) == 1 and label not in ("", wanted[0]):
-            raise ValueError(f"{name} has no column {wanted[0]!r}; it is a series named {label!r}")
-        return Columns([_part(data, subject)], [label] if label else [], len(data), 1)
-    if not isinstance(data, nw.DataFrame):
-        return as_numbers(value, name)
-
-    labels = data.columns
-    by_name = {str(label): label for label in labels}
-    if len(by_name) < len(labels):
-        repeated = Counter(map(str, labels)).most_common(1)[0][0]
-        raise ValueError(f"{name} has more than one column named {repeated!r}; rename them")
-    names = list(wanted or by_name)
-    if absent := [column for column in names if column not in by_name]:
-        raise ValueError(f"{name} has no column {', '.join(map(repr, absent))}, which was fitted")
-    if len(names) > max_columns:
-        raise ValueError(
-            f"{name} has {len(names)} columns, more than the limit of {max_columns}; "
-            "if its observations are in columns, transpose it"
-        )
-    parts = [_part(data.get_column(by_name[n]), f"{name}, column {n!r},") for n in names]
-    return Columns(parts, names, len(data), 2)
+        return [data], len(data), 1
+    return (list(data.iter_columns()), len(data), 2) if isinstance(data, nw.DataFrame) else None
 
 
-def _part(series: nw.Series[Any], subject: str) -> Any:
-    """A numpy array or an Arrow stream."""
+def numbers_of(series: nw.Series[Any], subject: str) -> Any:
+    """A numpy array, or something with an Arrow stream of numbers."""
     native = series.to_native()
     is_pandas = series.implementation.is_pandas_like()
     if is_pandas and isinstance(native.dtype, np.dtype):
@@ -84,7 +62,7 @@ def _part(series: nw.Series[Any], subject: str) -> Any:
         native = series.cast(nw.Float64).to_native()
     if is_pandas and getattr(native.dtype, "storage", None) != "pyarrow":
         return native.to_numpy(np.float32 if dtype == nw.Float32 else np.float64, na_value=np.nan)
-    return native.__arrow_c_stream__()
+    return native
 
 
 def is_number(text: Any) -> bool:

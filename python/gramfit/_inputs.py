@@ -8,6 +8,7 @@ from typing import Any
 from numpy import ndarray
 
 from gramfit._arrays import READABLE, as_count, as_numbers
+from gramfit._columns import as_columns
 from gramfit._types import Data, Rows
 
 
@@ -25,13 +26,12 @@ def prepare(
     if missing != "raise" and missing != "drop":
         raise ValueError(f'missing must be "raise" or "drop", not {missing!r}')
     limit = 0 if threads is None else thread_limit(threads)
-    if (
-        type(X) is ndarray
-        and X.dtype.char in READABLE
-        and (y is None or (type(y) is ndarray and y.dtype.char in READABLE))
-        and weights is counts is None
-    ):
-        return X, y, None, None, missing == "drop", limit
+    for value in (X, y, weights, counts):
+        if value is not None and (type(value) is not ndarray or value.dtype.char not in READABLE):
+            break
+    else:
+        if X is not None:
+            return X, y, weights, counts, missing == "drop", limit
     check_indexes(X=X, y=y, weights=weights, counts=counts)
     return (
         readable(X, "X", columns),
@@ -55,19 +55,19 @@ def is_frame(value: Any) -> bool:
 
 def readable(value: Data, name: str, columns: tuple[str, ...] = ()) -> Any:
     if is_frame(value):
-        from gramfit._frames import as_columns
-
         return as_columns(value, name, columns)
     return as_numbers(value, name)
 
 
 def pandas_index(value: Any) -> Any:
-    pandas = sys.modules.get("pandas")
-    return value.index if pandas and isinstance(value, pandas.DataFrame | pandas.Series) else None
+    pandas = value is not None and sys.modules.get("pandas")
+    return value.index if pandas and isinstance(value, (pandas.DataFrame, pandas.Series)) else None
 
 
 def check_indexes(**arguments: Data) -> None:
     """Rows are paired by position, which would betray pandas objects whose indexes differ."""
+    if "pandas" not in sys.modules:
+        return
     first = None
     for name, value in arguments.items():
         index = pandas_index(value)

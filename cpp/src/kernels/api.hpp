@@ -166,8 +166,9 @@ struct Kernels {
   void (*choose_shift)(const Source& source, size_t first, size_t rows, Precision precision,
                        const double* scale, Block block, void* reader_memory, double* shift);
   /// Reads a block and scales its rows. In the extended pass, whose reader must not shift, this
-  /// does, and sets `nonzero[j]` once column j has shown a value, even one whose square underflows.
-  void (*pack)(Reader& reader, size_t first, const double* shift, Precision precision,
+  /// does, by a `shift` that it first picks from this block if `guess`. It also sets `nonzero[j]`
+  /// once column j has shown a value, even one whose square underflows.
+  void (*pack)(Reader& reader, size_t first, double* shift, bool guess, Precision precision,
                const Block& block, Tally& tally, double* nonzero);
   /// Adds a block's products to the totals of tiles [begin, end). `end` must be readable.
   void (*multiply)(const Block& block, Precision precision, const Tile* begin, const Tile* end,

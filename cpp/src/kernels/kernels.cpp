@@ -4,9 +4,9 @@
 #include "kernels/lanes.hpp"
 #include "kernels/merge.hpp"
 #include "kernels/multiply.hpp"
+#include "kernels/pack.hpp"
 #include "kernels/quadratic.hpp"
 #include "kernels/rows.hpp"
-#include "kernels/shift.hpp"
 #include "kernels/windows.hpp"
 
 namespace gramfit::kernels {

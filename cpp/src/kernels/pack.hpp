@@ -7,6 +7,7 @@
 #include "kernels/double_double.hpp"
 #include "kernels/presence.hpp"
 #include "kernels/reader.hpp"
+#include "kernels/shift.hpp"
 
 namespace gramfit::kernels {
 namespace {
@@ -14,6 +15,28 @@ namespace {
 void read(Reader& reader, size_t first, const Block& block, Tally& tally) {
   read_values<false>(reader, first, block);
   count_rows(reader.source, block, false, tally);
+}
+
+void choose_shift(const Source& source, size_t first, size_t rows, Precision precision,
+                  const double* scale, Block block, void* memory, double* shift) {
+  constexpr size_t sample_rows = 32;
+  Source sample = source;
+  size_t picks[sample_rows];
+  block.rows = rows;
+  if (rows > block_rows) {
+    block.rows = rows < 8192 ? sample_rows / 2 : sample_rows;
+    const size_t stretch = rows / block.rows;
+    for (size_t i = 0; i < block.rows; ++i) {
+      const size_t at = first + i * stretch + scattered(i, stretch);
+      picks[i] = source.order ? source.order[at] : at;
+    }
+    sample.order = picks;
+    first = 0;
+  }
+  Tally ignored;
+  Reader reader{sample, {nullptr, scale}, block_rows, 0, 0, memory};
+  read(reader, first, block, ignored);
+  guess_shift(block, source.width, precision, shift);
 }
 
 struct Split {
@@ -89,7 +112,7 @@ void split_columns(const Source& source, const double* shift, const Block& block
   }
 }
 
-void pack(Reader& reader, size_t first, const double* shift, Precision precision,
+void pack(Reader& reader, size_t first, double* shift, bool guess, Precision precision,
           const Block& block, Tally& tally, double* nonzero) {
   const Source& source = reader.source;
   if (precision == Precision::plain && (source.weights || source.counts)) {
@@ -98,6 +121,7 @@ void pack(Reader& reader, size_t first, const double* shift, Precision precision
     read_values<false>(reader, first, block);
   }
   count_rows(source, block, true, tally);
+  if (guess) guess_shift(block, source.width, precision, shift);
   if (precision == Precision::extended) split_columns(source, shift, block, nonzero);
 }
 

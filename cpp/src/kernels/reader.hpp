@@ -32,6 +32,14 @@ void plan_streams(Reader& reader) {
       if (step.base - covered < stride) continue;
       covered = step.base;
     }
+    if (reader.source.order) {  // A line of each row at a time, and its last value.
+      const size_t size = step.stride > value_size(step.column->type) ? stride : 0;
+      for (size_t bytes = 0; !step.column->chunks && bytes < size + 56 && reader.runs < capacity;
+           bytes += 64) {
+        streams_of(reader)[reader.runs++] = {step.base + lesser(bytes, size - 1), step.stride};
+      }
+      continue;
+    }
     for (size_t bytes = 0; bytes < stride && reader.runs < capacity; bytes += 8) {
       streams_of(reader)[reader.runs++] = {
           step.base + reader.distance * stride + bytes * reader.block_rows, step.stride};
@@ -64,20 +72,34 @@ template <bool Weighted>
     plan_columns<false>(reader, source.counts, 1, {}, source.width + 2, first, rows);
   reader.factor_steps = reader.steps;
   plan_columns<Weighted>(reader, source.columns, source.width, reader.origin, 1, first, rows);
-  if (reader.distance > 0 && !source.order) plan_streams(reader);
+  if (reader.distance > 0) plan_streams(reader);
 }
 
 template <bool Weighted>
-GRAMFIT_INLINE void run_steps(const ReadStep* step, const ReadStep* end, const ReadRange& range,
-                              double* values) {
-  for (const ReadRange held = range; step != end; ++step) {
-    double* out = values + step->place * pitch;
-    if (__builtin_expect(step->read == read_contiguous<double, Weighted>, 1)) {
-      read_contiguous<double, Weighted>(*step, held, out);
-    } else {
-      step->read(*step, range, out);
-    }
+GRAMFIT_INLINE void run_step(const ReadStep& step, const ReadRange& range, double* values) {
+  double* out = values + step.place * pitch;
+  if (__builtin_expect(step.read == read_contiguous<double, Weighted>, 1)) {
+    read_contiguous<double, Weighted>(step, range, out);
+  } else {
+    step.read(step, range, out);
   }
+}
+
+/// Rows that come in any order are asked for one by one, at once. Others are only listed.
+GRAMFIT_INLINE Ahead look_ahead(const Reader& reader, size_t first, size_t rows) {
+  const Stream* streams = streams_of(reader);
+  const size_t next = first + reader.distance, count = next < reader.end ? reader.runs : 0;
+  if (const size_t* order = reader.source.order) {
+    for (size_t i = next; count > 0 && i < lesser(next + rows, reader.end); ++i) {
+      for (size_t r = 0; r < count; ++r)
+        __builtin_prefetch(address(streams[r].base, order[i], streams[r].stride));
+    }
+    return {};
+  }
+  const auto runs =
+      reinterpret_cast<const char**>(streams_of(reader) + ahead_capacity(reader.source.width));
+  for (size_t r = 0; r < count; ++r) runs[r] = address(streams[r].base, first, streams[r].stride);
+  return {runs, count};
 }
 
 /// sqrt(weight * count), whether or not the row turns out to be present.
@@ -104,17 +126,13 @@ template <bool Weighted>
 GRAMFIT_INLINE void read_values(Reader& reader, size_t first, const Block& block) {
   if (first + block.rows > reader.planned_end) plan_reads<Weighted>(reader, first, block.rows);
   const ReadRange range{reader.source.order, first, block.rows, block.values};
-  const ReadStep *steps = steps_of(reader), *middle = steps + reader.factor_steps;
-  run_steps<false>(steps, middle, range, block.values);
+  const ReadStep *step = steps_of(reader), *middle = step + reader.factor_steps,
+                 *end = step + reader.steps;
+  double* values = block.values;
+  for (; step != middle; ++step) run_step<false>(*step, range, values);
   write_roots(reader.source, block);
-  run_steps<Weighted>(middle, steps + reader.steps, range, block.values);
-
-  const Stream* streams = streams_of(reader);
-  const auto runs =
-      reinterpret_cast<const char**>(streams_of(reader) + ahead_capacity(reader.source.width));
-  const size_t count = first + reader.distance < reader.end ? reader.runs : 0;
-  for (size_t r = 0; r < count; ++r) runs[r] = address(streams[r].base, first, streams[r].stride);
-  reader.ahead = {runs, count};
+  for (; step != end; ++step) run_step<Weighted>(*step, range, values);
+  reader.ahead = look_ahead(reader, first, range.rows);
 }
 
 }  // namespace

@@ -1,12 +1,10 @@
 // Guesses the shifts from a few rows. A poor guess costs a second pass, never digits.
 #pragma once
 
-#include "kernels/pack.hpp"
+#include "kernels/simd.hpp"
 
 namespace gramfit::kernels {
 namespace {
-
-constexpr size_t sample_rows = 32;
 
 /// A number near the mean that subtracts exactly as often as may be: 0 if that is near enough,
 /// else the mean without the bits that are small beside the deviation.
@@ -18,37 +16,21 @@ GRAMFIT_INLINE double round_shift(double mean, double variance, Precision precis
   return carry > magnitude(mean) ? (mean + carry) - carry : mean;
 }
 
-void choose_shift(const Source& source, size_t first, size_t rows, Precision precision,
-                  const double* scale, Block block, void* memory, double* shift) {
-  Source sample = source;
-  size_t picks[sample_rows];
-  block.rows = rows;
-  if (rows > block_rows) {
-    block.rows = rows < 8192 ? sample_rows / 2 : sample_rows;
-    const size_t stretch = rows / block.rows;
-    for (size_t i = 0; i < block.rows; ++i) {
-      const size_t at = first + i * stretch + scattered(i, stretch);
-      picks[i] = source.order ? source.order[at] : at;
-    }
-    sample.order = picks;
-    first = 0;
-  }
-  Tally ignored;
-  Reader reader{sample, {nullptr, scale}, block_rows, 0, 0, memory};
-  read(reader, first, block, ignored);
-
+/// From a block that has been read, but not shifted or scaled.
+void guess_shift(const Block& block, size_t width, Precision precision, double* shift) {
   const double* roots = block.values;
+  const size_t step = lanes * (block.rows / 48 + 1);  // Some 32 rows are enough.
   size_t reference = 0;
   while (reference + 1 < block.rows && roots[reference] == 0) ++reference;
   Vec weights{};
-  for (size_t i = 0; i < block.rows; i += lanes) weights += load(roots + i) * load(roots + i);
+  for (size_t i = 0; i < block.rows; i += step) weights += load(roots + i) * load(roots + i);
   const double inverse = 1 / sum(weights);
 
-  for (size_t j = 0; j < source.width; ++j) {
+  for (size_t j = 0; j < width; ++j) {
     // Differences from one of its values give a constant column exactly that value.
     const double* x = block.values + (j + 1) * pitch;
     Vec sums[2] = {};
-    for (size_t i = 0; i < block.rows; i += lanes) {
+    for (size_t i = 0; i < block.rows; i += step) {
       const Vec factor = load(roots + i);
       const Vec z = factor != 0.0 ? (load(x + i) - x[reference]) * factor : Vec{};
       sums[0] = madd(z, factor, sums[0]);

@@ -1,0 +1,80 @@
+"""The columns of a frame or series, by name, read where they lie.
+
+Narwhals takes some 40 µs for each column, as long as a fit of 10,000 rows. So numeric columns of
+the three usual libraries are handed over as they are, and narwhals does all else.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from gramfit._arrays import as_numbers
+from gramfit._gramfit import Columns, max_columns
+
+
+def as_columns(value: Any, name: str, wanted: tuple[str, ...] = ()) -> Any:
+    """`wanted` names the columns to take, in order; by default, all."""
+    library, kind = type(value).__module__.partition(".")[0], type(value).__name__
+    if (library, kind) in _DIRECT:
+        ndim = 2 if kind in ("DataFrame", "Table") else 1
+        if ndim == 2 and not wanted and value.shape[1] > max_columns:
+            raise ValueError(
+                f"{name} has {value.shape[1]} columns, more than the limit of {max_columns}; "
+                "if its observations are in columns, transpose it"
+            )
+        labels, parts = _DIRECT[library, kind](value)
+        positions, names = _choose(labels, ndim, name, wanted)
+        try:
+            return Columns([parts[j] for j in positions], names, len(value), ndim)
+        except TypeError:
+            pass  # Some column is not plain numbers.
+
+    from gramfit import _frames
+
+    found = _frames.columns_of(value, name)
+    if found is None:
+        return as_numbers(value, name)
+    series, rows, ndim = found
+    positions, names = _choose([column.name for column in series], ndim, name, wanted)
+    subjects = [f"{name}, column {label!r}," for label in names] or [name]
+    parts = [_frames.numbers_of(series[j], s) for j, s in zip(positions, subjects, strict=False)]
+    return Columns(parts, names, rows, ndim)
+
+
+def _choose(
+    labels: Sequence[Any], ndim: int, name: str, wanted: tuple[str, ...]
+) -> tuple[Sequence[int], list[str]]:
+    if ndim == 1 and labels[0] in (None, ""):
+        return [0], []
+    names = list(map(str, labels))
+    positions = {label: j for j, label in enumerate(names)}
+    if len(positions) < len(names):
+        repeated = Counter(names).most_common(1)[0][0]
+        raise ValueError(f"{name} has more than one column named {repeated!r}; rename them")
+    if not wanted:
+        return range(len(names)), names
+    if absent := [label for label in wanted if label not in positions]:
+        raise ValueError(f"{name} has no column {', '.join(map(repr, absent))}, which was fitted")
+    return [positions[label] for label in wanted], list(wanted)
+
+
+def _pandas_series(series: Any) -> Any:
+    # `values` would strip what a time zone or a category means, and leave numbers.
+    return series.values if series.dtype.kind in "fiub" else None
+
+
+def _pandas_frame(frame: Any) -> tuple[list[Any], list[Any]]:
+    labels = frame.columns.tolist()
+    return labels, [_pandas_series(series) for _, series in frame.items()]
+
+
+_DIRECT: dict[tuple[str, str], Any] = {
+    ("pandas", "DataFrame"): _pandas_frame,
+    ("pandas", "Series"): lambda series: ([series.name], [_pandas_series(series)]),
+    ("polars", "DataFrame"): lambda frame: (frame.columns, frame.get_columns()),
+    ("polars", "Series"): lambda series: ([series.name], [series]),
+    ("pyarrow", "Table"): lambda table: (table.column_names, table.columns),
+    ("pyarrow", "ChunkedArray"): lambda array: ([None], [array]),
+}
