@@ -10,9 +10,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from timing import race
 
 import gramfit as gf
+from timing import race
 
 
 @functools.cache

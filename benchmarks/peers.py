@@ -1,10 +1,11 @@
-"""Data, and the other libraries' ways to fit it. Each fit returns its parameters, intercept first."""
+"""Data, and the other libraries' ways to fit it. `params` reads any of their results."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
+
 from timing import Call
 
 

@@ -16,12 +16,11 @@ if "--blas" in sys.argv[:-1]:
     os.environ["OPENBLAS_CORETYPE"] = sys.argv[sys.argv.index("--blas") + 1]
 
 import chart  # noqa: E402
+import gramfit as gf  # noqa: E402
 import limits  # noqa: E402
 from suite_fit import fit_suite  # noqa: E402
 from suites import SUITES  # noqa: E402
 from timing import OURS, Job, Suite, race  # noqa: E402
-
-import gramfit as gf  # noqa: E402
 
 
 def shape(text: str) -> tuple[int, int]:

@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import peers
-from timing import Call, Job, Suite
 
 import gramfit as gf
+import peers
+from timing import Call, Job, Suite
 
 
 def _job(call: Call, X: np.ndarray, y: np.ndarray, rivals: dict[str, Any], **more: Any) -> Job:

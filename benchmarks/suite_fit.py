@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
-import peers
-from timing import Job, Suite
 
 import gramfit as gf
+import peers
 from gramfit import reference
+from timing import Job, Suite
 
 SHAPES = [
     (100, 3),
@@ -72,9 +72,10 @@ def hard_job(n: int, p: int, kind: str) -> Job:
     if kind == "correlated":
         X *= 10.0 ** rng.integers(-2, 5, p)
     return Job(
-        lambda: gf.fit(X, y).params,
-        {"numpy": lambda: lambda call=peers.normal_equations(X, y): call()[1]},
-        {"easy fit": lambda: lambda: gf.fit(easy_X, easy_y).params},
+        lambda: gf.fit(X, y),
+        {"numpy": lambda: np.errstate(invalid="ignore")(peers.normal_equations(X, y))},
+        {"easy fit": lambda: lambda: gf.fit(easy_X, easy_y)},
+        answer=peers.params,
         expected=np.linalg.lstsq(np.column_stack([np.ones(n), X]), y, rcond=1e-15)[0],
         tolerance=1e-5,
         note="extended" if gf.fit(X, y).extended else "plain",

@@ -6,11 +6,11 @@ import warnings
 from functools import partial
 
 import numpy as np
+
+import gramfit as gf
 import peers
 from suite_fit import residual_and_dot
 from timing import Call, Job, Suite
-
-import gramfit as gf
 
 
 def moments_job() -> Job:

@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import peers
-from timing import Call, Job, Suite
 
 import gramfit as gf
+import peers
+from timing import Call, Job, Suite
 
 NAMES = [f"x{j}" for j in range(5)]
 

@@ -1,6 +1,7 @@
 """The same jobs under pytest-benchmark: `pytest benchmarks -k fit`."""
 
 import pytest
+
 from suites import SUITES
 from timing import OURS
 

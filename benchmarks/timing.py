@@ -16,7 +16,7 @@ OURS = "gramfit"
 
 @dataclass
 class Job:
-    """Each peer is a function that sets it up and returns the call to time. Calls return answers."""
+    """Each peer is a function that sets it up and returns a call, which returns its answer."""
 
     ours: Call
     peers: dict[str, Callable[[], Call]]

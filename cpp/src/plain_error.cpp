@@ -21,7 +21,7 @@ namespace gramfit::detail {
 namespace {
 
 /// Sums of repeated values round the same way again and again, so errors do not average out.
-constexpr double unit = 1e-15;
+constexpr double unit = 1.25e-15;
 /// A quadratic form can meet the errors of all its terms with the same sign.
 constexpr double quadratic_factor = 3;
 
@@ -72,7 +72,7 @@ double largest_eigenvalue(const PlainResult& result) {
     }
     estimate = std::max(estimate, std::sqrt(after / before));
   }
-  return 1.5 * estimate;
+  return 1 + 2 * (estimate - 1);
 }
 
 }  // namespace

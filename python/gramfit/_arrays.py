@@ -35,8 +35,7 @@ def as_numbers(value: Any, name: str) -> Array:
     """An array of real numbers, with NaN for what is missing or masked."""
     if type(value) is np.ndarray and value.dtype.char in READABLE:
         return value
-    sparse = sys.modules.get("scipy.sparse")
-    if sparse and sparse.issparse(value):
+    if is_sparse(value):
         raise NotNumericError(
             f"{name} is a sparse matrix; pass {name}.toarray(), or use gramfit.sklearn, "
             "which takes it in dense blocks"
@@ -61,6 +60,11 @@ def as_numbers(value: Any, name: str) -> Array:
     if kind == "O":
         raise NotNumericError(f"{name} is a {type(value).__name__}; pass an array or a data frame")
     raise not_numeric(name, _KINDS.get(kind, "records"), f" (dtype {array.dtype})")
+
+
+def is_sparse(value: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return bool(sparse and sparse.issparse(value))
 
 
 def is_missing(item: Any) -> bool:

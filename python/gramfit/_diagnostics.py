@@ -118,15 +118,17 @@ def _findings(c: NoiseCheck, found: dict[str, Any], margin: float, nobs: float) 
         yield from _shape_findings(c, found["response_skewness"], margin)
     if c.variance_p_value < _CHANCE and found["variance_spread"] > _VARIANCE_SPREAD:
         yield (
-            f"The variance of the noise is unequal: it changes with X (p = {c.variance_p_value:.2g})"
-            ', so the usual standard errors mislead. Try gf.fit(X, y, cov="HC3"), or pass weights.'
+            "The variance of the noise is unequal: it changes with X "
+            f"(p = {c.variance_p_value:.2g}), so the usual standard errors mislead. "
+            'Try gf.fit(X, y, cov="HC3"), or pass weights.'
         )
     if c.serial_p_value < _CHANCE and abs(c.autocorrelation) > _AUTOCORRELATION:
         lags = int(4 * (nobs / 100) ** (2 / 9))
         yield (
-            f"Neighbouring residuals show serial correlation ({c.autocorrelation:.2f}). This depends "
-            f'on the order of the rows: if it is that of time, try gf.fit(X, y, cov="HAC", lags={lags}); '
-            'if they are sorted by group, cov="cluster"; if the order means nothing, ignore this.'
+            f"Neighbouring residuals show serial correlation ({c.autocorrelation:.2f}). This "
+            "depends on the order of the rows: if it is that of time, try "
+            f'gf.fit(X, y, cov="HAC", lags={lags}); if they are sorted by group, cov="cluster"; '
+            "if the order means nothing, ignore this."
         )
     for law, name in _LAWS.items():
         if math.isnan(c.aic[law]):
@@ -143,16 +145,17 @@ def _shape_findings(c: NoiseCheck, response_skewness: float, margin: float) -> I
         )
     elif abnormal and abs(c.skewness) > _SKEWNESS and abs(c.skewness) > c.kurtosis / 5:
         yield (
-            f"The residuals are skewed ({c.skewness:.2f}), so intervals for single observations are "
-            "off-centre. Try a transform of y, or look for a missing column."
+            f"The residuals are skewed ({c.skewness:.2f}), so intervals for single observations "
+            "are off-centre. Try a transform of y, or look for a missing column."
         )
     if c.best != "gaussian":
         law = _LAWS[c.best] + (
             f" with {c.df:.1f} degrees of freedom" if c.best == "student_t" else ""
         )
         yield (
-            f"The noise has heavier tails than a Gaussian (excess kurtosis {c.kurtosis:.1f}): {law} "
-            f"is better by {c.aic['gaussian'] - c.aic[c.best]:.0f} in AIC. Try gf.fit_{c.best}(X, y)."
+            f"The noise has heavier tails than a Gaussian (excess kurtosis {c.kurtosis:.1f}): "
+            f"{law} is better by {c.aic['gaussian'] - c.aic[c.best]:.0f} in AIC. "
+            f"Try gf.fit_{c.best}(X, y)."
         )
     elif abnormal and c.kurtosis < -_KURTOSIS:
         yield (

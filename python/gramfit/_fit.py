@@ -82,8 +82,8 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         values = as_numbers(r, "r")
         if matrix.shape[1:] != (len(self.params),) or values.shape not in ((), (len(matrix),)):
             raise ValueError(
-                f"R has shape {matrix.shape} and r {values.shape}; R needs a column for each of the "
-                f"{len(self.params)} parameters, the intercept included, and r a value for each row"
+                f"R has shape {matrix.shape} and r {values.shape}; R needs a column for each of "
+                f"the {len(self.params)} parameters, the intercept included, and r one per row"
             )
         arguments = _doubles(matrix), _doubles(np.broadcast_to(values, len(matrix)))
         f, num, den = self._each(lambda t: _gramfit.test(self._core, *arguments, t))

@@ -152,21 +152,22 @@ class Fits(Statistics):
         predictions = self._squeezed(self._core.predict(rows, numbers))
         return predictions.reshape(stack + predictions.shape[1:]) if stack else predictions
 
-    def to_frame(self, *, library: str | None = None) -> Any:
+    def to_frame(self, *, key: str | None = None, library: str | None = None) -> Any:
         """A row for each fit, which joins onto the input by its key, pandas index or row number.
 
         The columns are coef_<name>, se_<name>, nobs, rank, sigma, r2 and log_likelihood. With
-        several targets, the target's name comes first.
+        several targets, the target's name comes first. `key` names the first column, by default
+        as the groups' series was named.
         """
         library = library or self._labels.library
         axis = self._axis
-        key = axis.get("series")
-        if key is not None and type(key).__module__.startswith(library):
+        key, keys = key or axis["name"], axis.get("series")
+        if keys is not None and type(keys).__module__.startswith(library):
             import narwhals as nw
 
-            key = nw.maybe_reset_index(nw.from_native(key, series_only=True))
+            keys = nw.maybe_reset_index(nw.from_native(keys, series_only=True))
         else:
-            key = np.arange(len(self)) if self.keys is None else self.keys.copy()
+            keys = np.arange(len(self)) if self.keys is None else self.keys.copy()
         columns = {"nobs": self.nobs, "rank": self.rank}
         for t, target in enumerate(self._labels.target_names(self._core.targets())):
             prefix = "" if self._labels.single else f"{target}_"
@@ -176,10 +177,10 @@ class Fits(Statistics):
                 }
             for name in ("sigma", "r2", "log_likelihood"):
                 columns[prefix + name] = getattr(self, name).reshape(len(self), -1)[:, t]
-        columns = {(f"fit_{n}" if n == axis["name"] else n): v.copy() for n, v in columns.items()}
+        columns = {(f"fit_{n}" if n == key else n): v.copy() for n, v in columns.items()}
         if library == "pandas" and axis.get("index") is not None:
             return make_frame(columns, library).set_axis(axis["index"])
-        return make_frame({axis["name"]: key} | columns, library)
+        return make_frame({key: keys} | columns, library)
 
     def _statistic(self, which: Statistic) -> Array:
         return self._each(which, lambda t: self._core.statistic(which, t))

@@ -49,7 +49,8 @@ def log_likelihood(
         )
     if params.shape[1] != (targets := _gramfit.targets(rows)):
         raise ValueError(
-            f"params has {params.shape[1]} columns but y has {targets}; for many points, use moments"
+            f"params has {params.shape[1]} columns but y has {targets}; "
+            "for many points, use moments"
         )
     terms = [
         _gramfit.log_likelihood(rows, intercept, params[:, t], float(value), is_log, pointwise, t)

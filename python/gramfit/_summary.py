@@ -38,7 +38,8 @@ class Summary(str):
             )
 
         tables = (
-            f"<p><b>{escape(title)}</b></p><table><thead><tr>{row(_HEADER, 'th')}</tr></thead><tbody>"
+            f"<p><b>{escape(title)}</b></p>"
+            + f"<table><thead><tr>{row(_HEADER, 'th')}</tr></thead><tbody>"
             + "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in rows)
             + f"</tbody></table><p>{'<br>'.join(map(escape, notes))}</p>"
             for title, rows, notes in self._sections

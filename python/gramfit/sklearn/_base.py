@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from gramfit import _gramfit
+from gramfit._arrays import is_sparse
 from gramfit._inputs import prepare, readable, thread_limit
 from gramfit._moments import Moments
 from gramfit._types import Array, Data
@@ -73,7 +73,7 @@ class MomentsRegressor:
             except ValueError:
                 pass  # Validation will say what is wrong in scikit-learn's words.
         X = validate_data(self, X, accept_sparse=("csr", "csc", "coo"), reset=False)
-        return X @ self.coef_.T + self.intercept_ if sparse.issparse(X) else self._predict(X)
+        return X @ self.coef_.T + self.intercept_ if is_sparse(X) else self._predict(X)
 
     def _solve(self, moments: _gramfit.Moments, fit: _gramfit.Fit | None) -> None:
         """Sets the fitted attributes. `fit` is that of least squares, if it is already known."""
@@ -157,10 +157,10 @@ class MomentsRegressor:
             multi_output=self._multi_output,
             reset=first,
         )
-        y = readable(y.toarray() if sparse.issparse(y) else y, "y")
+        y = readable(y.toarray() if is_sparse(y) else y, "y")
         if weights is not None:
             weights = _check_sample_weight(weights, X, dtype=np.float64, ensure_non_negative=True)
-        if not sparse.issparse(X):
+        if not is_sparse(X):
             return self._read(readable(X, "X"), y, weights, first)
         total = None
         for rows in _blocks(X):

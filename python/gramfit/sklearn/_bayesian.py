@@ -6,11 +6,11 @@ from math import log, pi
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn import linear_model
 from sklearn.utils.validation import check_array
 
 from gramfit import _gramfit
+from gramfit._arrays import is_sparse
 from gramfit._types import Data
 from gramfit.sklearn._base import MomentsRegressor
 
@@ -30,7 +30,7 @@ class BayesianRidge(MomentsRegressor, linear_model.BayesianRidge):  # type: igno
         if not return_std:
             return mean
         X = check_array(X, accept_sparse=True)
-        centred = (X.toarray() if sparse.issparse(X) else X) - self.X_offset_
+        centred = (X.toarray() if is_sparse(X) else X) - self.X_offset_
         spread = np.einsum("ij,ij->i", centred @ self.sigma_, centred)
         return mean, np.sqrt(spread + 1 / self.alpha_)
 
@@ -48,12 +48,13 @@ class BayesianRidge(MomentsRegressor, linear_model.BayesianRidge):  # type: igno
         while True:
             posterior = moments.fit_map(prior / noise, self.fit_intercept, 0)
             slopes, rss = posterior.params(True)[lead:], posterior.rss(0)
+            length = float(slopes @ slopes)
             if self.compute_score:
-                scores.append(self._score(posterior, n, noise, prior, slopes @ slopes))
+                scores.append(self._score(posterior, n, noise, prior, length))
             if converged or steps == self.max_iter:
                 break
             determined = posterior.effective_params()
-            prior = (determined + 2 * self.lambda_1) / (slopes @ slopes + 2 * self.lambda_2)
+            prior = (determined + 2 * self.lambda_1) / (length + 2 * self.lambda_2)
             noise = (n - determined + 2 * self.alpha_1) / (rss + 2 * self.alpha_2)
             converged = before is not None and np.abs(slopes - before).sum() < self.tol
             before, steps = slopes, steps + 1
@@ -62,7 +63,7 @@ class BayesianRidge(MomentsRegressor, linear_model.BayesianRidge):  # type: igno
 
         self._set_params(posterior.params(False), single=True)
         self.alpha_, self.lambda_, self.n_iter_ = noise, prior, steps
-        self.scores_ = np.array(scores) if self.compute_score else []
+        self.scores_: Any = np.array(scores) if self.compute_score else []
         self.sigma_ = posterior.unit_cov().reshape(p + lead, -1)[lead:, lead:] / noise
         self.X_offset_, self.X_scale_ = moments.means()[:p] * lead, np.ones(p)
 

@@ -1,0 +1,88 @@
+"""Seeded problems that go wrong in the ways that real data does."""
+
+import warnings
+
+import numpy as np
+
+import gramfit as gf
+
+SHAPES = (
+    "gaussian",
+    "spiky",
+    "sorted",
+    "drifting",
+    "early outliers",
+    "periodic",
+    "dummies",
+    "skewed",
+)
+
+
+def make_problem(seed, shape, log_margin, log_noise, rows=None, columns=None):
+    """Returns X, y and the options of the fit.
+
+    One column is 10**log_margin from dependent, and the noise is 10**log_noise of the signal.
+    """
+    rng = np.random.default_rng(seed)
+    p = columns or int(rng.integers(1, 7))
+    n = rows or int(rng.choice([30, 300, 1100, 2500]))
+    Z = _columns(rng, shape, n, p + 1)
+    X, noise = Z[:, :p], Z[:, p] if rng.random() < 0.5 else rng.normal(size=n)
+    if p > 1:
+        j = rng.integers(1, p)
+        X[:, j] = X[:, :j] @ rng.normal(size=j) + 10**log_margin * X[:, j]
+    slopes = rng.normal(size=p) * (rng.random(p) < 0.7)
+    slopes[0] += not slopes.any()
+    signal = X @ slopes
+    y = signal + 10**log_noise * signal.std() * noise / (noise.std() or 1)
+
+    options = {"intercept": bool(rng.random() < 0.85)}
+    if rng.random() < 0.35:
+        size = np.abs(X[:, 0]) + 1e-4
+        options["weights"] = [size**-2, size**2, np.exp(8 * rng.normal(size=n)), rng.random(n)][
+            rng.integers(4)
+        ]
+    if rng.random() < 0.2:
+        options["counts"] = rng.integers(0, 4, n) + 0.5 * (rng.random() < 0.5)
+    if options["intercept"] and rng.random() < 0.6:
+        offsets = (
+            rng.normal(size=p)
+            * 10 ** rng.uniform(-1, 9 + log_margin / 2, p)
+            * (rng.random(p) < 0.7)
+        )
+        X = X + offsets
+        y = y + (offsets @ slopes if rng.random() < 0.5 else 10 ** rng.uniform(0, 4))
+    X = X * 10 ** rng.uniform(-8, 8, p)
+    return np.asarray(X, order=rng.choice(["C", "F"])), y * 10 ** rng.uniform(-5, 5), options
+
+
+def either_side_of_the_switch(seed, shape, rows=2500, columns=None):
+    """The hardest problem along a line that takes the plain pass, and the easiest that does not."""
+    direction = np.random.default_rng([seed, 2]).choice([0, 0.3, 1, 1], 2) + 0.01
+    ends, bounds = {}, {False: 0.0, True: 8.0}
+    for _ in range(9):
+        middle = sum(bounds.values()) / 2
+        X, y, options = make_problem(seed, shape, *(-middle * direction), rows, columns)
+        with warnings.catch_warnings(action="ignore"):
+            extended = gf.fit(X, y, **options).extended
+        ends[extended], bounds[extended] = (X, y, options), middle
+    return list(ends.values())
+
+
+def _columns(rng, shape, n, p):
+    Z = rng.normal(size=(n, p))
+    if shape == "spiky":
+        Z *= 10 ** (rng.uniform(2, 6, p) * (rng.random((n, p)) < 3 / n))
+    elif shape == "sorted":
+        Z = Z[np.argsort(Z[:, 0])]
+    elif shape == "drifting":
+        Z = Z.cumsum(axis=0)
+    elif shape == "early outliers":
+        Z[:2] *= 10 ** rng.uniform(1, 5)
+    elif shape == "periodic":  # Every lane of a vector then adds the same number again and again.
+        Z = Z[np.arange(n) % (8 * (p // 8 + 1))]
+    elif shape == "dummies":
+        Z = (rng.uniform(-1, 1, p) < Z) * rng.normal(size=p)
+    elif shape == "skewed":
+        Z = np.exp(Z)
+    return Z

@@ -1,0 +1,19 @@
+"""Small inputs that several test files share."""
+
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+D = np.array([0.0, 1, 2, 3]), np.array([2.0, 2, 4, 8])
+
+
+def pattern(n):
+    """0..n-1, and noise that is orthogonal to it and to a constant."""
+    return np.arange(n), np.tile([1.0, -1, -1, 1], n // 4)
+
+
+def assert_same_fit(a, b, rtol=1e-10):
+    for name in ("params", "std_errors", "rss", "r2", "log_likelihood", "nobs", "rank"):
+        ours, theirs = getattr(a, name), getattr(b, name)
+        np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=rtol / 100, err_msg=name)

@@ -1,0 +1,119 @@
+"""Sandwich covariances and influence."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+import gramfit as gf
+
+KINDS = ["HC0", "HC1", "HC2", "HC3", "cluster", "HAC"]
+
+
+def arguments(cov, clusters):
+    return {"cov": cov} | {"cluster": {"clusters": clusters}, "HAC": {"lags": 4}}.get(cov, {})
+
+
+@pytest.mark.parametrize("cov", KINDS)
+@pytest.mark.parametrize(("n", "p", "intercept"), [(203, 3, True), (30_001, 11, False)])
+def test_covariances_match_statsmodels(cov, n, p, intercept, rng):
+    X, weights, clusters = (
+        rng.normal(size=(n, p)) + 1,
+        rng.uniform(0.5, 2, n),
+        rng.integers(25, size=n),
+    )
+    y = 0.1 * X[:, 0] + X[:, 1] * rng.normal(size=n)
+    fit = gf.fit(X, y, weights=weights, intercept=intercept, **arguments(cov, clusters))
+    roots = np.sqrt(weights)
+    keywords = {"cluster": {"groups": clusters}, "HAC": {"maxlags": 4}}.get(cov)
+    design = sm.add_constant(X) if intercept else X
+    peer = sm.OLS(y * roots, design * roots[:, None]).fit(
+        cov_type=cov, cov_kwds=keywords, use_t=True
+    )
+    assert_allclose(fit.cov, peer.cov_params(), 1e-8, 1e-15)
+    assert_allclose(fit.p_values, peer.pvalues, 1e-7)
+    assert_allclose(fit.conf_int(level=0.9), peer.conf_int(0.1), 1e-7)
+    joint = peer.f_test(np.eye(p + intercept)[intercept:])
+    assert_allclose([fit.f_statistic, fit.f_p_value], [joint.fvalue, joint.pvalue], 1e-7)
+    half = stats.t.ppf(0.975, fit.df_test) * peer.get_prediction(design[:9]).se_mean
+    assert_allclose(np.diff(fit.interval(X[:9], kind="mean"))[:, 0], 2 * half, 1e-7)
+
+
+@pytest.mark.parametrize("cov", KINDS)
+def test_gaps_offsets_and_aliased_columns_change_nothing(cov, data):
+    X, y = np.round(data[0] * 64), data[1]
+    clusters, weights = np.arange(200) // 7 * 10**12, np.ones(200)
+    messy = np.c_[X + 1.7e12, X[:, 0] - X[:, 1]]
+    messy[5, 0], weights[14:21] = np.nan, 0
+    with pytest.warns(gf.RankWarning):
+        fit = gf.fit(
+            messy, y, weights=weights, missing="drop", **arguments(cov, clusters.astype(str))
+        )
+    kept = (weights > 0) & (np.arange(200) != 5)
+    expected = gf.fit(X[kept], y[kept], **arguments(cov, clusters[kept]))
+    assert_allclose(fit.std_errors[1:], [*expected.std_errors[1:], np.nan], 1e-11)
+    assert_allclose(fit.interval(messy[kept]), expected.interval(X[kept]), 0, 1e-11)
+    assert fit.df_test == expected.df_test
+
+
+@pytest.mark.parametrize("cov", KINDS[:-1])
+def test_counts_equal_repeated_rows(cov, data, rng):
+    counts, clusters = rng.integers(0, 4, 200), np.arange(200) % 11
+    fit = gf.fit(*data, counts=counts, **arguments(cov, clusters))
+    X, y, clusters = (np.repeat(a, counts, axis=0) for a in (*data, clusters))
+    assert_allclose(fit.cov, gf.fit(X, y, **arguments(cov, clusters)).cov, 1e-10)
+
+
+def test_influence_matches_statsmodels_and_refitting(data, rng):
+    (X, y), weights = data, rng.uniform(0.5, 2, 200)
+    found = gf.fit(X, y, weights=weights).influence(X, y, weights=weights)
+    roots = np.sqrt(weights)
+    peer = sm.OLS(y * roots, sm.add_constant(X) * roots[:, None]).fit().get_influence()
+    assert_allclose(found.leverage, peer.hat_matrix_diag)
+    assert_allclose(found.standardized, peer.resid_studentized_internal)
+    assert_allclose(found.studentized, peer.resid_studentized_external)
+    assert_allclose(found.cooks_distance, peer.cooks_distance[0])
+    others = weights * (1 - np.eye(200))
+    left_out = [gf.fit(X, y, weights=others[i]).residuals(X, y)[i] for i in range(200)]
+    assert_allclose(found.loo_residuals, left_out)
+    assert_allclose(found.loo_error, np.average(np.square(left_out), weights=weights))
+
+
+def test_influence_keeps_the_rows_in_place(data):
+    X, y = data
+    y[4] = np.nan
+    found = gf.fit(X, y, missing="drop").influence(X, y)
+    assert_array_equal(np.flatnonzero(np.isnan(found.leverage)), [4])
+    assert_allclose(np.nansum(found.leverage), 4)
+
+
+def test_a_category_of_one_is_reported(data):
+    X, y = np.c_[data[0], np.arange(200) == 7], data[1]
+    with pytest.warns(gf.LeverageWarning, match="leverage 1"):
+        found = gf.fit(X, y).influence(X, y)
+    assert found.leverage[7] == 1
+    assert_array_equal(np.flatnonzero(np.isnan(found.studentized)), [7])
+    with pytest.warns(gf.LeverageWarning, match="leverage 1"):
+        fit = gf.fit(X, y, cov="HC3")
+    others = gf.fit(np.delete(data[0], 7, 0), np.delete(y, 7), cov="HC3")
+    assert_allclose(fit.std_errors, [*others.std_errors, np.nan], 1e-9)
+    assert_array_equal(np.flatnonzero(np.isnan(fit.interval(X)[:, 0])), [7])
+
+
+def test_nothing_is_n_by_n(rng):
+    X, y = rng.normal(size=(300_000, 3)), rng.normal(size=300_000)
+    fit = gf.fit(X, y, cov="HC3")
+    assert_allclose(fit.influence(X, y).leverage.sum(), 4)
+    assert np.all(np.diff(fit.interval(X)) > 0)
+
+
+def test_covariances_that_cannot_be_had_are_refused(data):
+    for options, message in [
+        ({"cov": "cluster", "clusters": np.zeros(200)}, "at least 2 clusters"),
+        ({"cov": "cluster", "clusters": [None, *"a" * 199]}, "missing value at row 0"),
+        ({"cov": "HAC", "lags": 200}, "less than the 200 rows"),
+        ({"cov": "HAC", "lags": 2, "counts": np.ones(200)}, "repeat the rows"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            gf.fit(*data, **options)

@@ -1,0 +1,161 @@
+import datetime
+import decimal
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import gramfit as gf
+from samples import assert_same_fit
+
+LIBRARIES = {
+    "pandas": pa.Table.to_pandas,
+    "pandas on Arrow": lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
+    "pandas nullable": lambda table: table.to_pandas().convert_dtypes(),
+    "polars": lambda table: pl.from_arrow(table, rechunk=False),
+    "pyarrow": lambda table: table,
+}
+
+
+@pytest.fixture(params=LIBRARIES)
+def frame(request):
+    return lambda columns: LIBRARIES[request.param](pa.table(columns))
+
+
+def in_chunks(values, rng):
+    whole = pa.array(np.r_[0, values], from_pandas=True)[1:]
+    cuts = [0, *np.sort(rng.integers(len(values), size=12)), len(values)]
+    return pa.chunked_array([whole[a:b] for a, b in zip(cuts, cuts[1:], strict=False)])  # noqa: RUF007
+
+
+@pytest.mark.parametrize("gaps", [0, 0.02])
+def test_chunked_frames_give_the_bits_of_arrays(frame, gaps, rng):
+    values = rng.uniform(1, 2, size=(30_000, 5))
+    values[rng.random(values.shape) < gaps] = np.nan
+    X = frame({name: in_chunks(values[:, j], rng) for j, name in enumerate("abc")})
+    rest = frame({"y": in_chunks(values[:, 3], rng), "w": in_chunks(values[:, 4], rng)})
+    arrays, keys = (values[:, :3], values[:, 3]), rng.integers(50, size=30_000)
+    for call in (
+        gf.fit,
+        lambda *data, **options: gf.fit_groups(*data, keys, **options),
+        gf.fit_rolling,
+    ):
+        found = call(X, rest["y"], weights=rest["w"], missing="drop")
+        assert found.names == ("intercept", "a", "b", "c")
+        assert_array_equal(found.params, call(*arrays, weights=values[:, 4], missing="drop").params)
+
+
+def test_every_numeric_type(frame, rng):
+    whole = rng.integers(0, 100, (60, 5))
+    X = frame(
+        {
+            "small": pa.array([None, *whole[1:, 0]], pa.int8()),
+            "unsigned": pa.array(whole[:, 1], pa.uint32()),
+            "single": pa.array(whole[:, 2] / 4, pa.float32()),
+            "flag": pa.array([True, None, *(whole[2:, 3] > 50)]),
+            "price": pa.array([decimal.Decimal(int(v)) / 8 for v in whole[:, 4]]),
+        }
+    )
+    same = np.c_[whole[:, :2], whole[:, 2] / 4, whole[:, 3] > 50, whole[:, 4] / 8]
+    y = rng.normal(size=60)
+    assert_same_fit(gf.fit(X, y, missing="drop"), gf.fit(same[2:], y[2:]))
+    with pytest.raises(ValueError, match="row 0, column 'small'"):
+        gf.fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (pa.array(["1", "2", "n/a"]), "text .*'n/a'.*fit_formula"),
+        (pa.array(["a", "b", "a"]).dictionary_encode(), "categories.*fit_formula"),
+        (pa.array([1, 2, 1]).dictionary_encode(), "categories.*fit_formula"),
+        (pa.array([datetime.datetime(2020, 1, day) for day in (1, 2, 3)]), "dates.*days since"),
+    ],
+)
+def test_other_columns_are_named(frame, column, message):
+    X = frame({"fine": [1.0, 2, 4], "odd": column})
+    if isinstance(X, pl.DataFrame) and X["odd"].dtype.is_integer():
+        X = X.with_columns(pl.col("odd").cast(str).cast(pl.Categorical))
+    with pytest.raises(TypeError, match=f"X, column 'odd', holds {message}"):
+        gf.fit(X, [1, 2, 3])
+
+
+def test_predict_matches_columns_by_name(frame, data):
+    (a, b, c), y = data[0].T, data[1]
+    fit = gf.fit(frame({"a": a, "b": b, "c": c}), y)
+    assert_array_equal(
+        fit.predict(frame({"c": c, "note": ["x"] * 200, "a": a, "b": b})), fit.predict(data[0])
+    )
+    with pytest.raises(ValueError, match="no column 'b'"):
+        fit.predict(frame({"a": a, "B": b, "c": c}))
+
+
+def test_float_columns_are_not_copied(frame, rng):
+    X = frame({name: in_chunks(rng.normal(size=200_000), rng) for name in "ab"})
+    y = rng.normal(size=200_000)
+    gf.fit(X, y)
+    tracemalloc.start()
+    gf.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 200_000
+
+
+def test_pandas_indexes_must_agree(data):
+    X, y = pd.DataFrame(data[0]), pd.Series(data[1])
+    with pytest.raises(ValueError, match="indexes of X and y differ"):
+        gf.fit(X, y[::-1])
+    with pytest.raises(ValueError, match="indexes of y and weights differ"):
+        gf.fit(data[0], y, weights=y.abs().sort_values())
+    with pytest.raises(ValueError, match="indexes of X and groups differ"):
+        gf.fit_groups(X, y, (y > 0)[::-1])
+    assert gf.fit(X[::-1], y[::-1]).names == ("intercept", "0", "1", "2")
+
+
+def test_frames_that_cannot_be_read(data):
+    with pytest.raises(ValueError, match="more than one column named 'a'"):
+        gf.fit(pd.DataFrame(data[0], columns=list("aba")), data[1])
+    with pytest.raises(TypeError, match="collect it first"):
+        gf.fit(pl.LazyFrame(data[0]), data[1])
+
+
+def test_a_fit_as_a_frame(frame, data):
+    X = frame({"a": data[0][:, 0]})
+    fit = gf.fit(X, data[1])
+    tidy = fit.to_frame()
+    assert type(tidy) is type(X)
+    assert list(np.asarray(tidy["term"])) == ["intercept", "a"]
+    assert_array_equal(tidy["upper"], fit.conf_int()[:, 1])
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        pa.array(["p", "q"] * 100),
+        pa.array([7, 3] * 100, pa.int16()),
+        pa.array([datetime.date(2020, 1, 2), datetime.date(2020, 1, 1)] * 100),
+    ],
+)
+def test_groups_join_back_onto_the_input(frame, key, data):
+    table = frame({"a": data[0][:, 0], "y": data[1], "shop": key})
+    fits = gf.fit_groups(table["a"], table["y"], table["shop"])
+    if isinstance(table, pd.DataFrame):
+        joined = table.merge(fits.to_frame(), on="shop")
+    else:  # An Arrow column does not know its name.
+        joined = table.join(fits.to_frame(key="shop"), "shop")
+    slope = joined[f"coef_{fits.names[1]}"]
+    a, first, slope = (np.asarray(v, float) for v in (joined["a"], joined["coef_intercept"], slope))
+    assert_allclose(first + slope * a, fits.predict(a, groups=joined["shop"]))
+    assert len(joined) == 200
+
+
+def test_windows_join_back_by_the_index(data):
+    frame = pd.DataFrame(
+        {"a": data[0][:, 0], "y": data[1]}, index=pd.date_range("2020", periods=200)
+    )
+    fits = gf.fit_rolling(frame[["a"]], frame.y, window=20)
+    assert_array_equal(frame.join(fits.to_frame()).se_a, fits.std_errors[:, 1])

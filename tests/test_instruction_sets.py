@@ -1,0 +1,36 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+import gramfit as gf
+from samples import ROOT
+
+OTHERS = [isa for isa in gf.build_info()["available_isas"] if isa != gf.build_info()["isa"]]
+KERNEL_TESTS = ["parity", "accuracy", "rank", "likelihood", "groups", "rolling", "covariance"]
+
+
+def run(isa, *arguments):
+    env = os.environ | {"GRAMFIT_ISA": isa}
+    return subprocess.run(
+        [sys.executable, *arguments], env=env, cwd=ROOT, capture_output=True, text=True
+    )
+
+
+@pytest.mark.parametrize("isa", OTHERS)
+def test_kernel_tests_pass_on_the_other_builds(isa):
+    assert (
+        run(isa, "-c", "import gramfit; print(gramfit.build_info()['isa'])").stdout.strip() == isa
+    )
+    done = run(isa, "-m", "pytest", "-qx", *(f"tests/test_{name}.py" for name in KERNEL_TESTS))
+    assert done.returncode == 0, done.stdout[-4000:]
+
+
+def test_the_best_build_is_the_default():
+    code = "import gramfit; i = gramfit.build_info(); assert i['isa'] == i['available_isas'][-1]"
+    assert run("", "-c", code).returncode == 0
+
+
+def test_an_unknown_build_is_refused():
+    assert "GRAMFIT_ISA is 'avx9'" in run("avx9", "-c", "import gramfit").stderr

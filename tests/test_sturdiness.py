@@ -1,0 +1,123 @@
+"""Threads, forks, signals, and the limits of memory."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import gramfit as gf
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and signals")
+
+
+def run(code, **env):
+    script = "import os, resource, signal, numpy as np, gramfit as gf\n" + textwrap.dedent(code)
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        env=os.environ | env,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_calls_from_many_threads_at_once(rng):
+    problems = [(rng.normal(size=(n, 8)), rng.normal(size=n)) for n in (50, 5000, 100_000) * 2]
+
+    def solve(index):
+        return gf.fit(*problems[index % 6], threads=3).params.tobytes()
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(solve, range(120))) == list(map(solve, range(6))) * 20
+
+
+@linux
+def test_a_fit_in_a_child_forked_during_a_fit():
+    code = """
+        import threading
+        X = np.random.default_rng(0).normal(size=(200_000, 6))
+        fit = lambda: gf.fit(X[:, 1:], X[:, 0], threads=4).params.tobytes()
+        expected = fit()
+        threading.Thread(target=lambda: [fit() for _ in range(500)]).start()
+        codes = []
+        for _ in range(20):
+            if (child := os.fork()) == 0:
+                signal.alarm(30)
+                os._exit(fit() != expected)
+            codes.append(os.waitpid(child, 0)[1])
+        print(set(codes))
+    """
+    assert run(code) == "{0}"
+
+
+@linux
+@pytest.mark.parametrize("shape", [(10**12, 20), (10**9, 600)])
+def test_ctrl_c_stops_a_fit_that_would_take_hours(shape):
+    code = f"""
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        try:
+            gf.fit(np.broadcast_to(1.0, {shape}), np.broadcast_to(1.0, {shape[0]}))
+        except KeyboardInterrupt:
+            print(gf.fit([0, 1, 2, 3], [2, 2, 4, 8]).rss)
+    """
+    assert run(code) == "4.0"
+
+
+@linux
+def test_more_than_two_to_the_31_elements(tmp_path):
+    rows = 2**28 + 3
+    table = np.memmap(tmp_path / "sparse", np.float32, "w+", shape=(rows, 9))
+    tail = np.random.default_rng(0).normal(size=(40, 9)).astype(np.float32)
+    table[-40:] = tail
+    fit = gf.fit(table[:, :8], table[:, 8], intercept=False)
+    del table
+    (tmp_path / "sparse").unlink()
+    assert fit.nobs == rows
+    assert_allclose(fit.params, gf.fit(tail[:, :8], tail[:, 8], intercept=False).params, 1e-10)
+
+
+@linux
+@pytest.mark.parametrize("dtype", ["f8", "f4", ">i2"])
+def test_extra_memory_does_not_grow_with_the_rows(dtype):
+    code = f"""
+        values = np.random.default_rng(0).normal(0, 100, 20_000_020).astype("{dtype}", copy=False)
+        X = np.lib.stride_tricks.sliding_window_view(values, 10)[:20_000_000]
+        open("/proc/self/clear_refs", "w").write("5")
+        peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+        before = peak()
+        fit = gf.fit(X, values[20:])
+        gf.log_likelihood(X, values[20:], fit.params, fit.sigma)
+        print(peak() - before)
+    """
+    assert int(run(code)) < 8 * 1024
+
+
+@linux
+def test_running_out_of_memory_is_a_memory_error():
+    code = """
+        X = np.zeros((4, 16_000))
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 2**28, -1))
+        try:
+            gf.fit(X, np.arange(4.0))
+        except MemoryError:
+            print(gf.fit([0, 1, 2, 3], [2, 2, 4, 8]).rss)
+    """
+    assert run(code) == "4.0"
+
+
+@linux
+def test_the_default_threads_follow_the_environment_and_the_affinity():
+    assert run("print(gf.build_info()['threads'])", OMP_NUM_THREADS="1") == "1"
+    code = (
+        "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); print(gf.build_info()['threads'])"
+    )
+    assert run(code, OMP_NUM_THREADS="8") == "1"
