@@ -88,8 +88,8 @@ def fit_suite(shapes: list[tuple[int, int]]) -> Suite:
 
 FIT = fit_suite(SHAPES)
 LIKELIHOOD: Suite = {
-    f"{n:,} x 5 {order}": partial(likelihood_job, n, 5, order)
-    for n in (100, 1_000_000)
+    f"{n:,} x {p} {order}": partial(likelihood_job, n, p, order)
+    for n, p in [(100, 5), (1_000_000, 5), (1_000_000, 17), (300_000, 100)]
     for order in "CF"
 }
 HARD: Suite = {

@@ -121,7 +121,7 @@ def test_rows_with_gaps_predict_nan(data):
     assert fit.predict(X[:0]).shape == (0,)
 
 
-@pytest.mark.parametrize("p", [1, 7, 15, 16, 17, 33, 100])
+@pytest.mark.parametrize("p", [1, 7, 23, 24, 25, 26, 27, 100])
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_predictions_at_any_width(p, dtype, order, rng):

@@ -115,7 +115,7 @@ def test_every_thread_count_and_layout_gives_the_same_bits(shape, rng):
         (
             gf.fit(data, y, weights=weights, threads=threads)._core.to_bytes(),
             gf.moments(data, y, threads=threads).to_bytes(),
-            gf.log_likelihood(data, y, params, 2.0, threads=threads),
+            gf.log_likelihood(X, y, params, 2.0, threads=threads),
         )
         for data, threads in [(X, 1), (X, 2), (X, 7), (np.asfortranarray(X), 3)]
     }

@@ -45,7 +45,8 @@ double log_likelihood(const Matrix& X, const Column& y, std::span<const double> 
       write_terms(block, residuals, noise, options.weights.has_value(), pointwise);
   };
   Workers workers(options);
-  const RowTotals totals = each_block(table, workers, {2, pointwise.empty() ? 0.0 : 100.0, visit});
+  const RowTotals totals =
+      each_block(table, workers, {2, pointwise.empty() ? 0.0 : 100.0, visit, true});
   return noise.log_likelihood(totals.tally.nobs, totals.tally.log_weight, totals.sums[0]);
 }
 

@@ -28,7 +28,7 @@ void write_combinations(const Shape& shape, const Table& table, Coefficients coe
     }
   };
   Workers workers(options);
-  each_block(table, workers, {1, 8 * real(shape.params() * shape.k), visit});
+  each_block(table, workers, {1, 8 * real(shape.params() * shape.k), visit, true});
 }
 
 void write_combinations(const Solution& solution, const Matrix& X, const Matrix* y,

@@ -10,16 +10,40 @@
 #include "message.hpp"
 
 namespace gramfit::detail {
+namespace {
+
+/// Whether `combine_in_place` can read X, and X is wide enough for that to pay.
+bool is_wide_array(std::span<const Column> columns) {
+  if (columns.size() < 24 || (columns[0].type != Type::f64 && columns[0].type != Type::f32))
+    return false;
+  const Column& first = columns[0];
+  const std::ptrdiff_t size = first.type == Type::f64 ? 8 : 4;
+  auto address = reinterpret_cast<std::uintptr_t>(first.data);
+  return std::ranges::all_of(columns, [&](const Column& column) {
+    const bool adjacent = reinterpret_cast<std::uintptr_t>(column.data) ==
+                          std::exchange(address, address + static_cast<size_t>(size));
+    return column.type == first.type && column.stride == first.stride && !column.swapped &&
+           !column.chunks && (first.stride == size || adjacent);
+  });
+}
+
+}  // namespace
+
+void RowTotals::operator+=(const RowTotals& other) {
+  tally += other.tally;
+  for (size_t i = 0; i < sums.size(); ++i) sums[i] += other.sums[i];
+}
 
 size_t RowBlock::size(const Table& table, size_t spare) {
-  return (3 + table.p() + table.k() + spare) * cpu().pitch;
+  return (5 + table.p() + table.k() + spare) * cpu().pitch;
 }
 
 RowBlock::RowBlock(kernels::Reader& reader, double* memory, size_t from, size_t count,
-                   kernels::Tally& tally)
+                   kernels::Tally& tally, std::span<const Column> in_place)
     : first(from),
       rows(count),
       reader_(reader),
+      in_place_(in_place),
       pitch_(cpu().pitch),
       weighted_(reader.source.weights != nullptr),
       counted_(reader.source.counts != nullptr) {
@@ -29,8 +53,13 @@ RowBlock::RowBlock(kernels::Reader& reader, double* memory, size_t from, size_t 
 
 void RowBlock::combine(const Shape& shape, const double* params, const double* low,
                        const double* target, double* out) const {
-  cpu().combine(column(0), shape.p, rows, shape.intercept, params, low, target, out,
-                std::exchange(reader_.ahead, {}));
+  const size_t lead = shape.lead();
+  const kernels::Linear model{shape.p, lead ? params[0] : 0, lead && low ? low[0] : 0,
+                              params + lead, low ? low + lead : nullptr};
+  const kernels::Ahead ahead = std::exchange(reader_.ahead, {});
+  if (in_place_.empty()) return cpu().combine(column(0), rows, model, target, out, ahead);
+  cpu().combine_in_place(in_place_.data(), model, first, rows, target, block_.scratch + 2 * pitch_,
+                         out, ahead);
 }
 
 void RowBlock::residuals(const Solution& solution, size_t target, double* out) const {
@@ -67,13 +96,28 @@ RowTotals each_block(const Table& table, Workers& workers, const RowJob& job) {
   const size_t own = block_size + kernels::reader_size(source.width);
   const Buffer memory(workers.count(cut.tasks) * own);
 
+  const std::span x(source.columns, table.p());
+  const bool in_place = job.only_combines && is_wide_array(x);
+  Source rest = source;
+  rest.columns += x.size();
+  rest.width -= x.size();
+
   std::vector<RowTotals> parts(cut.tasks);
   workers.run(cut.tasks, [&](size_t task, size_t worker) {
     double* mine = memory.data() + worker * own;
-    const size_t end = cut.end(task);
-    kernels::Reader reader{source, {}, cut.block_rows, cut.distance, end, mine + block_size};
+    const size_t end = cut.end(task), longest = cpu().block_rows;
+    size_t first = cut.begin(task);
     RowTotals totals;
-    for (size_t first = cut.begin(task); first < end; first += cut.block_rows) {
+    kernels::Reader reader{
+        rest, {}, longest, cut.tasks > 1 ? 2 * longest : 0, end, mine + block_size};
+    for (; in_place && first < end; first += longest) {
+      RowTotals part;
+      job.visit(RowBlock(reader, mine, first, std::min(longest, end - first), part.tally, x), part);
+      if (!part.sound()) break;
+      totals += part;
+    }
+    reader = {source, {}, cut.block_rows, cut.distance, end, mine + block_size};
+    for (; first < end; first += cut.block_rows) {
       job.visit(RowBlock(reader, mine, first, std::min(cut.block_rows, end - first), totals.tally),
                 totals);
     }
@@ -81,13 +125,8 @@ RowTotals each_block(const Table& table, Workers& workers, const RowJob& job) {
   });
 
   RowTotals totals;
-  bool finite = true;
-  for (const RowTotals& part : parts) {
-    totals.tally += part.tally;
-    for (size_t i = 0; i < totals.sums.size(); ++i)
-      finite &= is_finite(totals.sums[i] += part.sums[i]);
-  }
-  if (totals.tally.fault || !finite) {
+  for (const RowTotals& part : parts) totals += part;
+  if (!totals.sound()) {
     find_fault(table, workers);
     fail("the predictions or residuals are too large for float64; rescale X and y");
   }

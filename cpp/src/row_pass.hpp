@@ -13,6 +13,9 @@ namespace gramfit::detail {
 struct RowTotals {
   kernels::Tally tally;
   std::array<double, 3> sums{};
+
+  void operator+=(const RowTotals& other);
+  bool sound() const { return !tally.fault && is_finite(sums[0] + sums[1] + sums[2]); }
 };
 
 /// A block of a table's rows, as they are, and columns to work in.
@@ -21,15 +24,16 @@ class RowBlock {
   /// Doubles of memory that one needs.
   static size_t size(const Table& table, size_t spare);
 
-  /// Loads and weighs `count` rows.
+  /// Loads and weighs `count` rows. If `in_place` gives the columns of X, the reader has only those
+  /// of y, and X serves for nothing but `combine`.
   RowBlock(kernels::Reader& reader, double* memory, size_t from, size_t count,
-           kernels::Tally& tally);
+           kernels::Tally& tally, std::span<const Column> in_place = {});
 
   /// sqrt(weight * count), or 0 for a row that is absent or dropped.
   const double* roots() const { return block_.values; }
   /// Column j of the table.
-  double* column(size_t j) const { return block_.values + (1 + j) * pitch_; }
-  double* spare(size_t j) const { return block_.scratch + (2 + j) * pitch_; }
+  double* column(size_t j) const { return block_.values + (1 + j - in_place_.size()) * pitch_; }
+  double* spare(size_t j) const { return block_.scratch + (4 + j) * pitch_; }
   double weight(size_t i) const { return weighted_ ? block_.scratch[i] : 1; }
   double count(size_t i) const { return counted_ ? block_.scratch[pitch_ + i] : 1; }
   bool absent(size_t i) const { return weight(i) == 0 || count(i) == 0; }
@@ -51,6 +55,7 @@ class RowBlock {
  private:
   kernels::Block block_;
   kernels::Reader& reader_;
+  std::span<const Column> in_place_;
   size_t pitch_;
   bool weighted_, counted_;
 };
@@ -59,6 +64,9 @@ struct RowJob {
   size_t spare;         ///< Columns to work in.
   double work_per_row;  ///< Beyond reading it.
   Callback<const RowBlock&, RowTotals&> visit;
+  /// Set if `visit` needs X only to combine it, and notes a fault or a sum that is not finite
+  /// wherever the outcome is not. X is then read in place until that happens.
+  bool only_combines = false;
 };
 
 /// Visits every block, on several threads. Throws Error on an invalid value, or if a sum overflows.

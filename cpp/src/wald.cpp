@@ -88,8 +88,9 @@ std::vector<Restriction> restrictions_of(const Solution& solution, size_t target
     }
     double *value = block.data() + n * pitch, *out = value + pitch;
     *value = r[row];
-    cpu().combine(block.data(), n, 1, false, &solution.values[at.values(target)],
-                  &solution.values[at.low(target)], value, out, {});
+    const kernels::Linear model{n, 0, 0, &solution.values[at.values(target)],
+                                &solution.values[at.low(target)]};
+    cpu().combine(block.data(), 1, model, value, out, {});
     all[row].miss = *out;
   }
   return all;

@@ -39,6 +39,9 @@ class Encoding:
         self.coded = {name for expr in used if expr.startswith("C(") for name in used[expr]}
         self.numeric: set[str] = set()
         self.intercept = any(str(term) == "1" for term in terms)
+        self.additive = (
+            len(terms) - self.intercept == len(self.bare) == len(factors) - self.intercept
+        )
         self.spec = formulaic.ModelSpec(formula=terms, na_action="ignore", output="pandas")
         for name in self.bare:
             if name not in available and name not in scope:
@@ -93,6 +96,14 @@ class Encoding:
         return self._evaluate(raw, usable)
 
     def _evaluate(self, raw: Any, usable: Array) -> Any:
+        # Terms that are plain numeric columns need no encoding, and so no copy.
+        plain = self.additive and self.numeric.issuperset(self.bare)
+        columns, usable = (raw, usable) if plain else self._materialise(raw, usable)
+        if usable.all():
+            return columns
+        return columns.mask(np.broadcast_to(~usable[:, None], columns.shape))
+
+    def _materialise(self, raw: Any, usable: Array) -> tuple[Any, Array]:
         materializer = self.spec.get_materializer(raw, context=self.context)
         try:
             with warnings.catch_warnings():
@@ -117,10 +128,7 @@ class Encoding:
                     f"{expr!r} has the category {str(values.iloc[row])!r} at row {row}, which is "
                     "not among those that were fitted; drop such rows, or fit with them"
                 )
-        columns = matrix.__wrapped__.iloc[:, int(self.intercept) :]
-        if not usable.all():
-            columns = columns.mask(np.broadcast_to(~usable[:, None], columns.shape))
-        return columns
+        return matrix.__wrapped__.iloc[:, int(self.intercept) :], usable
 
 
 def as_frame(value: Any) -> nw.DataFrame[Any]:

@@ -128,6 +128,13 @@ struct Problem {
   Parallel parallel = {};
 };
 
+/// The function intercept + slopes' x. `low` may be null.
+struct Linear {
+  size_t p;
+  double intercept, intercept_low;
+  const double *slopes, *low;
+};
+
 /// Consecutive windows of one series. Window t of `count` is a decayed sum of the positions from
 /// `tail + t` to `tail_end`, then `core`, then the positions from `head` to `head + t`.
 /// Positions before `start` are empty. The core has faded as far as the position before `head`.
@@ -200,9 +207,13 @@ struct Kernels {
   double (*residual_squares)(State<double> state, size_t target, bool intercept,
                              const double* params, double* score);
 
-  /// Predictions for a loaded block, or y minus them, rounded once. `low` and `y` may be null.
-  void (*combine)(const double* x, size_t p, size_t rows, bool intercept, const double* params,
-                  const double* low, const double* y, double* out, Ahead ahead);
+  /// Predictions for a loaded block, or y minus them, to their last digit. `y` may be null.
+  void (*combine)(const double* x, size_t rows, const Linear& model, const double* y, double* out,
+                  Ahead ahead);
+  /// The same for 8 or more columns of floats of one type, whose columns or else rows are
+  /// contiguous. `scratch` is two columns.
+  void (*combine_in_place)(const Column* columns, const Linear& model, size_t first, size_t rows,
+                           const double* y, double* scratch, double* out, Ahead ahead);
   /// Predictions for a loaded block where row i has the parameters at params[i], their low parts
   /// after them. A NaN slope counts as 0.
   void (*combine_each)(const double* x, size_t p, size_t rows, bool intercept,

@@ -1,6 +1,7 @@
 // Compiled once for each instruction set. It exports one table and nothing else: were an inline
 // function or a standard template shared with baseline code, the linker could keep this copy and
 // crash older CPUs. So the kernels live in an unnamed namespace and call no library template.
+#include "kernels/in_place.hpp"
 #include "kernels/lanes.hpp"
 #include "kernels/merge.hpp"
 #include "kernels/multiply.hpp"
@@ -34,6 +35,7 @@ const Kernels GRAMFIT_ISA = {
     .run_windows = run_windows,
     .residual_squares = residual_squares,
     .combine = combine,
+    .combine_in_place = combine_in_place,
     .combine_each = combine_each,
     .transform = transform,
     .sum_squares = sum_squares,

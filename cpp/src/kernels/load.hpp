@@ -200,6 +200,16 @@ GRAMFIT_INLINE void choose_vector_read(ReadStep& step, size_t available) {
   step.read = by_count[step.count - 1];
 }
 
+/// Points a step at the chunk that holds a row.
+GRAMFIT_INLINE const Chunk& enter_chunk(ReadStep& step, size_t row) {
+  const Column& column = *step.column;
+  const Chunk* chunk = find_chunk(column, row);
+  step.base = reinterpret_cast<std::uintptr_t>(chunk->data) -
+              chunk->begin * static_cast<size_t>(column.stride);
+  step.end = chunk + 1 == column.chunks + column.chunk_count ? SIZE_MAX : chunk[1].begin;
+  return *chunk;
+}
+
 /// The way to read `rows` rows of column j, and of as many of the next as go with it.
 template <bool Weighted>
 GRAMFIT_INLINE void plan_step(ReadStep& step, const Column* columns, size_t j, size_t count,
@@ -218,11 +228,7 @@ GRAMFIT_INLINE void plan_step(ReadStep& step, const Column* columns, size_t j, s
   }
   if (ordered) return;
   if (column.chunks) {
-    const Chunk* chunk = find_chunk(column, first);
-    step.base = reinterpret_cast<std::uintptr_t>(chunk->data) -
-                chunk->begin * static_cast<size_t>(column.stride);
-    if (chunk + 1 != column.chunks + column.chunk_count) step.end = chunk[1].begin;
-    if (chunk->valid || step.end < first + rows) return;
+    if (enter_chunk(step, first).valid || step.end < first + rows) return;
   }
   if (column.swapped) return;
   if (column.type == Type::f64) choose_vector_read<double, Weighted>(step, count - j);

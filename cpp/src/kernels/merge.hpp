@@ -149,21 +149,24 @@ void centre(const Tile* begin, const Tile* end, const double* totals, const doub
       clear(out.cross(j + 1) - line + i);
     }
   }
+  // Block column c goes to column c - 1 of the state. The gap is column -1, for the sums s, and
+  // the weight lands just before it.
+  const size_t step = out.pitch();
+  const Array<double> corner = x + (out.gap() - 1);
   for (const Tile* tile = begin; tile != end; ++tile) {
+    const double* sums = totals + tile->offset;
+    const size_t first = tile->column, last = first + tile->width;
     size_t slot = 0;
-    for (size_t r = tile->row; r < tile->row + size_t{tile->height}; ++r) {
-      const size_t stop = lesser(tile->column + size_t{tile->width}, r + 1);
-      for (size_t c = tile->column; c < stop; ++c, ++slot) {
-        if (c > p && c != r) continue;
-        const double* total = totals + tile->offset + slot + slot / lanes * lanes;
-        const size_t to = r == 0   ? out.weight
-                          : c == 0 ? out.gap() + r - 1
-                                   : out.cross(lesser(c - 1, p)) + r - 1;
-        x.set(to, {total[0], total[lanes]});
+    for (size_t r = tile->row, rows_end = r + tile->height; r < rows_end; ++r) {
+      // Of the products of two targets, a row's own square is the last to be written.
+      for (size_t c = first, stop = lesser(last, r + 1); c < stop; ++c, ++slot) {
+        const double* total = sums + slot + slot / lanes * lanes;
+        corner.set(lesser(c, p + 1) * step + r, {total[0], total[lanes]});
       }
     }
   }
-  const Pair<double> weight = settled(x[out.weight]);
+  const Pair<double> weight = settled(corner[0]);
+  corner.set(0, {});
   x.set(out.weight, weight);
   if (weight.hi == 0) return;
   for (size_t i = 0; i < width; i += lanes) {

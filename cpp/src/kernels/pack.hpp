@@ -22,16 +22,17 @@ void choose_shift(const Source& source, size_t first, size_t rows, Precision pre
   constexpr size_t sample_rows = 32;
   Source sample = source;
   size_t picks[sample_rows];
-  block.rows = rows;
-  if (rows > block_rows) {
-    block.rows = rows < 8192 ? sample_rows / 2 : sample_rows;
-    const size_t stretch = rows / block.rows;
-    for (size_t i = 0; i < block.rows; ++i) {
+  block.rows = lesser(rows, sample_rows);
+  if (rows >= 8192) {
+    const size_t stretch = rows / sample_rows;
+    for (size_t i = 0; i < sample_rows; ++i) {
       const size_t at = first + i * stretch + scattered(i, stretch);
       picks[i] = source.order ? source.order[at] : at;
     }
     sample.order = picks;
     first = 0;
+  } else {
+    first += (rows - block.rows) / 2;  // Neighbours are quicker to read, and a miss costs little.
   }
   Tally ignored;
   Reader reader{sample, {nullptr, scale}, block_rows, 0, 0, memory};

@@ -19,12 +19,16 @@ GRAMFIT_INLINE Stream* streams_of(const Reader& reader) {
   return reinterpret_cast<Stream*>(steps_of(reader) + reader.source.width + 2);
 }
 
-void plan_streams(Reader& reader) {
+void plan_streams(Reader& reader, size_t first, size_t rows) {
   const size_t capacity = ahead_capacity(reader.source.width);
   std::uintptr_t covered = 0;  // The last row-major row that was listed.
   reader.runs = 0;
   for (size_t s = 0; s < reader.steps; ++s) {
-    const ReadStep& step = steps_of(reader)[s];
+    ReadStep step = steps_of(reader)[s];
+    if (step.column->chunks) {  // What is to be prefetched may lie in a later chunk.
+      enter_chunk(step, first + reader.distance);
+      reader.planned_end = lesser(reader.planned_end, step.end - reader.distance + rows - 1);
+    }
     const auto stride = static_cast<size_t>(step.stride);
     // Rows far apart share their cache lines with nothing that is needed.
     if (step.stride <= 0 || stride > 8 * capacity) continue;
@@ -72,7 +76,7 @@ template <bool Weighted>
     plan_columns<false>(reader, source.counts, 1, {}, source.width + 2, first, rows);
   reader.factor_steps = reader.steps;
   plan_columns<Weighted>(reader, source.columns, source.width, reader.origin, 1, first, rows);
-  if (reader.distance > 0) plan_streams(reader);
+  if (reader.distance > 0) plan_streams(reader, first, rows);
 }
 
 template <bool Weighted>

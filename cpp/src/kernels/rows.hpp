@@ -66,14 +66,13 @@ GRAMFIT_INLINE void combine_rows(const double* x, size_t p, size_t rows, Pair<do
     combine_rows<Low, Runs / 2>(x, p, rows, constant, slopes, low, y, out, ahead, i);
 }
 
-void combine(const double* x, size_t p, size_t rows, bool intercept, const double* params,
-             const double* low, const double* y, double* out, Ahead ahead) {
-  const size_t lead = intercept ? 1 : 0;
-  const Pair<double> constant{intercept ? params[0] : 0, intercept && low ? low[0] : 0};
-  if (low) {
-    combine_rows<true>(x, p, rows, constant, params + lead, low + lead, y, out, ahead);
+void combine(const double* x, size_t rows, const Linear& model, const double* y, double* out,
+             Ahead ahead) {
+  const Pair<double> constant{model.intercept, model.intercept_low};
+  if (model.low) {
+    combine_rows<true>(x, model.p, rows, constant, model.slopes, model.low, y, out, ahead);
   } else {
-    combine_rows<false>(x, p, rows, constant, params + lead, nullptr, y, out, ahead);
+    combine_rows<false>(x, model.p, rows, constant, model.slopes, nullptr, y, out, ahead);
   }
 }
 
