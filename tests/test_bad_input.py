@@ -98,6 +98,17 @@ def test_a_mask_is_missing_data(data, dtype):
     assert_same_fit(gf.fit(masked, y, missing="drop"), gf.fit(np.delete(X, 4, 0), np.delete(y, 4)))
 
 
+def test_options_of_the_wrong_type(data):
+    for call, options, message in [
+        (gf.fit, {"intercept": None}, "intercept must be True or False"),
+        (gf.fit, {"weights": "w"}, "weights is the text 'w'"),
+        (gf.fit_rolling, {"half_life": "30D"}, "half_life, in rows, must be a number"),
+        (gf.fit_groups, {"groups": "shop"}, "pass the column itself"),
+    ]:
+        with pytest.raises(TypeError, match=message):
+            call(*data, **options)
+
+
 def test_methods_check_their_rows(data):
     X, y = data
     fit = gf.fit(X, y, weights=np.linspace(1, 2, 200))

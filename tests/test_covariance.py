@@ -65,6 +65,29 @@ def test_counts_equal_repeated_rows(cov, data, rng):
     assert_allclose(fit.cov, gf.fit(X, y, **arguments(cov, clusters)).cov, 1e-10)
 
 
+@pytest.mark.parametrize("cov", KINDS)
+def test_a_quiet_group_keeps_its_small_error(cov, rng):
+    loud, noise = np.repeat([0.0, 1], 50), rng.normal(size=100)
+    options = arguments(cov, np.arange(100) // 5)
+    fit = gf.fit(loud, np.where(loud, 1, 1e-9) * noise, **options)
+    assert_allclose(fit.std_errors[0], 1e-9 * gf.fit(loud, noise, **options).std_errors[0], 1e-6)
+
+
+@pytest.mark.parametrize("cov", KINDS)
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-200, 1e-130), (1e200, 1e120)])
+def test_extreme_units(cov, x_unit, y_unit, data):
+    options = arguments(cov, np.arange(200) // 5)
+    fit = gf.fit(data[0] * x_unit, data[1] * y_unit, **options)
+    assert_allclose(fit.std_errors[1:] * (x_unit / y_unit), gf.fit(*data, **options).std_errors[1:])
+
+
+def test_the_f_test_when_the_constant_column_is_aliased(data):
+    d, y = data[0][:, 0] > 0, data[1] + 10
+    with pytest.warns(gf.RankWarning):
+        fit = gf.fit(np.c_[d, 2 * ~d, np.ones(200)], y, intercept=False, cov="HC1")
+    assert_allclose(fit.f_statistic, gf.fit(d, y, cov="HC1").f_statistic)
+
+
 def test_influence_matches_statsmodels_and_refitting(data, rng):
     (X, y), weights = data, rng.uniform(0.5, 2, 200)
     found = gf.fit(X, y, weights=weights).influence(X, y, weights=weights)

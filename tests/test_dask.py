@@ -45,6 +45,23 @@ def test_frames_with_empty_partitions_are_read_once(data):
     assert sorted(reads) == list(range(0, 260, 20))
 
 
+@pytest.mark.parametrize("step", ["merge", "sort", "shuffle"])
+def test_rows_stay_together_after_a_shuffle(step, data):
+    frame = pd.DataFrame(data[0], columns=list("abc")).assign(y=data[1], k=np.arange(200) % 7)
+    lazy = dd.from_pandas(frame, npartitions=5)
+    other = dd.from_pandas(pd.DataFrame({"k": range(7)}), npartitions=2)
+    lazy = {
+        "merge": lambda: lazy.merge(other, on="k"),
+        "sort": lambda: lazy.sort_values("k").reset_index(drop=True),
+        "shuffle": lambda: lazy.shuffle("k"),
+    }[step]()
+    for _ in range(4):
+        fit = gramfit.dask.fit(lazy[["a", "b", "c"]], 2 * lazy.y, weights=lazy.k + 1)
+        assert_same_fit(fit, gf.fit(data[0], 2 * data[1], weights=frame.k + 1))
+    with pytest.raises(TypeError, match="all as Dask frames"):
+        gramfit.dask.fit(lazy[["a"]], lazy.y.values)
+
+
 def test_errors_name_the_partition(data):
     X, y = data
     X[57, 2] = np.nan

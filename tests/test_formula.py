@@ -118,6 +118,50 @@ def test_numbers_held_as_text_are_refused_unless_wrapped(sales, convert):
         gf.fit_formula("y ~ rooms", sales).predict(frame)
 
 
+def test_names_that_formulaic_would_confuse(sales):
+    odd = {"a": "price ($)", "w": "price (%)", "size": "幅員（ｍ）", "rooms": 1}
+    formula = "y ~ scale(`price ($)`) + scale(`price (%)`) + log(`幅員（ｍ）`) + `1`"
+    fit = gf.fit_formula(formula, sales.rename(columns=odd))
+    assert fit.names[1:] == ("scale(`price ($)`)", "scale(`price (%)`)", "log(`幅員（ｍ）`)", "1")
+    assert_same_fit(fit, gf.fit_formula("y ~ scale(a) + scale(w) + log(size) + rooms", sales))
+    numbered = sales[["y", "a", "w"]].set_axis(["y", 0, 1], axis=1)
+    assert gf.fit_formula("y ~ .", numbered).names == ("intercept", "0", "1")
+
+
+def test_a_category_of_numbers_stays_a_category(sales, convert):
+    fit = gf.fit_formula("y ~ rooms", sales.astype({"rooms": "category"}))
+    assert_allclose(fit.predict(convert(sales)), sales.groupby("rooms").y.transform("mean"))
+
+
+@pytest.mark.parametrize("formula", ["y ~ bs(a, df=4)", "y ~ I(a - a.mean())", "y ~ I(~flag)"])
+def test_dropped_rows_do_not_reach_the_transforms(formula, sales):
+    sales["flag"] = (sales.w > 1.5).astype("boolean")
+    sales.loc[3, ["y", "a", "flag"]] = np.nan, 1000, pd.NA
+    fit = gf.fit_formula(formula, sales, missing="drop")
+    assert_same_fit(fit, gf.fit_formula(formula, sales.dropna()))
+
+
+def test_data_from_outside_the_frame_is_refused(sales):
+    for formula in ("y ~ outside", "y ~ I(a * outside)"):
+        with pytest.raises(ValueError, match=r"'outside'.*add it to the frame"):
+            gf.fit_formula(formula, sales, context={"outside": sales.w.sort_values()})
+
+
+def test_terms_that_come_to_nothing_are_reported(sales):
+    with pytest.warns(gf.RankWarning, match="'ward' has only one level"):
+        gf.fit_formula("y ~ a + ward", sales.assign(ward="all"))
+    with pytest.raises(ValueError, match="NaN in every row"), np.errstate(invalid="ignore"):
+        gf.fit_formula("y ~ center(log(a))", sales, missing="drop")
+    with pytest.raises(TypeError, match="holds dates"):
+        gf.fit_formula("y ~ day", sales.assign(day=pd.date_range("2020", periods=90).date))
+
+
+def test_the_design_serves_other_calls(sales):
+    fit = gf.fit_formula("log(y) ~ ward + a", sales, weights="w")
+    X, y = fit.design(sales)
+    assert_allclose(fit.interval(sales), gf.fit(X, y, weights=sales.w).interval(X, weights=sales.w))
+
+
 def test_dots_targets_and_pickles(sales):
     assert gf.fit_formula("y ~ .", sales[["a", "y", "w"]]).names == ("intercept", "a", "w")
     assert gf.fit_formula("y + w ~ a", sales, intercept=False).params.shape == (1, 2)

@@ -137,6 +137,7 @@ def test_a_fit_as_a_frame(frame, data):
     [
         pa.array(["p", "q"] * 100),
         pa.array([7, 3] * 100, pa.int16()),
+        pa.array([86_400, 0] * 100, pa.timestamp("ms", "Asia/Tokyo")),
         pa.array([datetime.date(2020, 1, 2), datetime.date(2020, 1, 1)] * 100),
     ],
 )

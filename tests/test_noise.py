@@ -36,6 +36,17 @@ def test_student_t_of_light_tails_is_the_gaussian_fit(data, rng):
     )
 
 
+@pytest.mark.parametrize("fit", [gf.fit_laplace, lambda x, y: gf.fit_student_t(x, y, df=4)])
+@pytest.mark.parametrize("wild", [1e13, 1e20, 9.97e36])
+def test_the_size_of_a_wild_value_does_not_matter(fit, wild, data):
+    X, y = data
+    assert_allclose(fit(X, np.r_[wild, y[1:]]).params, fit(X, np.r_[1e8, y[1:]]).params, atol=1e-6)
+
+
+def test_a_robust_summary_names_the_law(data):
+    assert "Noise: Laplace, scale" in gf.fit_laplace(*data).summary()
+
+
 def test_an_unbounded_likelihood_is_never_silent(data):
     X, y = data
     y[:180] = X[:180] @ [1, 2, 3]

@@ -57,6 +57,24 @@ def test_alpha_maximises_the_evidence(shape, spread, rng):
         assert moments.fit_map(best.alpha * factor).log_evidence <= best.log_evidence + 1e-8
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_column_in_tiny_units_does_not_mislead_the_search(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(20, 40))
+    y = X[:, 1:4].sum(axis=1) + 2 * rng.normal(size=20)
+    expected = gf.fit_map(X[:, 1:], y)
+    X[:, 0] *= 1e-6
+    assert_allclose(gf.fit_map(X, y).log_evidence, expected.log_evidence, 1e-5)
+
+
+@pytest.mark.parametrize("scale", [1e-80, 1e90])
+def test_alpha_follows_the_units(scale, data):
+    fit, expected = gf.fit_map(data[0] * scale, data[1] / scale), gf.fit_map(*data)
+    assert_allclose(
+        [fit.alpha / scale**2, fit.rss * scale**2], [expected.alpha, expected.rss], 1e-8
+    )
+
+
 def test_degenerate_data(data, rng):
     X, y = data
     assert_allclose(gf.fit_map(X, X @ [1, 2, 3]).coef, [1, 2, 3], 1e-12)

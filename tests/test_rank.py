@@ -59,6 +59,14 @@ def test_exact_aliasing_is_never_missed_on_spiky_columns(seed):
     assert_array_equal(np.flatnonzero(fit.aliased), [4])
 
 
+def test_exact_aliasing_is_not_missed_on_a_spike_among_repeated_values(rng):
+    a, b = np.repeat(rng.normal(size=(2, 20_000, 1)), 256, axis=2)
+    a[:, 184] *= 10 ** rng.uniform(7, 9, len(a))
+    b[:, 5] += 1
+    fits = gf.fit_many(np.stack([a, b, a + b], axis=2), b, intercept=False)
+    assert_array_equal(fits.rank, 2)
+
+
 @pytest.mark.parametrize("p", [10, 130, 450])
 def test_aliased_columns_leave_the_rest_as_if_they_were_absent(p, rng):
     X, y = rng.normal(size=(2 * p + 9, p)), rng.normal(size=2 * p + 9)

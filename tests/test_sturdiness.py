@@ -58,17 +58,38 @@ def test_a_fit_in_a_child_forked_during_a_fit():
 
 
 @linux
-@pytest.mark.parametrize("shape", [(10**12, 20), (10**9, 600)])
-def test_ctrl_c_stops_a_fit_that_would_take_hours(shape):
+@pytest.mark.parametrize(
+    "call",
+    [
+        "gf.fit(np.broadcast_to(1.0, (10**12, 20)), np.broadcast_to(1.0, 10**12))",
+        "gf.fit(np.broadcast_to(1.0, (10**9, 600)), np.broadcast_to(1.0, 10**9))",
+        "gf.fit_rolling(X, X[:, 0], window=2000, min_rows=1)",
+    ],
+)
+def test_ctrl_c_stops_a_long_fit(call):
     code = f"""
+        X = np.random.default_rng(0).normal(size=(3000, 300))
         signal.signal(signal.SIGALRM, signal.default_int_handler)
-        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        signal.setitimer(signal.ITIMER_REAL, 0.5)
         try:
-            gf.fit(np.broadcast_to(1.0, {shape}), np.broadcast_to(1.0, {shape[0]}))
+            {call}
         except KeyboardInterrupt:
             print(gf.fit([0, 1, 2, 3], [2, 2, 4, 8]).rss)
     """
     assert run(code) == "4.0"
+
+
+@pytest.mark.parametrize("call", ["fit", "fit_laplace"])
+def test_python_exits_cleanly_during_a_fit_in_a_daemon_thread(call):
+    code = f"""
+        import threading, time
+        X = np.random.default_rng(0).normal(size=(100_000, 20))
+        work = lambda: [gf.{call}(X[:, 1:], X[:, 0]) for _ in range(10**6)]
+        threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.3)
+        print("done")
+    """
+    assert run(code) == "done"
 
 
 @linux

@@ -83,12 +83,12 @@ void bind_estimate(py::module_& module) {
 }
 
 void bind_fitting(py::module_& module) {
-  module.def("fit", [](const py::tuple& given, bool intercept) {
+  module.def("fit", [](const py::tuple& given, Intercept intercept) {
     Rows rows(given, intercept);
     return rows.run([&] { return fit(rows.X, rows.y, rows.options); });
   });
   module.def("log_likelihood",
-             [](const py::tuple& given, bool intercept, const Doubles& params, double sigma,
+             [](const py::tuple& given, Intercept intercept, const Doubles& params, double sigma,
                 bool is_log, bool pointwise, std::optional<size_t> target) -> py::object {
                Rows rows(given, intercept);
                if (target >= rows.y.cols()) throw Error("y has no such column");
@@ -112,11 +112,12 @@ void bind_fitting(py::module_& module) {
     return out;
   });
   module.def("targets", [](const py::tuple& given) { return Rows(given).y.cols(); });
-  module.def("fit_student_t", [](const py::tuple& given, bool intercept, std::optional<double> df) {
+  module.def("fit_student_t", [](const py::tuple& given, Intercept intercept,
+                                 std::optional<double> df) {
     Rows rows(given, intercept);
     return rows.run([&] { return fit_student_t(rows.X, rows.target(), df, rows.options); }, 100);
   });
-  module.def("fit_laplace", [](const py::tuple& given, bool intercept) {
+  module.def("fit_laplace", [](const py::tuple& given, Intercept intercept) {
     Rows rows(given, intercept);
     return rows.run([&] { return fit_laplace(rows.X, rows.target(), rows.options); }, 100);
   });

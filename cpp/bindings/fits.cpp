@@ -22,7 +22,7 @@ py::array by_param(py::handle self) {
                 {bytes_to(1, 0), sizeof(double), bytes_to(0, 1)}, self);
 }
 
-Fits fit_stack(const py::tuple& given, bool intercept) {
+Fits fit_stack(const py::tuple& given, Intercept intercept) {
   Rows rows(given, intercept, 1);
   const auto count = py::len(given[0]);
   const auto step = [&](size_t index, const char* name) -> std::ptrdiff_t {
@@ -78,20 +78,21 @@ void bind_fits(py::module_& module) {
         return out;
       });
 
-  module.def("fit_groups", [](const py::tuple& given, bool intercept, const Integers& groups) {
+  module.def("fit_groups", [](const py::tuple& given, Intercept intercept, const Integers& groups) {
     Rows rows(given, intercept);
     return rows.run(
         [&, keys = span_of(groups)] { return fit_groups(rows.X, rows.y, keys, rows.options); }, 3);
   });
   module.def("fit_many", fit_stack);
-  module.def("fit_rolling", [](const py::tuple& given, bool intercept, std::optional<size_t> length,
-                               std::optional<size_t> min_rows, std::optional<double> half_life,
-                               const std::optional<Integers>& groups, bool keep_cov) {
-    Rows rows(given, intercept);
-    const Window window{length, min_rows, half_life,
-                        groups ? span_of(*groups) : std::span<const std::int64_t>(), keep_cov};
-    return rows.run([&] { return fit_rolling(rows.X, rows.y, window, rows.options); }, 30);
-  });
+  module.def(
+      "fit_rolling", [](const py::tuple& given, Intercept intercept, std::optional<size_t> length,
+                        std::optional<size_t> min_rows, std::optional<double> half_life,
+                        const std::optional<Integers>& groups, bool keep_cov) {
+        Rows rows(given, intercept);
+        const Window window{length, min_rows, half_life,
+                            groups ? span_of(*groups) : std::span<const std::int64_t>(), keep_cov};
+        return rows.run([&] { return fit_rolling(rows.X, rows.y, window, rows.options); }, 30);
+      });
 }
 
 }  // namespace gramfit::bindings

@@ -12,14 +12,15 @@ using std::size_t;
 
 /// Runs a job that solves the moments so many times.
 template <class Job>
-auto solving(const Moments& moments, bool intercept, unsigned threads, double solves, Job job) {
+auto solving(const Moments& moments, Intercept intercept, unsigned threads, double solves,
+             Job job) {
   Options options{.intercept = intercept, .threads = threads};
   return run(solves * 3 * std::pow(moments.columns(), 3), options, [&] { return job(options); });
 }
 
 /// The likelihood (order 0) or its derivatives, for each row of `params` and value of `sigmas`.
 Doubles evaluate(const Moments& moments, int order, const Doubles& params, const Doubles& sigmas,
-                 bool is_log, bool intercept, size_t target) {
+                 bool is_log, Intercept intercept, size_t target) {
   const auto points = static_cast<size_t>(params.shape(0)),
              width = static_cast<size_t>(params.shape(1));
   if (sigmas.size() != params.shape(0))
@@ -44,7 +45,7 @@ Doubles evaluate(const Moments& moments, int order, const Doubles& params, const
 
 /// The quick way for the call that samplers make. None if the arguments need more than a look.
 py::object likelihood_at(const Moments& moments, py::handle params, py::handle sigma, bool is_log,
-                         bool intercept) {
+                         Intercept intercept) {
   if (!Doubles::check_(params) || !PyFloat_Check(sigma.ptr()) || moments.targets() != 1)
     return py::none();
   const auto point = py::reinterpret_borrow<Doubles>(params);
@@ -74,12 +75,13 @@ void bind_moments(py::module_& module) {
       .def("select", [](const Moments& self,
                         const std::vector<size_t>& columns) { return self.select(columns); })
       .def("fit",
-           [](const Moments& self, bool intercept, unsigned threads) {
+           [](const Moments& self, Intercept intercept, unsigned threads) {
              return solving(self, intercept, threads, 1,
                             [&](const Options& options) { return self.fit(options); });
            })
       .def("fit_map",
-           [](const Moments& self, std::optional<double> alpha, bool intercept, unsigned threads) {
+           [](const Moments& self, std::optional<double> alpha, Intercept intercept,
+              unsigned threads) {
              return solving(self, intercept, threads, alpha ? 1 : 70,
                             [&](const Options& options) { return fit_map(self, alpha, options); });
            })
@@ -90,7 +92,7 @@ void bind_moments(py::module_& module) {
     Rows rows(given);
     return rows.run([&] { return moments(rows.X, rows.y, rows.options); });
   });
-  module.def("fit_with_moments", [](const py::tuple& given, bool intercept) {
+  module.def("fit_with_moments", [](const py::tuple& given, Intercept intercept) {
     Rows rows(given, intercept);
     return rows.run([&] { return fit_with_moments(rows.X, rows.y, rows.options); });
   });

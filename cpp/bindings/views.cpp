@@ -1,7 +1,6 @@
 #include "views.hpp"
 
 #include <bit>
-#include <chrono>
 
 #include "columns.hpp"
 
@@ -56,17 +55,6 @@ Matrix matrix_of(py::handle object, const char* name, py::ssize_t skip) {
 
 Column column_of(py::handle object, const char* name, py::ssize_t skip) {
   return only_column(matrix_of(object, name, skip), name);
-}
-
-std::function<void()> signal_check() {
-  using Clock = std::chrono::steady_clock;
-  return [last = Clock::now()]() mutable {
-    // Taking the GIL can mean a wait of milliseconds.
-    if (Clock::now() - last < std::chrono::milliseconds(100)) return;
-    const py::gil_scoped_acquire acquire;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    last = Clock::now();
-  };
 }
 
 Rows::Rows(const py::tuple& rows, bool intercept, py::ssize_t skip)

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gramfit/gramfit.hpp"
+#include "unlocked.hpp"
 
 namespace gramfit::bindings {
 
@@ -16,12 +17,15 @@ namespace py = pybind11;
 using Doubles = py::array_t<double, py::array::c_style>;
 using Integers = py::array_t<std::int64_t, py::array::c_style>;
 
+/// The argument `intercept`, which unlike a plain bool does not take None for False.
+struct Intercept {
+  bool value = true;
+  operator bool() const { return value; }
+};
+
 /// Of a numpy array or a Columns. `skip` leading axes of an array are left out.
 Matrix matrix_of(py::handle object, const char* name, py::ssize_t skip = 0);
 Column column_of(py::handle object, const char* name, py::ssize_t skip = 0);
-
-/// Lets Ctrl-C stop a job that runs without the GIL.
-std::function<void()> signal_check();
 
 /// Roughly the multiply-adds of a fit.
 inline double work_of(const Matrix& X, const Matrix& y) {
@@ -36,8 +40,8 @@ inline constexpr double least_long_work = 8e5;
 template <class Job>
 auto run(double work, Options& options, Job job) {
   if (work < least_long_work) return job();
-  options.poll = signal_check();
-  const py::gil_scoped_release release;
+  Unlocked unlocked;
+  options.poll = [&unlocked] { unlocked.check_signals(); };
   return job();
 }
 
@@ -95,3 +99,16 @@ py::class_<T, Bases...> stored(py::class_<T, Bases...> type) {
 }
 
 }  // namespace gramfit::bindings
+
+template <>
+struct pybind11::detail::type_caster<gramfit::bindings::Intercept> {
+  PYBIND11_TYPE_CASTER(gramfit::bindings::Intercept, const_name("bool"));
+
+  bool load(handle given, bool /*convert*/) {
+    if (!PyIndex_Check(given.ptr()) && !make_caster<bool>().load(given, false)) {
+      throw type_error("intercept must be True or False, not " + std::string(repr(given)));
+    }
+    value.value = given.cast<bool>();
+    return true;
+  }
+};

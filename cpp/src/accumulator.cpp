@@ -26,8 +26,8 @@ bool Accumulator::sum(const Rows& rows, Precision precision, const double* scale
   const Source source = rows.source();
   const size_t width = p_ + k_;
   // A single block of the extended pass is its own sample.
-  const bool own_sample =
-      guess && precision == Precision::extended && rows.rows <= kernel.block_rows;
+  const bool own_sample = guess && precision == Precision::extended &&
+                          rows.rows <= std::min(kernel.block_rows, kernels::extended_rows);
   if (guess && !own_sample) {
     const auto [block, reader] = gram_.spare_block(precision, width);
     kernel.choose_shift(source, rows.first, rows.rows, precision, scale, block, reader, shift());
@@ -65,7 +65,7 @@ bool Accumulator::weight_in_range() const {
 bool Accumulator::in_range(size_t j) const {
   const State sums = state();
   const double mean = sums.data[State::mean + j];
-  const double raw = sums.data[sums.diagonal(j)] + sums.data[State::weight] * mean * mean;
+  const double raw = squared_norm(sums, j, false);
   return within_limits(raw) || (raw == 0 && mean == 0 && nonzero()[j] == 0);
 }
 

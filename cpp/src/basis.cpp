@@ -32,19 +32,18 @@ std::vector<double> Basis::covariance(double variance, std::span<const double> m
                                       const double* std_errors) const {
   const size_t n = shape_.params();
   std::vector<double> columns(n * n), result(n * n);
-  for (size_t j = 0; j < n; ++j) {
-    for (size_t i = 0; i <= j; ++i) columns[j * n + i] = (*this)(i, j);
+  // The columns of T F, or of T times the deviation, which is triangular.
+  for (size_t i = 0; i < n; ++i) {
+    const std::vector<double> values = meat.empty() ? row(i) : times(meat, row(i));
+    for (size_t l = 0; l < n; ++l)
+      columns[l * n + i] = meat.empty() ? values[l] * std::sqrt(variance) : values[l];
   }
   for (size_t i = 0; i < n; ++i) {
-    std::vector<double> left = row(i);
-    if (meat.empty()) {
-      for (double& value : left) value *= variance;
-    } else {
-      left = times(meat, left);
-    }
     double* out = &result[i * n];
-    for (size_t l = i; l < n; ++l) {
-      for (size_t j = i; j <= l; ++j) out[j] += left[l] * columns[l * n + j];
+    for (size_t l = meat.empty() ? i : 0; l < n; ++l) {
+      const double* column = &columns[l * n];
+      for (size_t j = i, end = meat.empty() ? l + 1 : n; j < end; ++j)
+        out[j] += column[i] * column[j];
     }
     if (std_errors[i] > 1e154 || (std_errors[i] > 0 && std_errors[i] < 1e-153)) {
       fail("the variance of parameter ", i, " leaves the range of float64; rescale its column");
@@ -80,21 +79,20 @@ double dot(std::span<const double> a, std::span<const double> b) {
 
 double norm(std::span<const double> a) {
   double largest = 0, total = 0;
-  for (const double value : a) largest = std::max(largest, std::abs(value));
+  for (const double value : a) {
+    if (is_nan(value)) return value;
+    largest = std::max(largest, std::abs(value));
+  }
   if (largest == 0) return 0;
   for (const double value : a) total += square(value / largest);
   return largest * std::sqrt(total);
 }
 
 double error_along(const Solution& solution, size_t target, std::span<const double> a) {
-  const double length = norm(a);
-  if (solution.meat.empty() || length == 0) return length * std::sqrt(solution.variance(target));
-  std::vector<double> unit(a.begin(), a.end());
-  for (double& value : unit) value /= length;
-  if (!solution.undefined.empty() && dot(unit, times(solution.undefined, unit)) > undefined_share) {
+  if (solution.meat.empty()) return norm(a) * std::sqrt(solution.variance(target));
+  if (!solution.undefined.empty() && norm(times(solution.undefined, a)) > undefined_share * norm(a))
     return not_a_number;
-  }
-  return length * std::sqrt(std::max(dot(unit, times(meat_of(solution, target), unit)), 0.0));
+  return norm(times(meat_of(solution, target), a));
 }
 
 }  // namespace gramfit::detail

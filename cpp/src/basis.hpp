@@ -17,8 +17,8 @@ class Basis {
   double operator()(size_t i, size_t j) const;
   std::vector<double> row(size_t i) const;
   std::vector<double> row_norms() const;
-  /// T M T', with M the meat or, if that is empty, `variance` times the identity. Rows and columns
-  /// whose standard error is NaN are NaN. Throws Error if float64 cannot hold it.
+  /// T M T', with M = F F' for the meat F or, if that is empty, `variance` times the identity. Rows
+  /// and columns whose standard error is NaN are NaN. Throws Error if float64 cannot hold it.
   std::vector<double> covariance(double variance, std::span<const double> meat,
                                  const double* std_errors) const;
 
@@ -27,13 +27,13 @@ class Basis {
   const double* factor_;
 };
 
-/// A direction has an undefined variance if more than this share of it lies in `undefined`.
-inline constexpr double undefined_share = 1e-12;
+/// A direction has an undefined variance if more than this share of its length lies in `undefined`.
+inline constexpr double undefined_share = 1e-6;
 
 /// The meat of a target: empty under the classical covariance.
 std::span<const double> meat_of(const Solution& solution, size_t target);
 
-/// M a, for a symmetric M.
+/// F' a, for a row-major F.
 std::vector<double> times(std::span<const double> matrix, std::span<const double> a);
 
 double dot(std::span<const double> a, std::span<const double> b);

@@ -11,7 +11,8 @@ namespace {
 /// in the first-level cache. Against that, every block costs a fold of its sums.
 size_t rows_in_block(size_t rows, size_t width, std::optional<Precision> precision) {
   if (!precision) return width <= 6 || width > 48 ? 128 : width <= 14 ? 64 : 32;
-  if (precision == Precision::extended || width > 64) return 256;
+  if (precision == Precision::extended) return kernels::extended_rows;
+  if (width > 64) return 256;
   const bool cached = rows * width < (size_t{3} << 19U);
   return cached || width <= 6 || width > 16 ? 128 : 64;
 }

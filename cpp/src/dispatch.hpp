@@ -10,6 +10,12 @@ using kernels::Record;
 using kernels::Source;
 using State = kernels::State<double>;
 
+/// Of a column or target.
+inline double squared_norm(State state, std::size_t j, bool centred) {
+  const double mean = centred ? 0 : state.data[State::mean + j];
+  return state.data[state.diagonal(j)] + state.data[State::weight] * mean * mean;
+}
+
 const kernels::Kernels& choose_kernels();
 
 /// The kernels for this CPU, or those that GRAMFIT_ISA names. Chosen on first use.

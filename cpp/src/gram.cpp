@@ -52,7 +52,7 @@ class Gram::Run {
     if (wide_) {
       threads_ = workers.count(tiling_.patches.size());
       part_size_ = kernels::line + block_size_;
-      slots_ = std::min(divide_up(job.rows, kernel_.block_rows),
+      slots_ = std::min(divide_up(job.rows, cut_.block_rows),
                         std::max(slab_budget / part_size_, threads_));
     } else if (cut_.tasks > 1) {
       threads_ = workers.count(cut_.tasks);
@@ -137,7 +137,7 @@ class Gram::Run {
 
   /// Threads pack a slab of blocks together, then each takes whole patches through all of them.
   void sum_by_patches() {
-    const size_t block_rows = kernel_.block_rows, blocks = divide_up(job_.rows, block_rows);
+    const size_t block_rows = cut_.block_rows, blocks = divide_up(job_.rows, block_rows);
     for (size_t done = 0; done < blocks && !tally_.fault; done += slots_) {
       const size_t count = std::min(slots_, blocks - done);
       const auto packed = [&](size_t slot) {

@@ -11,17 +11,17 @@ using std::size_t;
 
 /// Calls `visit(row)` for each row, and lets the caller cancel now and then.
 template <class Visit>
-void each_row(size_t rows, const Workers& workers, Visit visit) {
+void each_row(size_t rows, Workers& workers, size_t worker, Visit visit) {
   constexpr size_t stretch = 1 << 20;
   for (size_t first = 0; first < rows; first += stretch) {
     for (size_t row = first, end = std::min(first + stretch, rows); row < end; ++row) visit(row);
-    workers.poll();
+    workers.checkpoint(worker);
   }
 }
 
 }  // namespace
 
-KeySlots::KeySlots(std::span<const std::int64_t> keys, const Workers& workers) : keys_(keys) {
+KeySlots::KeySlots(std::span<const std::int64_t> keys, Workers& workers) : keys_(keys) {
   if (keys.empty()) return;
   std::int64_t lowest = keys[0], highest = keys[0];
   for (const std::int64_t key : keys) {
@@ -35,7 +35,7 @@ KeySlots::KeySlots(std::span<const std::int64_t> keys, const Workers& workers) :
 
   std::unordered_map<std::int64_t, size_t> arrival;
   ranks_.resize(keys.size());
-  each_row(keys.size(), workers, [&](size_t row) {
+  each_row(keys.size(), workers, 0, [&](size_t row) {
     const bool repeated = row > 0 && keys[row] == keys[row - 1];
     ranks_[row] =
         repeated ? ranks_[row - 1] : arrival.try_emplace(keys[row], arrival.size()).first->second;
@@ -70,7 +70,7 @@ void Grouping::sort(std::span<const std::int64_t> row_keys, Workers& workers) {
       size_t* own = &next[slice * slots.size()];
       const size_t first = rows / slices * slice,
                    count = slice + 1 < slices ? rows / slices : rows - first;
-      each_row(count, worker == 0 ? workers : Workers(),
+      each_row(count, workers, worker,
                [&](size_t i) { visit(own[slots.of_row(first + i)], first + i); });
     });
   };

@@ -13,7 +13,7 @@ namespace gramfit::detail {
 /// Maps keys to slots: in the keys' order, one slot for each, and not many more slots than rows.
 class KeySlots {
  public:
-  KeySlots(std::span<const std::int64_t> keys, const Workers& workers);
+  KeySlots(std::span<const std::int64_t> keys, Workers& workers);
 
   std::size_t size() const { return size_; }
   std::size_t of_row(std::size_t row) const {

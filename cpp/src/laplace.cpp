@@ -126,18 +126,22 @@ RobustFit fit_laplace(const Matrix& X, const Column& y, const Options& options) 
 
   InteriorPoint method(problem);
   InteriorPoint::Progress progress = method.measure();
+  const double nobs = start.values[Record::nobs], typical = nobs * problem.spread();
+  const auto within = [&](double share) {
+    return progress.gap <= share * std::min(progress.error, typical);
+  };
   // Aim well past what is promised, since the last steps are the quickest.
-  for (int iteration = 0; iteration < 500 && progress.gap > 1e-13 * progress.error; ++iteration) {
+  for (int iteration = 0; iteration < 1000 && !within(1e-13); ++iteration) {
     method.step();
     const double before = std::exchange(progress, method.measure()).gap;
-    if (progress.gap <= 1e-11 * progress.error && progress.gap > before / 2) break;
+    if (within(1e-11) && progress.gap > before / 2) break;
   }
-  if (!(progress.gap <= 1e-11 * progress.error)) {
+  if (!within(1e-11)) {
     throw ConvergenceError(
         message("the Laplace fit did not converge: its absolute error may exceed the least by ",
                 progress.gap / progress.error, " of itself"));
   }
-  const double nobs = start.values[Record::nobs], scale = progress.error / nobs;
+  const double scale = progress.error / nobs;
   const double log_likelihood =
       -nobs * (std::log(2 * scale) + 1) + start.values[Record::log_weight] / 2;
   return problem.finish({scale, not_a_number, log_likelihood, 1, square(scale)});

@@ -41,8 +41,7 @@ void check_row_factor(std::string_view name, double value) {
   for (size_t j = 0; j < state.width(); ++j) {
     const double value = j < state.p ? x[j] : y[j - state.p];
     const double size = std::abs(value) * std::sqrt(weight);
-    const double so_far = state.data[state.diagonal(j)] +
-                          state.data[State::weight] * square(state.data[State::mean + j]);
+    const double so_far = squared_norm(state, j, false);
     const bool faint =
         value != 0 && size < 1 / kernels::value_limit && so_far < 1 / kernels::square_limit;
     if (size <= kernels::value_limit && !faint) continue;

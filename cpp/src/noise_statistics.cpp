@@ -30,17 +30,6 @@ Form form_of(const std::vector<double>& values, const std::vector<double>& count
   return {third / (second * std::sqrt(second)), fourth / square(second) - 3};
 }
 
-/// y, and 0 for the rows that take no part.
-std::vector<double> response_of(const Table& table, Workers& workers) {
-  std::vector<double> y(table.rows());
-  const auto visit = [&](const RowBlock& block, RowTotals&) {
-    for (size_t i = 0; i < block.rows; ++i)
-      y[block.first + i] = block.roots()[i] != 0 ? block.column(table.p())[i] : 0;
-  };
-  each_block(table, workers, {0, 20, visit});
-  return y;
-}
-
 void check_serial(const std::vector<double>& residuals, const std::vector<double>& counts,
                   NoiseStatistics& out) {
   double previous = not_a_number, squares = 0, products = 0, changes = 0;
@@ -104,7 +93,7 @@ NoiseStatistics noise_statistics(const Fit& fit, const Matrix& X, const Column& 
   check_widths(fit.solution(), table);
   Workers workers(options);
   RowValues rows = row_values(fit.solution(), table, workers);
-  const std::vector<double> response = response_of(table, workers);
+  const std::vector<double>& response = rows.response;
 
   NoiseStatistics out;
   out.fitted.resize(table.rows());

@@ -26,10 +26,7 @@ constexpr double unit = 1.25e-15;
 constexpr double quadratic_factor = 3;
 
 double squared_norm(const PlainResult& result, size_t j) {
-  const double* sums = result.state.data;
-  const double centred = sums[result.state.diagonal(j)];
-  return result.shape.intercept ? centred
-                                : centred + sums[State::weight] * square(sums[State::mean + j]);
+  return detail::squared_norm(result.state, j, result.shape.intercept);
 }
 
 /// A few steps of the power method on V = S B B' S, from its weakest column, with room for what

@@ -40,17 +40,13 @@ void write_combinations(const Solution& solution, const Matrix& X, const Matrix*
                      options);
 }
 
-/// q' M q for each row of the columns q.
-void quadratic_forms(const Solution& solution, std::span<const double> matrix,
+/// |F' q|^2 for each row of the columns q.
+void quadratic_forms(const Whitener& whiten, size_t n, std::span<const double> factor,
                      const RowBlock& block, const double* q, double* out) {
-  const size_t n = solution.params(), pitch = cpu().pitch;
   const std::vector<size_t> lengths(n, n);
   double* product = block.spare(3 + n);
-  cpu().transform(q, n, block.rows, matrix.data(), lengths.data(), n, product);
-  std::fill_n(out, block.rows, 0.0);
-  for (size_t j = 0; j < n; ++j) {
-    for (size_t i = 0; i < block.rows; ++i) out[i] += q[j * pitch + i] * product[j * pitch + i];
-  }
+  cpu().transform(q, block.rows, {factor.data(), n, 1}, lengths.data(), n, product);
+  whiten.squared_norms(product, block.rows, out);
 }
 
 }  // namespace
@@ -102,14 +98,13 @@ void Estimate::mean_errors(const Matrix& X, std::span<double> out, const Options
     whiten(block, q);
     whiten.squared_norms(q, block.rows, norms);
     block.check(norms, totals);
-    if (!s.undefined.empty()) quadratic_forms(s, s.undefined, block, q, lost);
+    if (!s.undefined.empty()) quadratic_forms(whiten, s.params(), s.undefined, block, q, lost);
     for (size_t t = 0; t < s.k; ++t) {
-      if (!s.meat.empty()) quadratic_forms(s, meat_of(s, t), block, q, errors);
+      if (!s.meat.empty()) quadratic_forms(whiten, s.params(), meat_of(s, t), block, q, errors);
       for (size_t i = 0; i < block.rows; ++i) {
         const double variance = s.meat.empty() ? norms[i] * s.variance(t) : errors[i];
-        const bool undefined = !s.undefined.empty() && lost[i] > undefined_share * norms[i];
-        out[(block.first + i) * s.k + t] =
-            undefined ? not_a_number : std::sqrt(std::max(variance, 0.0));
+        const bool undefined = !s.undefined.empty() && lost[i] > square(undefined_share) * norms[i];
+        out[(block.first + i) * s.k + t] = undefined ? not_a_number : std::sqrt(variance);
       }
     }
   };

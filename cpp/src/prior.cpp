@@ -73,25 +73,24 @@ class Posterior {
     }
     s.details = {alpha, log_det, std::max(gamma, 0.0), 0};
     double evidence = 0, pull = 0;
+    bool lost = s.values[Record::rank] < real(s.params()) || s.values[Record::condition] > 1e12;
     for (size_t t = 0; t < s.k; ++t) {
       const double penalised = s.values[s.record().rss(t)];
-      if (penalised == 0) continue;  // A constant target says nothing about alpha.
+      if (squares(s.p + t) == 0) continue;  // A constant target says nothing about alpha.
+      lost |= penalised == 0;
       evidence += log_evidence_of(s, t);
-      pull += observations(s) * alpha * square(norm(slopes(t))) / penalised / real(s.k);
+      pull += observations(s) * (penalty(t) / penalised) / real(s.k);
     }
+    if (lost) return {std::log(alpha), -infinity, infinity};  // The prior has drowned in rounding.
     return {std::log(alpha), evidence, std::log(s.details[gamma_at] / pull)};
   }
 
   /// Leaves the posterior at the alpha of greatest evidence.
   void maximise() {
     // Above this range the slopes are as good as 0, and below it the prior is lost in rounding.
-    const State state = data_.state();
     double least = infinity, most = 0;
-    for (size_t j = 0; j < state.p; ++j) {
-      const double offset = solution_->intercept
-                                ? 0
-                                : state.data[State::weight] * square(state.data[State::mean + j]);
-      const double size = state.data[state.diagonal(j)] + offset;
+    for (size_t j = 0; j < data_.p; ++j) {
+      const double size = squares(j);
       if (size > 0) least = std::min(least, size);
       most = std::max(most, size);
     }
@@ -99,7 +98,7 @@ class Posterior {
     const double floor = std::log(least) - 46, ceiling = std::log(most) + 23;
 
     // The evidence may have several peaks, so scan as finely as the cost of a solve allows.
-    const int steps = static_cast<int>(std::clamp(3e8 / std::pow(real(state.p) + 1, 3), 1.0, 64.0));
+    const int steps = static_cast<int>(std::clamp(3e8 / std::pow(real(data_.p) + 1, 3), 1.0, 64.0));
     const double stride = (ceiling - floor) / steps;
     Point best = at(std::exp(steps < 8 ? std::log(least) - 10 : ceiling));
     for (int i = 0; steps >= 8 && i < steps; ++i) {
@@ -116,17 +115,20 @@ class Posterior {
     for (size_t t = 0; t < s.k; ++t) {
       const Record in = s.record();
       s.set_variance(t, m > 0 ? s.values[in.rss(t)] / m : not_a_number);
-      const double penalty = s.details[alpha_at] * square(norm(slopes(t)));
-      s.values[in.explained(t)] = std::max(s.values[in.rss(t)] - penalty, 0.0);
+      s.values[in.explained(t)] = std::max(s.values[in.rss(t)] - penalty(t), 0.0);
     }
     return MapFit(solution_);
   }
 
  private:
-  std::span<const double> slopes(size_t target) const {
-    return {solution_->values.data() + solution_->record().values(target) + solution_->lead(),
-            solution_->p};
+  /// alpha |b|^2.
+  double penalty(size_t target) const {
+    const Solution& s = *solution_;
+    const std::span slopes(s.values.data() + s.record().values(target) + s.lead(), s.p);
+    return square(std::sqrt(s.details[alpha_at]) * norm(slopes));
   }
+
+  double squares(size_t j) const { return squared_norm(data_.state(), j, solution_->intercept); }
 
   /// Secant steps on `step`, within a shrinking bracket, with bisection where they stray.
   void climb(Point point, double low, double high) {
@@ -136,9 +138,10 @@ class Posterior {
       double next = point.log_alpha + move;
       if (!(next >= low && next <= high) || iteration % 8 == 7) next = (low + high) / 2;
       const Point before = std::exchange(point, at(std::exp(next)));
-      if (std::abs(point.step) < 1e-10 || high - low < 1e-7) return;
+      if (std::abs(point.step) < 1e-10 || high - low < 1e-7) break;
       move = -point.step * (point.log_alpha - before.log_alpha) / (point.step - before.step);
     }
+    if (point.evidence == -infinity) at(std::exp(high));
   }
 
   const Moments::Data& data_;

@@ -1,5 +1,6 @@
 #include "reweighting.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "row_pass.hpp"
@@ -17,13 +18,14 @@ constexpr size_t scale_at = 0, df_at = 1, log_likelihood_at = 2, estimated_at = 
 
 RowValues detail::row_values(const Solution& solution, const Table& table, Workers& workers) {
   const std::vector<double> zeros(table.rows());
-  RowValues out{zeros, zeros, zeros};
+  RowValues out{zeros, zeros, zeros, zeros};
   const auto visit = [&](const RowBlock& block, RowTotals& totals) {
     double* residuals = block.spare(0);
     block.residuals(solution, 0, residuals);
     totals.sums[0] += cpu().sum_squares(residuals, block.roots(), block.rows);
     for (size_t i = 0, row = block.first; i < block.rows; ++i, ++row) {
       if (block.roots()[i] == 0) continue;
+      out.response[row] = block.column(table.p())[i];
       out.residuals[row] = residuals[i];
       out.weights[row] = block.weight(i);
       out.counts[row] = block.count(i);
@@ -48,6 +50,25 @@ Reweighting::Reweighting(const Matrix& X, const Column& y, const Options& option
       Shape{kept_.size(), 1, options.intercept},
       kernels::Problem{
           .intercept = options.intercept, .rounding = rounding_.data(), .centred_rule = true});
+}
+
+double Reweighting::spread() const {
+  std::vector<double> sample;
+  const auto median = [&](auto value) {
+    sample.clear();
+    for (size_t i = 0; i < rows(); ++i) {
+      if (const double x = value(i); values_.counts[i] != 0 && !is_nan(x)) sample.push_back(x);
+    }
+    if (sample.empty()) return infinity;
+    const auto middle = sample.begin() + static_cast<std::ptrdiff_t>((sample.size() - 1) / 2);
+    std::ranges::nth_element(sample, middle);
+    return *middle;
+  };
+  const std::vector<double>& y = values_.response;
+  const double centre = solution_->intercept ? median([&](size_t i) { return y[i]; }) : 0;
+  return median([&](size_t i) {
+    return y[i] == centre ? not_a_number : std::abs(y[i] - centre) * std::sqrt(values_.weights[i]);
+  });
 }
 
 void Reweighting::write_residuals(const Solution& solution, const Table& table,

@@ -8,9 +8,9 @@
 
 namespace gramfit::detail {
 
-/// For each row, 0 in all three if it takes no part.
+/// For each row, 0 in all if it takes no part.
 struct RowValues {
-  std::vector<double> residuals, weights, counts;
+  std::vector<double> response, residuals, weights, counts;
 };
 
 /// The residuals of a fit's first target. Throws Error if these are not its rows.
@@ -24,6 +24,9 @@ class Reweighting {
 
   const Solution& start() const { return *solution_; }
   size_t rows() const { return table_.rows(); }
+  /// The median distance of y from its median, ties left out: a yardstick for convergence that one
+  /// wild value cannot stretch.
+  double spread() const;
   RowValues& values() { return values_; }
 
   /// Regresses `target` on X under `weights`, and writes what is left of it unless `left` is empty.

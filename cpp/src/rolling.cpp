@@ -27,7 +27,7 @@ namespace {
 void check_window(const Window& window, size_t rows) {
   if (window.length == size_t{0}) fail("window is 0; it must be at least 1");
   if (window.min_rows == size_t{0}) fail("min_rows is 0; it must be at least 1");
-  if (window.length && window.min_rows > window.length) {
+  if (window.length && window.min_rows && *window.min_rows > *window.length) {
     fail("min_rows is ", *window.min_rows, " but a window holds only ", *window.length, " rows");
   }
   if (window.half_life && !(*window.half_life > 0))
@@ -47,10 +47,13 @@ class Rolling {
     for (size_t g = 0; g + 1 < grouping_.starts.size(); ++g) {
       longest = std::max(longest, grouping_.starts[g + 1] - grouping_.starts[g]);
     }
-    // A run's suffixes should stay in the second-level cache.
-    const size_t suffix_size =
-        kernels::State<double>{nullptr, out.p, out.k}.width() * (out.p + 8) * cpu().lanes;
-    size_t run = std::clamp((size_t{1} << 17U) / suffix_size, size_t{16}, size_t{256});
+    // A run's suffixes should stay in the second-level cache. But each run also keeps two states,
+    // which for wide data must not outweigh its rows, or failing that, the suffixes.
+    const size_t suffix_size = layout_.width() * (out.p + 8) * cpu().lanes;
+    const size_t least =
+        std::min(layout_.width(), static_cast<size_t>(std::sqrt(real(table.rows()) / 8)));
+    size_t run =
+        std::max(std::clamp((size_t{1} << 17U) / suffix_size, size_t{16}, size_t{256}), least);
     const size_t length = window.length.value_or(longest);
     expanding_ = length >= longest;
     size_t tail = 0;
@@ -104,8 +107,18 @@ class Rolling {
     const Buffer memory(workers_.count(tasks) * space);
     std::vector<kernels::Tally> tallies(tasks);
     workers_.run(tasks, [&](size_t task, size_t worker) {
+      // Wide windows are slow to solve, so each panel of a factorisation is a chance to cancel.
+      std::pair<Workers*, size_t> thread{&workers_, worker};
+      kernels::WindowJob own = job;
+      own.problem.parallel.self = &thread;
+      own.problem.parallel.run = [](void* self, size_t count, void (*part)(void*, size_t),
+                                    void* argument) {
+        const auto [workers, id] = *static_cast<decltype(thread)*>(self);
+        workers->checkpoint(id);
+        for (size_t index = 0; index < count; ++index) part(argument, index);
+      };
       tallies[task] =
-          cpu().run_windows(job, &runs[task * lanes], std::min(lanes, runs.size() - task * lanes),
+          cpu().run_windows(own, &runs[task * lanes], std::min(lanes, runs.size() - task * lanes),
                             memory.data() + worker * space);
     });
     kernels::Tally total;

@@ -71,7 +71,7 @@ void RowBlock::residuals(const Solution& solution, size_t target, double* out) c
 void RowBlock::check(const double* values, RowTotals& totals) const {
   const double* present = roots();
   std::uint64_t suspect = 0;
-  for (size_t i = 0; i < rows; ++i) suspect |= std::bit_cast<std::uint64_t>(values[i] - values[i]);
+  for (size_t i = 0; i < rows; ++i) suspect |= std::bit_cast<std::uint64_t>(values[i] * 0.0) << 1U;
   for (size_t i = 0; suspect != 0 && i < rows; ++i) {
     totals.tally.fault |= present[i] != 0 && !is_finite(values[i]);
   }
@@ -164,7 +164,7 @@ void Whitener::apply(const double* ones, const double* x, size_t rows, double* o
       out[i] = ones ? ones[i] * unit : unit;
     out += cpu().pitch;
   }
-  cpu().transform(x, solution_.p, rows, matrix_.data(), lengths_.data(), solution_.p, out);
+  cpu().transform(x, rows, {matrix_.data(), 1, solution_.p}, lengths_.data(), solution_.p, out);
 }
 
 void Whitener::squared_norms(const double* columns, size_t rows, double* out) const {

@@ -1,6 +1,9 @@
 // Sandwich covariances. In the orthonormal basis the bread is the identity, so the covariance is
 // the meat alone: the cross products of the scores w r q, taken row by row (HC), summed within
 // clusters, or summed over moving windows (HAC). The moments kernel forms them.
+//
+// Variances may differ so widely between directions that the meat, rounded, would lose the small
+// ones. So it is summed in extended precision, and what is kept is its Cholesky factor.
 #include <algorithm>
 #include <cmath>
 
@@ -30,6 +33,7 @@ class Sandwich {
   /// With `lost`, the directions of the rows of leverage 1 in place of the scores.
   std::vector<double> by_row(size_t target, Covariance kind, bool lost, size_t& unit_rows) const {
     const double tolerance = unit_leverage_tolerance(solution_);
+    const double inverse = 1 / unit(target);
     const bool adjusted = kind == Covariance::hc2 || kind == Covariance::hc3;
     const size_t block_size = RowBlock::size(table_, 2);
     // After its block, each thread keeps the rss and the number of rows of leverage 1.
@@ -42,15 +46,16 @@ class Sandwich {
       block.residuals(solution_, target, factors);
       request.scratch[block_size] += cpu().sum_squares(factors, roots, block.rows);
       whiten_(block, q);
-      for (size_t i = 0; i < block.rows; ++i) factors[i] *= roots[i] * std::sqrt(block.weight(i));
+      for (size_t i = 0; i < block.rows; ++i)
+        factors[i] = factors[i] * roots[i] * inverse * std::sqrt(block.weight(i));
       if (adjusted) {
         whiten_.squared_norms(q, block.rows, slack);
         for (size_t i = 0; i < block.rows; ++i) slack[i] = 1 - slack[i] * block.weight(i);
         for (size_t i = 0; i < block.rows; ++i) {
-          const bool unit = slack[i] <= tolerance && roots[i] != 0;
-          if (unit) request.scratch[block_size + 1] += 1;
+          const bool lone = slack[i] <= tolerance && roots[i] != 0;
+          if (lone) request.scratch[block_size + 1] += 1;
           const double divisor = kind == Covariance::hc3 ? slack[i] : std::sqrt(slack[i]);
-          factors[i] = lost ? (unit ? roots[i] : 0) : (unit ? 0 : factors[i] / divisor);
+          factors[i] = lost ? (lone ? roots[i] : 0) : (lone ? 0 : factors[i] / divisor);
         }
       }
       scale(block, factors, q);
@@ -62,8 +67,9 @@ class Sandwich {
     };
     const Callback<const double*> collect(add);
     kernels::Tally tally;
-    std::vector<double> meat = cross_products(
-        {table_.rows(), Precision::plain, pack, block_size + 2, &collect, table_.source()}, tally);
+    std::vector<double> meat = factor_of(
+        {table_.rows(), Precision::extended, pack, block_size + 2, &collect, table_.source()},
+        lost ? 1 : unit(target), tally);
     check_same_rows(solution_, target, tally, tally.fault ? not_a_number : rss);
     unit_rows = static_cast<size_t>(units);
     return meat;
@@ -82,7 +88,8 @@ class Sandwich {
     clusters = 0;
     for (size_t slot = 0; slot < slots.size(); ++slot)
       clusters += sums[slot * width + p + 1] != 0 ? 1U : 0U;
-    return cross_products(slots.size(), [&](size_t i, size_t j) { return sums[i * width + j]; });
+    return factor_of(slots.size(), unit(target),
+                     [&](size_t i, size_t j) { return sums[i * width + j]; });
   }
 
   /// Two rows `lag` apart share lags + 1 - lag windows of lags + 1 rows: Bartlett's weight.
@@ -99,7 +106,7 @@ class Sandwich {
     });
     if (lags >= rows) fail("lags is ", lags, " but must be less than the ", rows, " rows");
     const double weight = 1 / std::sqrt(real(lags + 1));
-    return cross_products(rows + lags, [&](size_t i, size_t j) {
+    return factor_of(rows + lags, unit(target), [&](size_t i, size_t j) {
       return weight * (running[std::min(i + 1, rows) * width + j] -
                        running[(std::max(i, lags) - lags) * width + j]);
     });
@@ -122,6 +129,7 @@ class Sandwich {
   /// it is taken into the basis, is `factor` times the values x, which lie `pitch` apart.
   template <class Visit>
   void each_score(size_t target, Visit visit) const {
+    const double inverse = 1 / unit(target);
     const auto visit_block = [&](const RowBlock& block, RowTotals& totals) {
       double* factors = block.spare(0);
       const double* roots = block.roots();
@@ -131,7 +139,8 @@ class Sandwich {
       const size_t pitch = cpu().pitch;
       const double* x = block.column(0);
       for (size_t i = 0; i < block.rows; ++i) {
-        if (roots[i] != 0) visit(block.first + i, factors[i] * square(roots[i]), x + i, pitch);
+        if (roots[i] != 0)
+          visit(block.first + i, factors[i] * roots[i] * inverse * roots[i], x + i, pitch);
       }
     };
     Workers alone = workers_.alone();
@@ -139,33 +148,43 @@ class Sandwich {
     check_same_rows(solution_, target, totals.tally, totals.sums[0]);
   }
 
-  /// The cross products of the columns that a job packs, from column 1 on.
-  std::vector<double> cross_products(GramJob job, kernels::Tally& tally) const {
-    const auto pack = [original = job.pack](const PackRequest& request) {
+  /// Residuals are measured in this unit, which keeps the scores within range.
+  double unit(size_t target) const {
+    const double rss = solution_.values[solution_.record().rss(target)];
+    return rss > 0 ? std::sqrt(rss) : 1;
+  }
+
+  /// The factor, times `size`, of the cross products of what a job packs from column 1 on.
+  std::vector<double> factor_of(GramJob job, double size, kernels::Tally& tally) const {
+    const auto pack = [this, original = job.pack](const PackRequest& request) {
       original(request);
       // With no weight in column 0, the products are not centred.
       std::fill_n(request.block.values, kernels::round_up(request.block.rows), 0.0);
+      cpu().measure(request.block, n_);
     };
-    const std::vector<double> shift(n_);
+    const std::vector<double> zeros(n_);
     job.pack = pack;
-    job.shift = shift.data();
-    State state{nullptr, n_ - 1, 1};
-    const Buffer memory(state.size());
+    job.shift = zeros.data();
+    State state{nullptr, n_, 0};
+    const Buffer memory(state.size()), space(cpu().solve_space(n_, 0, Precision::extended, false));
     state.data = memory.data();
-    tally = Gram(state.p, state.k).run(job, workers_, state);
-    std::vector<double> products(n_ * n_);
-    for (size_t j = 0; j < n_; ++j) {
-      for (size_t i = j; i < n_; ++i) {
-        const size_t at = state.cross(j) + i;
-        products[i * n_ + j] = products[j * n_ + i] = state.data[at] + state.data[at + state.low()];
-      }
+    tally = Gram(n_, 0).run(job, workers_, state);
+    for (size_t j = 0; !tally.fault && j < n_; ++j) {
+      if (!is_finite(state.data[state.diagonal(j)]))
+        fail("the scores leave the range of float64; rescale X and y");
     }
-    return products;
+    std::vector<double> factor(n_ * n_);
+    cpu().square_root(
+        state,
+        {.rounding = zeros.data(), .centred_rule = true, .parallel = workers_.for_solver(n_)},
+        space.data(), factor.data());
+    for (double& value : factor) value *= size;
+    return factor;
   }
 
   /// Of sums of scores, which are taken into the basis first. `element(i, p)` is the intercept's.
   template <class Element>
-  std::vector<double> cross_products(size_t rows, Element element) const {
+  std::vector<double> factor_of(size_t rows, double size, Element element) const {
     const size_t p = solution_.p, pitch = cpu().pitch;
     const auto pack = [&](const PackRequest& request) {
       const size_t count = request.block.rows;
@@ -178,7 +197,7 @@ class Sandwich {
                     request.block.values + pitch);
     };
     kernels::Tally unused;
-    return cross_products({rows, Precision::plain, pack, (p + 1) * pitch}, unused);
+    return factor_of({rows, Precision::extended, pack, (p + 1) * pitch}, size, unused);
   }
 
   const Solution& solution_;
@@ -234,13 +253,14 @@ Fit with_covariance(const Fit& fit, const Matrix& X, const Matrix& y,
       correction = clusters / (clusters - 1) * (nobs - 1) / freedom;
     }
     for (const double value : meat)
-      result->meat.push_back(fit.rss(t) == 0 ? 0 * correction : value * correction);
+      result->meat.push_back(fit.rss(t) == 0 ? 0 * correction : value * std::sqrt(correction));
   }
   if (result->unit_leverage_rows > 0)
     result->undefined = sandwich.by_row(0, kind, true, result->unit_leverage_rows);
 
   const Basis basis(*result);
   for (size_t j = 0; j < result->params(); ++j) {
+    workers.poll();
     const std::vector<double> row = basis.row(j);
     for (size_t t = 0; t < result->k; ++t) {
       result->values[result->record().errors(t) + j] =

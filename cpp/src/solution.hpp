@@ -29,7 +29,8 @@ enum class Kind : std::uint8_t { gaussian = 0, map = 1, robust = 2 };
 ///
 /// The factor defines a basis in which the columns are orthonormal: a row x becomes
 /// q = (1 / sqrt(weight), (x - mean)' B). Covariances are kept in that basis, where they are well
-/// conditioned: `variance(t)` times the identity, or a `meat` matrix for each target.
+/// conditioned: `variance(t)` times the identity, or F F' for each target's lower triangular
+/// F in `meat`.
 struct Solution : Shape {
   Kind kind = Kind::gaussian;
   Covariance covariance = Covariance::classical;
@@ -39,7 +40,8 @@ struct Solution : Shape {
   /// The record, the factor, the means of columns and targets, their low parts, the variances.
   std::vector<double> values;
   std::vector<double> meat;
-  /// Projects onto the directions whose variance rows of leverage 1 leave undefined, if any.
+  /// Likewise the factor of the projection onto the directions whose variance rows of leverage 1
+  /// leave undefined, if any.
   std::vector<double> undefined;
 
   void resize(const Shape& shape);

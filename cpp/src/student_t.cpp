@@ -111,8 +111,9 @@ RobustFit fit_student_t(const Matrix& X, const Column& y, std::optional<double> 
   RowValues& rows = problem.values();
   std::vector<double> weights(problem.rows()), unwanted;
   const double first_scale = std::sqrt(rss / nobs);
+  const double least_scale = 1e-15 * std::min(first_scale, problem.spread());
   Surface here(rows, nobs, first_scale, df.value_or(8));
-  for (int iteration = 0; iteration < 2000 && here.scale > 1e-15 * first_scale; ++iteration) {
+  for (int iteration = 0; iteration < 2000 && here.scale > least_scale; ++iteration) {
     const Surface next = improve(rows, nobs, here, !df);
     const double inverse = 1 / next.scale;
     for (size_t i = 0; i < weights.size(); ++i) {

@@ -16,40 +16,29 @@ namespace {
 struct Restriction {
   std::vector<double> direction;
   double miss = 0;
-  std::vector<double> image;  ///< The direction times the matrix of the inner product.
-
-  void scale(double factor) {
-    for (double& value : direction) value *= factor;
-    for (double& value : image) value *= factor;
-    miss *= factor;
-  }
 };
 
-/// Makes the restrictions orthonormal under `metric`, the identity if that is empty. Returns the
-/// misses of those that turned out to depend on the earlier ones, and removes them.
-std::vector<double> orthonormalise(std::vector<Restriction>& all, std::span<const double> metric,
-                                   double tolerance) {
+/// Makes the restrictions orthonormal. Returns the relative misses of those that turned out to
+/// depend on the earlier ones, and removes them.
+std::vector<double> orthonormalise(std::vector<Restriction>& all, double tolerance) {
   std::vector<Restriction> kept;
   std::vector<double> left_over;
-  const auto length = [&](Restriction& a) {
-    a.image = metric.empty() ? a.direction : times(metric, a.direction);
-    return metric.empty() ? norm(a.direction) : std::sqrt(std::abs(dot(a.direction, a.image)));
-  };
   for (Restriction& next : all) {
-    const double before = length(next);
+    const double before = norm(next.direction);
     double size = std::abs(next.miss);
     for (int pass = 0; pass < 2; ++pass) {
       for (const Restriction& done : kept) {
-        const double along = dot(done.image, next.direction);
+        const double along = dot(done.direction, next.direction);
         for (size_t j = 0; j < next.direction.size(); ++j)
           next.direction[j] -= along * done.direction[j];
         next.miss -= along * done.miss;
         size += std::abs(along * done.miss);
       }
     }
-    const double after = length(next);
+    const double after = norm(next.direction);
     if (after > tolerance * before) {
-      next.scale(1 / after);
+      for (double& value : next.direction) value /= after;
+      next.miss /= after;
       kept.push_back(std::move(next));
     } else {
       left_over.push_back(std::abs(next.miss) / size);
@@ -101,7 +90,7 @@ std::vector<Restriction> restrictions_of(const Solution& solution, size_t target
 Wald wald_test(const Solution& solution, size_t target, std::span<const double> R,
                std::span<const double> r) {
   std::vector<Restriction> all = restrictions_of(solution, target, R, r);
-  for (const double miss : orthonormalise(all, {}, 1e-14)) {
+  for (const double miss : orthonormalise(all, 1e-14)) {
     if (miss > 1e-6) fail("the restrictions contradict each other");
   }
   const size_t count = all.size();
@@ -109,11 +98,12 @@ Wald wald_test(const Solution& solution, size_t target, std::span<const double> 
   double variance = solution.variance(target), total = 0;
   if (!solution.meat.empty()) {
     variance = 1;
-    for (const Restriction& one : all) {
+    for (Restriction& one : all) {
       if (is_nan(error_along(solution, target, one.direction))) variance = not_a_number;
+      one.direction = times(meat_of(solution, target), one.direction);
     }
     // With fewer clusters than restrictions, the covariance cannot judge them all.
-    if (!orthonormalise(all, meat_of(solution, target), 1e-6).empty()) variance = not_a_number;
+    if (!orthonormalise(all, 1e-12).empty()) variance = not_a_number;
   }
   for (const Restriction& one : all) total += square(one.miss);
   return {total / variance / real(count), count};
@@ -121,11 +111,24 @@ Wald wald_test(const Solution& solution, size_t target, std::span<const double> 
 
 double overall_wald_statistic(const Solution& solution, size_t target) {
   const size_t n = solution.params();
-  std::vector<double> R;
+  // The parameters that give a constant, if any do, are the multiples of `level`.
+  std::vector<double> level(n), R;
+  size_t anchor = n;
+  if (const double place = solution.values[Record::constant]; place >= 1 && place <= real(n)) {
+    anchor = static_cast<size_t>(place) - 1;
+    level[anchor] = 1;
+  }
+  if (anchor < n && solution.aliased(anchor)) {
+    std::copy_n(solution.factor_values() + solution.factor().column(anchor), anchor, level.begin());
+    level[anchor] = 0;
+    const auto share = [&](size_t j) { return std::abs(level[j] * solution.mean(j)); };
+    for (size_t j = 0; j < n; ++j) anchor = share(j) > share(anchor) ? j : anchor;
+  }
   for (size_t j = 0; j < n; ++j) {
-    if (real(j + 1) == solution.values[Record::constant] || solution.aliased(j)) continue;
+    if (j == anchor || solution.aliased(j)) continue;
     R.resize(R.size() + n);
     R[R.size() - n + j] = 1;
+    if (anchor < n) R[R.size() - n + anchor] = -level[j] / level[anchor];
   }
   if (R.empty()) return not_a_number;
   return wald_test(solution, target, R, std::vector<double>(R.size() / n)).statistic;

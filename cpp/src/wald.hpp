@@ -15,7 +15,7 @@ struct Wald {
 Wald wald_test(const Solution& solution, size_t target, std::span<const double> R,
                std::span<const double> r);
 
-/// Tests that every parameter is 0, but for the intercept or the constant column.
+/// Tests that the model is a constant, or 0 if it has no intercept or constant column.
 double overall_wald_statistic(const Solution& solution, size_t target);
 
 }  // namespace gramfit::detail

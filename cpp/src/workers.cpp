@@ -36,25 +36,35 @@ bool spin_until(Done done) {
 
 /// Tasks are claimed from a counter, so a helper that comes late or never holds nothing up.
 struct Job {
-  Job(size_t count, Callback<size_t, size_t> function, size_t helpers)
-      : tasks(count), task(function), seats(helpers) {}
+  Job(Workers& workers, size_t count, Callback<size_t, size_t> function, size_t helpers)
+      : owner(workers), tasks(count), task(function), seats(helpers) {}
 
-  void work(size_t worker, const Workers* owner) noexcept {
+  void work(size_t worker) noexcept {
     for (size_t index = next++; index < tasks; index = next++) {
-      try {
+      attempt(index, [&] {
         task(index, worker);
-        if (owner) owner->poll();
-      } catch (...) {
-        next = tasks;
-        const std::scoped_lock lock(failure_mutex);
-        if (!failure || index < failed_index) {
-          failure = std::current_exception();
-          failed_index = index;
-        }
+        owner.checkpoint(worker);
+      });
+    }
+  }
+
+  template <class Step>
+  void attempt(size_t index, Step step) noexcept {
+    try {
+      step();
+    } catch (const Cancelled&) {
+      next = tasks;
+    } catch (...) {
+      next = tasks;
+      const std::scoped_lock lock(failure_mutex);
+      if (!failure || index < failed_index) {
+        failure = std::current_exception();
+        failed_index = index;
       }
     }
   }
 
+  Workers& owner;
   size_t tasks;
   Callback<size_t, size_t> task;
   size_t seats, seated = 0;  // Guarded by the pool's mutex.
@@ -79,9 +89,9 @@ class Pool {
   }
 
   /// One job at a time has the helpers. The caller of another works alone.
-  void run(Job& job, const Workers& owner) {
+  void run(Job& job) {
     const bool offered = offer(job);
-    job.work(0, &owner);
+    job.work(0);
     if (!offered) return;
     std::unique_lock lock = acquire();
     job_ = nullptr;
@@ -89,7 +99,11 @@ class Pool {
     const auto finished = [&] { return job.active == 0; };
     if (spin_until(finished)) return;
     lock.lock();
-    finished_.wait(lock, finished);
+    while (!finished_.wait_for(lock, 20ms, finished)) {
+      lock.unlock();
+      job.attempt(job.tasks, [&] { job.owner.checkpoint(0); });
+      lock.lock();
+    }
   }
 
  private:
@@ -130,7 +144,7 @@ class Pool {
       const size_t worker = ++job->seated;
       ++job->active;
       lock.unlock();
-      job->work(worker, nullptr);
+      job->work(worker);
       --job->active;  // The job may be gone after this.
       lock = acquire();
       finished_.notify_all();
@@ -161,9 +175,22 @@ void Workers::run(size_t tasks, Callback<size_t, size_t> task) {
     }
     return;
   }
-  Job job(tasks, task, threads - 1);
-  Pool::instance().run(job, *this);
+  Job job(*this, tasks, task, threads - 1);
+  Pool::instance().run(job);
   if (job.failure) std::rethrow_exception(job.failure);
+}
+
+void Workers::checkpoint(size_t worker) {
+  if (worker != 0) {
+    if (cancelled_) throw Cancelled();
+    return;
+  }
+  try {
+    poll();
+  } catch (...) {
+    cancelled_ = true;
+    throw;
+  }
 }
 
 kernels::Parallel Workers::for_solver(size_t columns) {

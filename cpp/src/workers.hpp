@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <functional>
 
@@ -31,6 +32,9 @@ inline constexpr double least_shared_work = 1e6;
 /// A task of no more than this ends within milliseconds, so that cancelling is prompt.
 inline constexpr double most_task_work = 1e8;
 
+/// What `Workers::checkpoint` throws on a helper. It never leaves `Workers::run`.
+struct Cancelled {};
+
 /// The threads of one call: the caller and helpers borrowed from a pool.
 class Workers {
  public:
@@ -52,12 +56,17 @@ class Workers {
     if (poll_ && *poll_) (*poll_)();
   }
 
+  /// For long tasks to call now and then. It polls on the calling thread, and on the others throws
+  /// once that has cancelled the job.
+  void checkpoint(std::size_t worker);
+
   /// For the factorisation of `columns` columns.
   kernels::Parallel for_solver(std::size_t columns);
 
  private:
   unsigned threads_ = 1;
   const std::function<void()>* poll_;
+  std::atomic<bool> cancelled_{false};
 };
 
 }  // namespace gramfit::detail

@@ -35,6 +35,8 @@ def as_numbers(value: Any, name: str) -> Array:
     """An array of real numbers, with NaN for what is missing or masked."""
     if type(value) is np.ndarray and value.dtype.char in READABLE:
         return value
+    if isinstance(value, str):
+        raise NotNumericError(f"{name} is the text {value!r}; pass the numbers themselves")
     if is_sparse(value):
         raise NotNumericError(
             f"{name} is a sparse matrix; pass {name}.toarray(), or use gramfit.sklearn, "
@@ -82,6 +84,12 @@ def as_count(value: Any, name: str, least: int) -> int:
     if number < least or isinstance(value, bool):
         raise ValueError(f"{name} is {value}; it must be an integer of at least {least}")
     return min(number, sys.maxsize)
+
+
+def as_real(value: Any, name: str) -> float | None:
+    if value is not None and not isinstance(value, int | float | np.integer | np.floating):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    return None if value is None else float(value)
 
 
 def frozen(array: Array) -> Array:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from gramfit import _distributions, _gramfit
 from gramfit._gramfit import Statistic
+from gramfit._summary import format_p
 from gramfit._types import Array, Rows
 
 # A finding must be both unlikely by chance and large enough to matter.
@@ -55,10 +56,10 @@ class NoiseCheck(NamedTuple):
         lines = [
             f"Best noise model: {self.best} (AIC: {laws})",
             f"  Shape: skewness {self.skewness:.2f}, excess kurtosis {self.kurtosis:.2f}, "
-            f"Jarque-Bera p = {self.normality_p_value:.2g}",
-            f"  Unequal variance: Breusch-Pagan p = {self.variance_p_value:.2g}",
+            f"Jarque-Bera p: {format_p(self.normality_p_value)}",
+            f"  Unequal variance: Breusch-Pagan p: {format_p(self.variance_p_value)}",
             f"  Serial correlation, in this order of the rows: {self.autocorrelation:.2f}, "
-            f"Durbin-Watson {self.durbin_watson:.2f}, p = {self.serial_p_value:.2g}",
+            f"Durbin-Watson {self.durbin_watson:.2f}, p: {format_p(self.serial_p_value)}",
         ]
         for finding in self.findings or ["Nothing found is large enough to matter."]:
             lines.append(textwrap.fill(finding, 96, initial_indent="- ", subsequent_indent="  "))
@@ -119,7 +120,7 @@ def _findings(c: NoiseCheck, found: dict[str, Any], margin: float, nobs: float) 
     if c.variance_p_value < _CHANCE and found["variance_spread"] > _VARIANCE_SPREAD:
         yield (
             "The variance of the noise is unequal: it changes with X "
-            f"(p = {c.variance_p_value:.2g}), so the usual standard errors mislead. "
+            f"(p: {format_p(c.variance_p_value)}), so the usual standard errors mislead. "
             'Try gf.fit(X, y, cov="HC3"), or pass weights.'
         )
     if c.serial_p_value < _CHANCE and abs(c.autocorrelation) > _AUTOCORRELATION:

@@ -177,9 +177,9 @@ class Estimate(Generic[Core]):
         precision = as_numbers(weights, "weights").astype(np.float64)
         if precision.shape not in ((), (rows,)):
             raise ValueError(f"X has {rows} rows but weights has shape {precision.shape}")
-        if np.any(bad := (precision <= 0) | np.isinf(precision)):
-            raise ValueError(f"weights must be positive and finite, unlike row {bad.argmax()}")
-        return np.multiply.outer(precision**-0.5, deviation)
+        if np.any(bad := (precision < 0) | np.isinf(precision)):
+            raise ValueError(f"weights must be finite and 0 or more, unlike row {bad.argmax()}")
+        return np.multiply.outer(np.where(precision > 0, precision, np.nan) ** -0.5, deviation)
 
 
 def whole(number: float) -> float:

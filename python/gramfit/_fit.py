@@ -16,7 +16,7 @@ from gramfit._inputs import check_indexes, prepare
 from gramfit._keys import Keys
 from gramfit._labels import ONE_TARGET, Labels, labels_of
 from gramfit._statistics import Statistics
-from gramfit._summary import Summary, summarise
+from gramfit._summary import Summary, gaussian_notes, summarise
 from gramfit._types import Array, Data, Missing, PerTarget, Rows
 
 
@@ -114,7 +114,8 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
 
     def summary(self) -> Summary:
         """A table of the fit: text that also displays as HTML in a notebook."""
-        return summarise(self, self._labels.target_names(self._core.targets()))
+        targets = self._labels.target_names(self._core.targets())
+        return summarise(self, targets, "Linear regression", gaussian_notes(self))
 
 
 def fit(

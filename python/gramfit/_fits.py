@@ -10,7 +10,7 @@ import numpy as np
 from gramfit import _distributions, _gramfit
 from gramfit._arrays import as_numbers, frozen
 from gramfit._gramfit import Statistic
-from gramfit._inputs import check_indexes, is_frame, prepare
+from gramfit._inputs import check_indexes, is_frame, pandas_index, prepare
 from gramfit._keys import Keys
 from gramfit._labels import Labels, make_frame
 from gramfit._statistics import Statistics
@@ -99,6 +99,10 @@ class Fits(Statistics):
         return self._shared(Statistic.df_resid)
 
     @property
+    def df_model(self) -> Array:
+        return self._shared(Statistic.df_model)
+
+    @property
     def condition(self) -> Array:
         return self._shared(Statistic.condition)
 
@@ -117,7 +121,7 @@ class Fits(Statistics):
 
     @property
     def f_p_value(self) -> Array:
-        degrees = self._shared(Statistic.df_model), self.df_resid
+        degrees = self.df_model, self.df_resid
         return frozen(_distributions.f_tail(self.f_statistic.T, *degrees).T)
 
     def conf_int(self, level: float = 0.95) -> Array:
@@ -134,6 +138,11 @@ class Fits(Statistics):
         if (groups is None) != (self.keys is None):
             raise ValueError("groups= is needed for the result of fit_groups, and only for that")
         check_indexes(X=X, groups=groups)
+        fitted, given_index = self._axis.get("index"), pandas_index(X)
+        if not (fitted is None or given_index is None or given_index.equals(fitted)):
+            raise ValueError(
+                "the index of X is not that of the fits; pass an array to pair by position"
+            )
         stack: tuple[int, ...] = ()
         if groups is None and not is_frame(X):
             X = as_numbers(X, "X")
@@ -161,13 +170,7 @@ class Fits(Statistics):
         """
         library = library or self._labels.library
         axis = self._axis
-        key, keys = key or axis["name"], axis.get("series")
-        if keys is not None and type(keys).__module__.startswith(library):
-            import narwhals as nw
-
-            keys = nw.maybe_reset_index(nw.from_native(keys, series_only=True))
-        else:
-            keys = np.arange(len(self)) if self.keys is None else self.keys.copy()
+        key, named = key or axis["name"], key is not None
         columns = {"nobs": self.nobs, "rank": self.rank}
         for t, target in enumerate(self._labels.target_names(self._core.targets())):
             prefix = "" if self._labels.single else f"{target}_"
@@ -179,7 +182,14 @@ class Fits(Statistics):
                 columns[prefix + name] = getattr(self, name).reshape(len(self), -1)[:, t]
         columns = {(f"fit_{n}" if n == key else n): v.copy() for n, v in columns.items()}
         if library == "pandas" and axis.get("index") is not None:
-            return make_frame(columns, library).set_axis(axis["index"])
+            return make_frame(columns, library).set_axis(
+                axis["index"].rename(key) if named else axis["index"]
+            )
+        keys = axis.get("series")
+        if keys is None or not type(keys).__module__.startswith(library):
+            keys = np.arange(len(self)) if self.keys is None else self.keys.copy()
+        elif library == "pandas":
+            keys = keys.array  # Without its index, but with its type.
         return make_frame({key: keys} | columns, library)
 
     def _statistic(self, which: Statistic) -> Array:

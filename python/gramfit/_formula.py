@@ -43,8 +43,12 @@ class FormulaFit(Fit):
     def formula(self) -> str:
         return self._formula
 
+    def design(self, frame: Data) -> tuple[Any, Any]:
+        """X, without the intercept, and y, in pandas: for calls such as `fit_student_t`."""
+        return self._encode(frame, 0), _response(self._encode(frame, 1))
+
     def _encode(self, data: Data, side: int) -> Any:
-        from gramfit._encoding import as_frame
+        from gramfit._raw import as_frame
 
         raw = self._sides[side].read(as_frame(data))
         return _indexed(self._sides[side].encode(raw, raw.notna().all(axis=1).to_numpy()), data)
@@ -58,9 +62,13 @@ class FormulaFit(Fit):
         given = {
             n: _column(X, self._factors.get(n) if v is None else v) for n, v in factors.items()
         }
-        return prepare(self._encode(X, 0), _response(self._encode(X, 1)), **given)
+        return prepare(*self.design(X), **given)
 
     def _noise(self, X: Data, rows: int, weights: Data, deviation: Any) -> Any:
+        from gramfit._raw import as_frame
+
+        if weights is None and self._factors.get("weights") in as_frame(X).columns:
+            weights = self._factors["weights"]
         return super()._noise(X, rows, _column(X, weights), deviation)
 
 
@@ -85,20 +93,26 @@ def fit_formula(
 
     A formula is Python code. Never take one from someone you do not trust.
     """
-    from gramfit._encoding import as_frame, parse
+    from gramfit._encoding import Encoding
+    from gramfit._grammar import Formula
+    from gramfit._raw import as_frame
 
     if context is None:
         caller = sys._getframe(1)
         context = caller.f_globals | dict(caller.f_locals)
     data = as_frame(frame)
-    sides = parse(formula if intercept else f"{formula} + 0", data, context)
+    if intercept not in (True, False):
+        raise TypeError(f"intercept must be True or False, not {intercept!r}")
+    parsed = Formula(formula if intercept else f"{formula} + 0", map(str, data.columns))
+    sides = [Encoding(terms, parsed.columns, context) for terms in parsed.sides]
+    _refuse_outside_data(sides, len(data))
     named = {"weights": weights, "counts": counts}
     factors = {name: _column(frame, value) for name, value in named.items()}
     clusters = _column(frame, clusters)
     check_indexes(frame=frame, clusters=clusters, **factors)
 
     raws = [side.read(data) for side in sides]
-    usable = _usable_rows(raws, factors, len(data), missing)
+    usable = _usable_rows(raws, parsed.columns, factors, len(data), missing)
     X, y = (_indexed(side.learn(raw, usable), frame) for side, raw in zip(sides, raws, strict=True))
     if any("categories" in state for _, state in sides[1].spec.encoder_state.values()):
         raise ValueError("the response holds categories or text; a regression needs numbers")
@@ -120,7 +134,21 @@ def fit_formula(
     return result
 
 
-def _usable_rows(raws: list[Any], factors: dict[str, Data], rows: int, missing: str) -> Array:
+def _refuse_outside_data(sides: list[Encoding], rows: int) -> None:
+    """It could be paired with the wrong rows, and would be no use for predicting."""
+    for side in sides:
+        for name, value in side.context.items():
+            shape = getattr(value, "shape", None)
+            if name in side.bare or (isinstance(shape, tuple) and shape[:1] == (rows,)):
+                raise ValueError(
+                    f"the formula names {name!r}, which is one of your variables and not a column "
+                    "of the frame; add it to the frame"
+                )
+
+
+def _usable_rows(
+    raws: list[Any], names: dict[str, str], factors: dict[str, Data], rows: int, missing: str
+) -> Array:
     usable = np.ones(rows, bool)
     for name, value in factors.items():
         if value is not None:
@@ -130,7 +158,8 @@ def _usable_rows(raws: list[Any], factors: dict[str, Data], rows: int, missing: 
             usable &= (values != 0) & (~np.isnan(values) | (missing == "raise"))
     wanted = usable.copy()
     for raw in raws:
-        for name, column in raw.items():
+        for key, column in raw.items():
+            name = names[key]
             gaps = column.isna().to_numpy() & wanted
             if missing == "raise" and gaps.any():
                 raise ValueError(
@@ -154,7 +183,7 @@ def _column(frame: Data, value: Data) -> Data:
     """The column of that name, if the value is a name."""
     if not isinstance(value, str):
         return value
-    from gramfit._encoding import as_frame
+    from gramfit._raw import as_frame
 
     data = as_frame(frame)
     if value not in data.columns:

@@ -21,6 +21,8 @@ class Keys:
         self._values: Array | None = None
         self._series: Any = None
         self._dtype: np.dtype[Any] = np.dtype(np.int64)
+        if isinstance(value, str) or value is None:
+            raise TypeError(f"{name} is {value!r}; pass the column itself, with a key for each row")
         if is_frame(value):
             value = self._unwrap(value)
         if value is not None:
@@ -71,6 +73,8 @@ class Keys:
             return value
         self.label = str(series.name or self.label)
         dtype, nulls = series.dtype, series.null_count()
+        if dtype.is_nested():
+            raise TypeError(f"{self.name} has type {dtype}; combine its fields into one text")
         if dtype in (nw.Object, nw.Unknown):
             return np.asarray(series.to_native(), dtype=object)
         if dtype.is_signed_integer() and nulls == 0:
@@ -106,7 +110,7 @@ class Keys:
         if array.ndim != 1:
             raise ValueError(
                 f"{self.name} must have one key for each row, not shape {array.shape}; "
-                "combine several columns into one key"
+                "combine several columns into one, such as a text or a list of tuples"
             )
         masked = (
             np.ma.getmaskarray(value) if hasattr(value, "mask") and not is_frame(value) else False

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gramfit import _gramfit
-from gramfit._arrays import as_count
+from gramfit._arrays import as_count, as_real
 from gramfit._fits import Fits
 from gramfit._inputs import check_indexes, pandas_index, prepare
 from gramfit._keys import Keys
@@ -83,5 +83,7 @@ def fit_rolling(
             codes = np.where(keys.missing, codes.min() - 1, codes)
     length = None if window is None else as_count(window, "window", 1)
     least = None if min_rows is None else as_count(min_rows, "min_rows", 1)
-    core = _gramfit.fit_rolling(rows, intercept, length, least, half_life, codes, keep_cov)
+    core = _gramfit.fit_rolling(
+        rows, intercept, length, least, as_real(half_life, "half_life, in rows,"), codes, keep_cov
+    )
     return Fits(core, labels, name="row", index=pandas_index(X))

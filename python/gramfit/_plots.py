@@ -52,7 +52,8 @@ def plot_noise(fitted: Array, residuals: Array, scales: dict[str, float], df: fl
         if not np.isnan(curve).all():
             density.plot(grid, curve, style, label=label, linewidth=1.8)
     density.set(title="Residuals and the three laws", xlabel="Residual", ylabel="Density")
-    density.legend(frameon=False)
+    density.set_ylim(top=1.3 * density.get_ylim()[1])
+    density.legend(frameon=False, loc="upper right")
     for axes in figure.axes:
         axes.locator_params(axis="x", nbins=6)
     return figure

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from gramfit import _gramfit, _warnings
 from gramfit._estimate import Estimate
 from gramfit._labels import Labels
@@ -47,9 +49,9 @@ class MapFit(Estimate[_gramfit.MapFit]):
 
 
 def pick_alpha(alpha: float | str) -> float | None:
-    if not isinstance(alpha, str):
+    if isinstance(alpha, int | float | np.integer | np.floating):
         return float(alpha)
-    if alpha != "evidence":
+    if not isinstance(alpha, str) or alpha != "evidence":
         raise ValueError(f'alpha must be a number or "evidence", not {alpha!r}')
     return None
 

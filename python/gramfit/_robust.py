@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import math
+
 from gramfit import _gramfit, _warnings
+from gramfit._arrays import as_real
 from gramfit._estimate import Estimate
 from gramfit._inputs import prepare
 from gramfit._labels import Labels, labels_of
+from gramfit._summary import Summary, likelihood_note, summarise
 from gramfit._types import Data, Missing
 
 
@@ -38,6 +42,19 @@ class RobustFit(Estimate[_gramfit.RobustFit]):
     def bic(self) -> float:
         return self._core.bic()
 
+    def summary(self) -> Summary:
+        """A table of the fit: text that also displays as HTML in a notebook."""
+        law = (
+            "Laplace"
+            if math.isnan(self.df)
+            else f"Student's t with {self.df:.4g} degrees of freedom"
+        )
+        notes = [
+            f"Noise: {law}, scale {self.scale:.6g}",
+            likelihood_note(self.log_likelihood, self.aic, self.bic),
+        ]
+        return summarise(self, self._labels.target_names(1), "Robust regression", [notes])
+
 
 def fit_student_t(
     X: Data,
@@ -55,7 +72,7 @@ def fit_student_t(
     Raises `ConvergenceError` if no maximum is reached.
     """
     rows = prepare(X, y, weights, counts, missing, threads)
-    return _reviewed(labels_of(X, rows), _gramfit.fit_student_t(rows, intercept, df))
+    return _reviewed(labels_of(X, rows), _gramfit.fit_student_t(rows, intercept, as_real(df, "df")))
 
 
 def fit_laplace(

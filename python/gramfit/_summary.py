@@ -48,23 +48,38 @@ class Summary(str):
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(tables)}</div>'
 
 
-def summarise(fit: Any, targets: Sequence[str]) -> Summary:
+def summarise(fit: Any, targets: Sequence[str], model: str, notes: Sequence[list[str]]) -> Summary:
+    """`notes` has each target's lines about the fit as a whole."""
     columns = (fit.params, fit.std_errors, fit.t_values, fit.p_values)
     table = np.stack([np.reshape(column, (len(column), -1)) for column in columns], axis=-1)
-    numbers = (fit.residual_std, fit.r2, fit.adj_r2, fit.f_statistic, fit.f_p_value)
-    totals = np.column_stack([*numbers, fit.log_likelihood, fit.aic, fit.bic])
     aliased, names = fit.aliased, fit.names
+    dropped = f" ({fit.dropped} dropped as missing)" if fit.dropped else ""
+    before = [
+        "Significance: *** 0.001, ** 0.01, * 0.05, . 0.1",
+        f"Observations: {fit.nobs:.12g}{dropped}",
+    ]
+    after = ["An aliased column is a combination of earlier ones; its coefficient is 0."]
     sections = [
         _Section(
-            f"Linear regression of {_printable(target)}",
+            f"{model} of {_printable(target)}",
             [_row(names[j], aliased[j], *table[j, t]) for j in range(len(names))],
-            _notes(fit, *totals[t]),
+            before + notes[t] + (after if aliased.any() else []),
         )
         for t, target in enumerate(targets)
     ]
     summary = Summary("\n\n".join(map(_as_text, sections)))
     summary._sections = sections
     return summary
+
+
+def gaussian_notes(fit: Any) -> list[list[str]]:
+    numbers = (fit.residual_std, fit.r2, fit.adj_r2, fit.f_statistic, fit.f_p_value)
+    totals = np.column_stack([*numbers, fit.log_likelihood, fit.aic, fit.bic])
+    return [_notes(fit, *row) for row in totals]
+
+
+def likelihood_note(log_likelihood: float, aic: float, bic: float) -> str:
+    return f"Log-likelihood: {log_likelihood:.2f}, AIC: {aic:.2f}, BIC: {bic:.2f}"
 
 
 def _row(
@@ -74,33 +89,28 @@ def _row(
         return (_printable(name), "aliased", "", "", "", "")
     stars = next((mark for level, mark in _STARS if p < level), "")
     t_text = f"{t:.2f}" if abs(t) < 1e6 else f"{t:.2e}"
-    return (_printable(name), f"{value:.6g}", f"{error:.4g}", t_text, _p_value(p), stars)
+    return (_printable(name), f"{value:.6g}", f"{error:.4g}", t_text, format_p(p), stars)
 
 
 def _notes(fit: Any, *totals: float) -> list[str]:
     deviation, r2, adjusted, f, p, log_likelihood, aic, bic = totals
-    dropped = f" ({fit.dropped} dropped as missing)" if fit.dropped else ""
     notes = [
-        "Significance: *** 0.001, ** 0.01, * 0.05, . 0.1",
-        f"Observations: {fit.nobs:.12g}{dropped}",
         f"Residual standard error: {deviation:.6g} on {fit.df_resid:.12g} degrees of freedom",
         f"R-squared: {r2:.4f}, adjusted: {adjusted:.4f}",
     ]
     if not math.isnan(f):
         degrees = f"{fit.df_model} and {fit.df_test:.12g}"
         notes.append(
-            f"F statistic: {f:.4g} on {degrees} degrees of freedom, p-value: {_p_value(p)}"
+            f"F statistic: {f:.4g} on {degrees} degrees of freedom, p-value: {format_p(p)}"
         )
-    notes.append(f"Log-likelihood: {log_likelihood:.2f}, AIC: {aic:.2f}, BIC: {bic:.2f}")
+    notes.append(likelihood_note(log_likelihood, aic, bic))
     if fit.cov_type != "classical":
         clusters = f", {fit.df_test + 1} clusters" if fit.cov_type == "cluster" else ""
         notes.append(f"Standard errors: {fit.cov_type}{clusters}")
-    if fit.aliased.any():
-        notes.append("An aliased column is a combination of earlier ones; its coefficient is 0.")
     return notes
 
 
-def _p_value(p: float) -> str:
+def format_p(p: float) -> str:
     return "<1e-300" if p < 1e-300 else f"{p:.3g}"
 
 

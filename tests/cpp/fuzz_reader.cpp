@@ -43,7 +43,7 @@ void use(const Bytes& bytes, std::size_t kind, const Sample& s) {
 }  // namespace
 
 int main(int count, char** arguments) {
-  const long rounds = count > 1 ? std::atol(arguments[1]) : 20000;
+  const long rounds = count > 1 ? std::stol(arguments[1]) : 20000;
   const Sample s(12, 2);
   std::vector<Column> named{s.X().column(0), s.X().column(1)};
   named[0].name = "speed";

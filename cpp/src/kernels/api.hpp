@@ -18,6 +18,10 @@ inline constexpr double value_limit = 1e120;  ///< A bound on single values that
 inline constexpr double rounding_f64 = 1e-14;
 inline constexpr double rounding_f32 = 3e-8;
 
+/// The longest block of the extended pass. On repeated values its error grows with the square of
+/// the length, and at twice this, exact aliasing is now and then missed.
+inline constexpr size_t extended_rows = 128;
+
 enum class Precision : std::uint8_t { plain, extended };
 
 /// The rows of a job: the columns of X, then those of y.
@@ -128,6 +132,12 @@ struct Problem {
   Parallel parallel = {};
 };
 
+/// Element (i, j) is at `data[i * row_step + j * column_step]`.
+struct Strided {
+  const double* data;
+  size_t row_step, column_step;
+};
+
 /// The function intercept + slopes' x. `low` may be null.
 struct Linear {
   size_t p;
@@ -177,6 +187,8 @@ struct Kernels {
   /// once column j has shown a value, even one whose square underflows.
   void (*pack)(Reader& reader, size_t first, double* shift, bool guess, Precision precision,
                const Block& block, Tally& tally, double* nonzero);
+  /// Readies for the extended pass a block that was filled by other means, with one term each.
+  void (*measure)(const Block& block, size_t width);
   /// Adds a block's products to the totals of tiles [begin, end). `end` must be readable.
   void (*multiply)(const Block& block, Precision precision, const Tile* begin, const Tile* end,
                    double* totals, Ahead ahead);
@@ -196,6 +208,8 @@ struct Kernels {
   size_t (*solve_space)(size_t p, size_t k, Precision precision, bool in_lanes);
   void (*solve)(State<double> state, const Problem& problem, Precision precision, double* space,
                 double* record, double* factor);
+  /// The Cholesky factor of centred moments, p by p and row-major. `space` as for `solve`.
+  void (*square_root)(State<double> state, const Problem& problem, double* space, double* out);
   /// Solves up to `lanes` consecutive states at once, in extended precision.
   void (*solve_lanes)(State<double> first, size_t count, const Problem& problem, double* space,
                       double* const* records, double* const* factors);
@@ -218,10 +232,10 @@ struct Kernels {
   /// after them. A NaN slope counts as 0.
   void (*combine_each)(const double* x, size_t p, size_t rows, bool intercept,
                        const double* const* params, double* out);
-  /// out = x M for a block of p columns. Column j of M starts at `matrix + j * p` and is zero
-  /// from `lengths[j]` on; the lengths do not decrease.
-  void (*transform)(const double* x, size_t p, size_t rows, const double* matrix,
-                    const size_t* lengths, size_t count, double* out);
+  /// out = x M, for `count` columns of M. Column j is zero from `lengths[j]` on, and the lengths
+  /// do not decrease.
+  void (*transform)(const double* x, size_t rows, Strided matrix, const size_t* lengths,
+                    size_t count, double* out);
   /// The sum of (root * value)^2 over the rows whose root is not 0.
   double (*sum_squares)(const double* values, const double* roots, size_t rows);
   /// Natural logarithms of positive numbers, in place. The array is padded to `line`.

@@ -157,7 +157,7 @@ GRAMFIT_INLINE Pair<double> sum(Pair<Vec> v) {
 
 /// Elements of an array that one vector holds: `lanes` doubles, or one vector of problems.
 template <class E>
-constexpr size_t run_length = sizeof(Vec) / sizeof(E);
+constexpr size_t run_length = std::is_same_v<E, Vec> ? 1 : lanes;
 
 /// An array of E, with an array of low parts `low` elements on if Extended. It is read and
 /// written an element or a vector-sized run at a time.

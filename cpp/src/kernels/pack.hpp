@@ -76,6 +76,21 @@ GRAMFIT_INLINE void measure_columns(const double* x, size_t rows, double* norms)
   store(norms, 1.75 * root(sum_each<Count>(squares)));
 }
 
+GRAMFIT_INLINE void measure_block(const Block& block, size_t columns) {
+  const size_t rows = block.rows;
+  size_t j = 0;
+  for (; j + lanes <= columns; j += lanes)
+    measure_columns<lanes>(block.values + j * pitch, rows, block.norms + j);
+  for (; j + group <= columns; j += group)
+    measure_columns<group>(block.values + j * pitch, rows, block.norms + j);
+  for (; j < columns; ++j) measure_columns<1>(block.values + j * pitch, rows, block.norms + j);
+}
+
+void measure(const Block& block, size_t width) {
+  __builtin_memset(block.inexact, 0, (width + 2) * sizeof(double));
+  measure_block(block, width + 1);
+}
+
 bool has_value(const double* x, size_t rows) {
   Bits seen{};
   for (size_t i = 0; i < rows; i += lanes) seen |= bits(load(x + i));
@@ -100,14 +115,8 @@ void split_columns(const Source& source, const double* shift, const Block& block
     }
     block.inexact[j + 1] = inexact;
   }
-  size_t j = 0;
-  for (; j + lanes <= columns; j += lanes)
-    measure_columns<lanes>(block.values + j * pitch, rows, block.norms + j);
-  for (; j + group <= columns; j += group)
-    measure_columns<group>(block.values + j * pitch, rows, block.norms + j);
-  for (; j < columns; ++j) measure_columns<1>(block.values + j * pitch, rows, block.norms + j);
-
-  for (j = 0; inexact > 0 && j < columns; ++j) {
+  measure_block(block, columns);
+  for (size_t j = 0; inexact > 0 && j < columns; ++j) {
     if (j == 0 || !(weighted || shift[j - 1] != 0))
       __builtin_memset(block.low + j * pitch, 0, round_up(rows) * sizeof(double));
   }

@@ -32,7 +32,7 @@ GRAMFIT_INLINE Presence judge_rows(Vec weight, Vec count, Vec poison, Vec invali
   Vec poison{}, peak{};
   for (size_t j = 1; source.drop && j <= source.width; ++j) {
     const Vec x = load(block.values + j * pitch + i);
-    poison += x - x;
+    poison += x * 0.0;
     peak = greater(magnitude(x), peak);
   }
   const Presence rows =

@@ -91,10 +91,10 @@ void combine_each(const double* x, size_t p, size_t rows, bool intercept,
   }
 }
 
-void transform(const double* x, size_t p, size_t rows, const double* matrix, const size_t* lengths,
-               size_t count, double* out) {
+void transform(const double* x, size_t rows, Strided matrix, const size_t* lengths, size_t count,
+               double* out) {
   using Tiles = Product<const double, false>;
-  const Tiles product{{x}, pitch, {matrix}, 1, p};
+  const Tiles product{{x}, pitch, {matrix.data}, matrix.row_step, matrix.column_step};
   const auto write = [&](size_t i, size_t j, Vec sum) { store(out + j * pitch + i, sum); };
   constexpr size_t columns = Tiles::tile_columns;
   size_t j = 0;

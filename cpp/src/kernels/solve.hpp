@@ -60,7 +60,7 @@ void solve_state(State<E> state, const Problem& problem, E* space, E* record, E*
       low[lead + j] = slope.lo;
     }
     // Residuals within the rounding of y make an exact fit.
-    const E noise = problem.ridge > 0 ? zero : rounding_f64 * spread;
+    const E noise = rounding_f64 * spread;
     const E rss = left.hi + left.lo > noise * noise ? left.hi + left.lo : zero;
     record[at.rss(t)] = filled ? rss : unknown;
     record[at.explained(t)] = greater((select(constant > 0.0, own, total) - left).hi, zero);
@@ -84,6 +84,14 @@ void solve(State<double> state, const Problem& problem, Precision precision, dou
     solve_state<double, false>(state, problem, space, record, factor);
   } else {
     solve_state<double, true>(state, problem, space, record, factor);
+  }
+}
+
+void square_root(State<double> state, const Problem& problem, double* space, double* out) {
+  Cholesky<double, true> cholesky(state, problem, space);
+  cholesky.factorise();
+  for (size_t i = 0; i < state.p; ++i) {
+    for (size_t j = 0; j < state.p; ++j) *out++ = cholesky.factor(i, j);
   }
 }
 

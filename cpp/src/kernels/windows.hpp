@@ -104,7 +104,7 @@ class Windows {
     Vec poison{}, peak = scale, least = scale;
     for (size_t j = 0; j < width; ++j) {
       const Vec size = magnitude(row[j]) * scale;
-      poison += row[j] - row[j];
+      poison += row[j] * 0.0;
       peak = greater(size, peak);
       least = row[j] != 0.0 ? lesser(size, least) : least;
     }
