@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import warnings
 from functools import partial
 
@@ -53,7 +54,13 @@ def robust_job(law: str) -> Job:
         warnings.filterwarnings("ignore", module="statsmodels")
         if law == "laplace":
             return lambda: QuantReg(y, design).fit().params
-        return lambda: TLinearModel(y, design).fit(method="bfgs", disp=False).params[:6]
+        quiet = contextlib.redirect_stdout(None)  # It prints as it starts.
+
+        def student_t() -> np.ndarray:
+            with quiet:
+                return TLinearModel(y, design).fit(method="bfgs", disp=False).params[:6]
+
+        return student_t
 
     fit = getattr(gf, f"fit_{law}")
     return Job(lambda: fit(X, y).params, {"statsmodels": statsmodels}, tolerance=1e-3)

@@ -52,7 +52,7 @@ bool Accumulator::sum(const Rows& rows, Precision precision, const double* scale
   out.data[State::dropped] = tally.dropped;
 
   bool usable = !tally.fault && weight_in_range();
-  for (size_t j = 0; j < width; ++j) usable &= in_range(j);
+  for (size_t j = 0; j < width; ++j) usable = usable && in_range(j);
   return usable;
 }
 
@@ -62,7 +62,7 @@ bool Accumulator::weight_in_range() const {
                                     is_finite(sums[State::nobs] + sums[State::log_weight]));
 }
 
-bool Accumulator::in_range(size_t j) const {
+inline bool Accumulator::in_range(size_t j) const {
   const State sums = state();
   const double mean = sums.data[State::mean + j];
   const double raw = squared_norm(sums, j, false);
@@ -76,7 +76,8 @@ double Accumulator::inflation() const {
     const size_t at = State::mean + j;
     const double distance = (sums.data[at] - shift()[j]) + sums.data[at + sums.low()];
     const double excess = sums.data[State::weight] * distance * distance;
-    if (excess > 0) worst = std::max(worst, excess / std::max(sums.data[sums.diagonal(j)], 0.0));
+    const double centred = std::max(sums.data[sums.diagonal(j)], 0.0);
+    if (excess > worst * centred) worst = excess / centred;
   }
   return 1 + worst;
 }

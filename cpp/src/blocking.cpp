@@ -28,6 +28,7 @@ Blocking::Blocking(size_t total_rows, size_t width, double work_per_row,
       distance(0) {
   const double work = work_per_row * real(rows);
   block_rows = std::min(block_rows, rows_in_block(rows, width, precision));
+  if (rows > 2 * block_rows) distance = block_rows;
   if (work < least_shared_work) return;
   // Some 16 kB on their way cover the latency of memory.
   distance = kernels::round_up(2048 / (width + 1) + 1, block_rows);

@@ -14,7 +14,7 @@ void Buffer::grow(std::size_t size) {
   // Faulting in large buffers by small pages costs more than filling them.
   constexpr std::size_t huge_page = 2 << 20;
   const std::size_t bytes = size * sizeof(double);
-  const std::size_t alignment = bytes >= huge_page ? huge_page : 64;
+  const std::size_t alignment = bytes >= 2 * huge_page ? huge_page : 64;
   const std::size_t rounded = (bytes + alignment - 1) & ~(alignment - 1);
   std::size_t space = rounded + alignment;
   *this = Buffer();  // First, so that the allocator can hand back the same memory.
