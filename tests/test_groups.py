@@ -102,7 +102,7 @@ def test_a_missing_key_is_missing_data(convert, data):
     keys = convert([1, 1, 1, None] + [1, 2] * 98)
     with pytest.raises(ValueError, match="groups has a missing value at row 3"):
         gf.fit_groups(*data, keys)
-    fits = gf.fit_groups(*data, keys, missing="drop")
+    fits = gf.fit_groups(*data, keys, counts=convert([1.0] * 200), missing="drop")
     assert (list(fits.nobs), fits.dropped) == ([101, 98], 1)
 
 

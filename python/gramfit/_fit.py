@@ -12,12 +12,12 @@ from gramfit._diagnostics import NoiseCheck, check_noise
 from gramfit._estimate import Estimate, whole
 from gramfit._gramfit import Covariance, Statistic
 from gramfit._inference import Comparison, FTest, Influence
-from gramfit._inputs import check_indexes, prepare
+from gramfit._inputs import prepare
 from gramfit._keys import Keys
 from gramfit._labels import ONE_TARGET, Labels, labels_of
 from gramfit._statistics import Statistics
 from gramfit._summary import Summary, gaussian_notes, summarise
-from gramfit._types import Array, Data, Missing, PerTarget, Rows
+from gramfit._types import Array, Data, Missing, PerTarget
 
 
 class Fit(Estimate[_gramfit.Fit], Statistics):
@@ -137,17 +137,21 @@ def fit(
     repeat rows; a row with 0 of either is absent. `missing="drop"` skips rows with NaN, null or a
     mask. `cov` may be "HC0" to "HC3", "cluster" (with `clusters`) or "HAC" (with `lags`).
     """
-    if cov != "classical" or clusters is not None or lags is not None:
-        check_indexes(X=X, y=y, clusters=clusters)
-        rows = prepare(X, y, weights, counts, missing, threads)
-        return _fit_sandwich(rows, labels_of(X, rows), intercept, cov, clusters, lags)
-    if weights is counts is threads is None and missing == "raise":
-        core = _gramfit.small_fit(X, y, intercept)
-        if core is not None:
-            return Fit(core, ONE_TARGET)
-    rows = prepare(X, y, weights, counts, missing, threads)
+    classical = cov == "classical" and clusters is lags is None
+    if classical and weights is counts is threads is None and missing == "raise":
+        small = _gramfit.small_fit(X, y, intercept)
+        if small is not None:
+            return Fit(small, ONE_TARGET)
+    if not classical:
+        _check_covariance(cov, clusters, lags)
+    keys = None if clusters is None else Keys(clusters, "clusters")
+    rows = (keys.prepare if keys else prepare)(X, y, weights, counts, missing, threads)
     labels = labels_of(X, rows)
-    return reviewed(_gramfit.fit(rows, intercept), labels)
+    core = _gramfit.fit(rows, intercept)
+    if not classical:
+        codes = keys.codes if keys else None
+        core = _gramfit.with_covariance(core, rows, Covariance[cov], codes, lags or 0)
+    return reviewed(core, labels)
 
 
 def reviewed(core: _gramfit.Fit, labels: Labels) -> Fit:
@@ -162,21 +166,14 @@ def reviewed(core: _gramfit.Fit, labels: Labels) -> Fit:
     return result
 
 
-def _fit_sandwich(
-    rows: Rows, labels: Labels, intercept: bool, cov: str, clusters: Data, lags: int | None
-) -> Fit:
+def _check_covariance(cov: str, clusters: Data, lags: int | None) -> None:
     if cov not in Covariance.__members__:
         raise ValueError(f"cov must be one of {', '.join(Covariance.__members__)}, not {cov!r}")
     for kind, name, value in (("cluster", "clusters", clusters), ("HAC", "lags", lags)):
         if (cov == kind) != (value is not None):
             raise ValueError(f'cov="{kind}" and {name}= go together; pass both or neither')
-    reach = 0 if lags is None else as_count(lags, "lags", 0)
-    codes = None
-    if clusters is not None:
-        keys = Keys(clusters, "clusters")
-        rows, codes = keys.apply(rows), keys.codes
-    core = _gramfit.fit(rows, intercept)
-    return reviewed(_gramfit.with_covariance(core, rows, Covariance[cov], codes, reach), labels)
+    if lags is not None:
+        as_count(lags, "lags", 0)
 
 
 def compare(small: Fit, large: Fit) -> Comparison:

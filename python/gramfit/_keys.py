@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gramfit._arrays import is_missing
-from gramfit._inputs import is_frame
+from gramfit._arrays import as_numbers, is_missing
+from gramfit._inputs import check_indexes, is_frame, prepare
 from gramfit._types import Array, Data, Rows
 
 
@@ -16,6 +16,7 @@ class Keys:
 
     def __init__(self, value: Data, name: str) -> None:
         self.name = name
+        self._given = value
         self.label = "group"
         self.missing: Array | None = None
         self._values: Array | None = None
@@ -43,22 +44,25 @@ class Keys:
         fresh = nw.new_series(self.label, self.values(codes), backend=like.implementation)
         return fresh.cast(like.dtype).to_native()
 
-    def apply(self, rows: Rows) -> Rows:
-        """Checks the keys against the rows. A row whose key is missing is itself missing."""
-        X, y, weights, counts, drop, threads = rows
-        if len(self.codes) != len(X):
-            raise ValueError(f"X has {len(X)} rows but {self.name} has {len(self.codes)}")
+    def prepare(
+        self, X: Data, y: Data, weights: Data, counts: Data, missing: str, threads: int | None
+    ) -> Rows:
+        """The rows that these keys belong to. A row whose key is missing is itself missing."""
+        check_indexes(X=X, y=y, weights=weights, counts=counts, **{self.name: self._given})
+        rows = prepare(X, y, weights, counts, missing, threads)
+        if len(self.codes) != len(rows[0]):
+            raise ValueError(f"X has {len(rows[0])} rows but {self.name} has {len(self.codes)}")
         if self.missing is None:
             return rows
-        if not drop:
+        if missing != "drop":
             raise ValueError(
                 f"{self.name} has a missing value at row {self.missing.argmax()}; "
                 'pass missing="drop" to skip such rows'
             )
         if self.missing.all():
             raise ValueError(f"no row is left to fit: every value of {self.name} is missing")
-        counts = np.where(self.missing, np.nan, 1.0 if counts is None else np.ravel(counts))
-        return X, y, weights, counts, drop, threads
+        kept = 1.0 if counts is None else as_numbers(counts, "counts").ravel()
+        return (*rows[:3], np.where(self.missing, np.nan, kept), *rows[4:])
 
     def _unwrap(self, value: Any) -> Any:
         """Encodes a series by its own library, or returns what is left to numpy."""

@@ -7,7 +7,7 @@ import numpy as np
 from gramfit import _gramfit
 from gramfit._arrays import as_count, as_real
 from gramfit._fits import Fits
-from gramfit._inputs import check_indexes, pandas_index, prepare
+from gramfit._inputs import pandas_index, prepare
 from gramfit._keys import Keys
 from gramfit._labels import Labels, labels_of
 from gramfit._types import Data, Missing
@@ -25,10 +25,10 @@ def fit_groups(
     threads: int | None = None,
 ) -> Fits:
     """One fit for each distinct key of `groups`: integers, text, dates or categories."""
-    check_indexes(X=X, y=y, groups=groups)
-    rows = prepare(X, y, weights, counts, missing, threads)
-    labels, keys = labels_of(X, rows), Keys(groups, "groups")
-    core = _gramfit.fit_groups(keys.apply(rows), intercept, keys.codes)
+    keys = Keys(groups, "groups")
+    rows = keys.prepare(X, y, weights, counts, missing, threads)
+    labels = labels_of(X, rows)
+    core = _gramfit.fit_groups(rows, intercept, keys.codes)
     codes = core.keys()
     return Fits(core, labels, name=keys.label, keys=keys.values(codes), series=keys.series(codes))
 
@@ -73,14 +73,14 @@ def fit_rolling(
     one key only. Output starts once the window has elapsed, wherever it has more usable rows than
     parameters; `min_rows` replaces both conditions. A dropped row keeps its place in the window.
     """
-    check_indexes(X=X, y=y, groups=groups)
-    rows = prepare(X, y, weights, counts, missing, threads)
-    labels, codes = labels_of(X, rows), None
-    if groups is not None:
+    if groups is None:
+        rows, codes = prepare(X, y, weights, counts, missing, threads), None
+    else:
         keys = Keys(groups, "groups")
-        rows, codes = keys.apply(rows), keys.codes
+        rows, codes = keys.prepare(X, y, weights, counts, missing, threads), keys.codes
         if keys.missing is not None:  # Such rows belong to no series.
             codes = np.where(keys.missing, codes.min() - 1, codes)
+    labels = labels_of(X, rows)
     length = None if window is None else as_count(window, "window", 1)
     least = None if min_rows is None else as_count(min_rows, "min_rows", 1)
     core = _gramfit.fit_rolling(
