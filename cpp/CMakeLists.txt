@@ -62,7 +62,9 @@ target_sources(gramfit PRIVATE
   src/laplace.cpp
   src/log_likelihood.cpp
   src/moments.cpp
+  src/moments_fit.cpp
   src/moments_likelihood.cpp
+  src/moments_update.cpp
   src/noise_statistics.cpp
   src/plain_error.cpp
   src/predict.cpp

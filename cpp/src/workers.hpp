@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <exception>
 #include <functional>
 
 #include "gramfit/options.hpp"
@@ -33,7 +34,7 @@ inline constexpr double least_shared_work = 1e6;
 inline constexpr double most_task_work = 1e8;
 
 /// What `Workers::checkpoint` throws on a helper. It never leaves `Workers::run`.
-struct Cancelled {};
+struct Cancelled : std::exception {};
 
 /// The threads of one call: the caller and helpers borrowed from a pool.
 class Workers {
