@@ -18,6 +18,9 @@ if(NOT before STREQUAL after)
 endif()
 
 add_executable(core_tests main.cpp embedding.cpp models.cpp online.cpp)
+if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize=thread")  # Which brings its own operator new.
+  target_sources(core_tests PRIVATE allocations.cpp)
+endif()
 add_executable(fuzz_reader fuzz_reader.cpp)
 target_link_libraries(core_tests PRIVATE gramfit::gramfit)
 target_link_libraries(fuzz_reader PRIVATE gramfit::gramfit)
