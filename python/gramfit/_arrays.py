@@ -64,6 +64,11 @@ def as_numbers(value: Any, name: str) -> Array:
     raise not_numeric(name, _KINDS.get(kind, "records"), f" (dtype {array.dtype})")
 
 
+def package_of(value: Any) -> str:
+    """The library that a value comes from, found without importing any."""
+    return type(value).__module__.partition(".")[0]
+
+
 def is_sparse(value: Any) -> bool:
     sparse = sys.modules.get("scipy.sparse")
     return bool(sparse and sparse.issparse(value))

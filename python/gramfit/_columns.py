@@ -10,13 +10,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from gramfit._arrays import as_numbers
+from gramfit._arrays import as_numbers, package_of
 from gramfit._gramfit import Columns, max_columns
 
 
 def as_columns(value: Any, name: str, wanted: tuple[str, ...] = ()) -> Any:
     """`wanted` names the columns to take, in order; by default, all."""
-    library, kind = type(value).__module__.partition(".")[0], type(value).__name__
+    library, kind = package_of(value), type(value).__name__
     if (library, kind) in _DIRECT:
         ndim = 2 if kind in ("DataFrame", "Table") else 1
         if ndim == 2 and not wanted and value.shape[1] > max_columns:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from gramfit import _distributions, _gramfit
+from gramfit import _distributions, _gramfit, _warnings
 from gramfit._arrays import as_numbers, frozen
 from gramfit._inputs import check_indexes, prepare
 from gramfit._labels import Labels, make_frame
@@ -133,6 +133,12 @@ class Estimate(Generic[Core]):
             columns["target"] = [target for target in targets for _ in self.names]
         columns |= {name: values.T.flatten() for name, values in numbers.items()}
         return make_frame(columns, library or self._labels.library)
+
+    def _reviewed(self) -> Self:
+        """Itself, after any warnings that it deserves."""
+        if self.rank < len(self.params):
+            _warnings.warn_of_rank(self._core, self.names)
+        return self
 
     def _rows(self, X: Data) -> Rows:
         return prepare(X, columns=self._labels.columns)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from gramfit._gramfit import Covariance, Statistic
 from gramfit._inference import Comparison, FTest, Influence
 from gramfit._inputs import prepare
 from gramfit._keys import Keys
-from gramfit._labels import ONE_TARGET, Labels, labels_of
+from gramfit._labels import ONE_TARGET, labels_of
 from gramfit._statistics import Statistics
 from gramfit._summary import Summary, gaussian_notes, summarise
 from gramfit._types import Array, Data, Missing, PerTarget
@@ -30,6 +30,15 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         if self._labels.single:
             return self._core.statistic(which, 0)
         return self._each(lambda t: self._core.statistic(which, t))
+
+    def _reviewed(self) -> Self:
+        if not self._core.is_sound():
+            super()._reviewed()
+            _warnings.warn_of_accuracy(self._core)
+            _warnings.warn_of_leverage(
+                self._core.unit_leverage_rows(), "the HC2 and HC3 errors that depend on them are"
+            )
+        return self
 
     def _df_test(self) -> float:
         return self._core.df_test()
@@ -151,19 +160,7 @@ def fit(
     if not classical:
         codes = keys.codes if keys else None
         core = _gramfit.with_covariance(core, rows, Covariance[cov], codes, lags or 0)
-    return reviewed(core, labels)
-
-
-def reviewed(core: _gramfit.Fit, labels: Labels) -> Fit:
-    """The result, after any warnings that it deserves."""
-    result = Fit(core, labels)
-    if not core.is_sound():
-        _warnings.warn_of_rank(core, result.names)
-        _warnings.warn_of_accuracy(core)
-        _warnings.warn_of_leverage(
-            core.unit_leverage_rows(), "the HC2 and HC3 errors that depend on them are"
-        )
-    return result
+    return Fit(core, labels)._reviewed()
 
 
 def _check_covariance(cov: str, clusters: Data, lags: int | None) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy import ndarray
 
-from gramfit._arrays import READABLE, as_count, as_numbers
+from gramfit._arrays import READABLE, as_count, as_numbers, package_of
 from gramfit._columns import as_columns
 from gramfit._types import Data, Rows
 
@@ -49,7 +49,7 @@ def thread_limit(threads: int | None) -> int:
 
 def is_frame(value: Any) -> bool:
     """Whether this may be a frame or a series, without importing a library to ask."""
-    library = type(value).__module__.partition(".")[0]
+    library = package_of(value)
     return library not in ("numpy", "builtins", "scipy")
 
 

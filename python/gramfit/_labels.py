@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from numpy import ndarray
 
+from gramfit._arrays import package_of
 from gramfit._types import Data, Rows
 
 
@@ -45,7 +46,7 @@ def labels_of(X: Data, rows: Rows) -> Labels:
 
 
 def library_of(value: Data) -> str:
-    library = type(value).__module__.partition(".")[0]
+    library = package_of(value)
     return library if library in ("polars", "pyarrow") else "pandas"
 
 

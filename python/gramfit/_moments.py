@@ -10,11 +10,11 @@ import numpy as np
 from gramfit import _gramfit
 from gramfit._arrays import as_count, as_numbers
 from gramfit._estimate import whole
-from gramfit._fit import Fit, reviewed
+from gramfit._fit import Fit
 from gramfit._inputs import prepare, thread_limit
 from gramfit._labels import Labels, labels_of
 from gramfit._likelihood import pick_sigma
-from gramfit._prior import MapFit, pick_alpha, reviewed_map
+from gramfit._prior import MapFit, pick_alpha
 from gramfit._types import Data, Missing
 
 
@@ -80,7 +80,7 @@ class Moments:
     ) -> Fit:
         """The maximum-likelihood fit on all columns, or those given by position or name."""
         part, labels = self._select(columns)
-        return reviewed(part.fit(intercept, thread_limit(threads)), labels)
+        return Fit(part.fit(intercept, thread_limit(threads)), labels)._reviewed()
 
     def fit_map(
         self,
@@ -92,9 +92,8 @@ class Moments:
     ) -> MapFit:
         """As `gramfit.fit_map`."""
         part, labels = self._select(columns)
-        return reviewed_map(
-            part.fit_map(pick_alpha(alpha), intercept, thread_limit(threads)), labels
-        )
+        core = part.fit_map(pick_alpha(alpha), intercept, thread_limit(threads))
+        return MapFit(core, labels)._reviewed()
 
     def log_likelihood(
         self, params: Data, sigma: Any = None, *, log_sigma: Any = None, intercept: bool = True

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from gramfit import _gramfit, _warnings
+from gramfit import _gramfit
 from gramfit._estimate import Estimate
-from gramfit._labels import Labels
 from gramfit._types import Array, Data, PerTarget
 
 
@@ -54,10 +53,3 @@ def pick_alpha(alpha: float | str) -> float | None:
     if not isinstance(alpha, str) or alpha != "evidence":
         raise ValueError(f'alpha must be a number or "evidence", not {alpha!r}')
     return None
-
-
-def reviewed_map(core: _gramfit.MapFit, labels: Labels) -> MapFit:
-    result = MapFit(core, labels)
-    if core.rank() < len(result.params):
-        _warnings.warn_of_rank(core, result.names)
-    return result

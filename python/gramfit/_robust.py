@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
-from gramfit import _gramfit, _warnings
+from gramfit import _gramfit
 from gramfit._arrays import as_real
 from gramfit._estimate import Estimate
 from gramfit._inputs import prepare
-from gramfit._labels import Labels, labels_of
+from gramfit._labels import labels_of
 from gramfit._summary import Summary, likelihood_note, summarise
 from gramfit._types import Data, Missing
 
@@ -72,7 +72,8 @@ def fit_student_t(
     Raises `ConvergenceError` if no maximum is reached.
     """
     rows = prepare(X, y, weights, counts, missing, threads)
-    return _reviewed(labels_of(X, rows), _gramfit.fit_student_t(rows, intercept, as_real(df, "df")))
+    labels = labels_of(X, rows)
+    return RobustFit(_gramfit.fit_student_t(rows, intercept, as_real(df, "df")), labels)._reviewed()
 
 
 def fit_laplace(
@@ -90,10 +91,5 @@ def fit_laplace(
     Raises `ConvergenceError` if that cannot be shown.
     """
     rows = prepare(X, y, weights, counts, missing, threads)
-    return _reviewed(labels_of(X, rows), _gramfit.fit_laplace(rows, intercept))
-
-
-def _reviewed(labels: Labels, core: _gramfit.RobustFit) -> RobustFit:
-    result = RobustFit(core, labels)
-    _warnings.warn_of_rank(core, result.names)
-    return result
+    labels = labels_of(X, rows)
+    return RobustFit(_gramfit.fit_laplace(rows, intercept), labels)._reviewed()
