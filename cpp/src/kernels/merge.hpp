@@ -145,7 +145,7 @@ void centre(const Tile* begin, const Tile* end, const double* totals, const doub
   for (size_t i = 0; i < out.cross(0); i += lanes) clear(i);
   for (size_t j = 0; j <= p; ++j) {
     for (size_t i = 0; i < line; i += lanes) {
-      clear(out.cross(j) + j / line * line + i);
+      if (j < width) clear(out.cross(j) + j / line * line + i);  // With no target, none is at p.
       clear(out.cross(j + 1) - line + i);
     }
   }
