@@ -42,47 +42,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
 endif()
 gramfit_kernels(baseline)
 
-target_sources(gramfit PRIVATE
-  src/accumulator.cpp
-  src/basis.cpp
-  src/blocking.cpp
-  src/buffer.cpp
-  src/bytes.cpp
-  src/dispatch.cpp
-  src/estimate.cpp
-  src/faults.cpp
-  src/fit.cpp
-  src/fits.cpp
-  src/fitter.cpp
-  src/gram.cpp
-  src/grouping.cpp
-  src/groups.cpp
-  src/hypotheses.cpp
-  src/influence.cpp
-  src/laplace.cpp
-  src/log_likelihood.cpp
-  src/moments.cpp
-  src/moments_fit.cpp
-  src/moments_likelihood.cpp
-  src/moments_update.cpp
-  src/noise_statistics.cpp
-  src/plain_error.cpp
-  src/predict.cpp
-  src/prior.cpp
-  src/rescale.cpp
-  src/reweighting.cpp
-  src/rolling.cpp
-  src/row_pass.cpp
-  src/sandwich.cpp
-  src/solution.cpp
-  src/statistics.cpp
-  src/storage.cpp
-  src/student_t.cpp
-  src/table.cpp
-  src/thread_count.cpp
-  src/tiling.cpp
-  src/wald.cpp
-  src/workers.cpp)
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+target_sources(gramfit PRIVATE ${sources})
 gramfit_compile(gramfit)
 target_compile_features(gramfit PUBLIC cxx_std_20)
 target_include_directories(gramfit

@@ -1,0 +1,34 @@
+#include <pybind11/stl.h>
+
+#include "module.hpp"
+#include "views.hpp"
+
+namespace gramfit::bindings {
+
+using namespace py::literals;
+
+void bind_noise(py::module_& module) {
+  module.def("fit_student_t", [](const py::tuple& given, Intercept intercept,
+                                 std::optional<double> df) {
+    Rows rows(given, intercept);
+    return rows.run([&] { return fit_student_t(rows.X, rows.target(), df, rows.options); }, 100);
+  });
+  module.def("fit_laplace", [](const py::tuple& given, Intercept intercept) {
+    Rows rows(given, intercept);
+    return rows.run([&] { return fit_laplace(rows.X, rows.target(), rows.options); }, 100);
+  });
+  module.def("noise_statistics", [](const Fit& fit, const py::tuple& given) {
+    Rows rows(given);
+    NoiseStatistics s =
+        rows.run([&] { return noise_statistics(fit, rows.X, rows.target(), rows.options); }, 5);
+    return py::dict(
+        "skewness"_a = s.skewness, "kurtosis"_a = s.kurtosis, "jarque_bera"_a = s.jarque_bera,
+        "breusch_pagan"_a = s.breusch_pagan, "breusch_pagan_df"_a = s.breusch_pagan_df,
+        "variance_spread"_a = s.variance_spread, "autocorrelation"_a = s.autocorrelation,
+        "durbin_watson"_a = s.durbin_watson, "binary"_a = s.binary,
+        "response_skewness"_a = s.response_skewness, "log_response_aic"_a = s.log_response_aic,
+        "fitted"_a = frozen(std::move(s.fitted)), "residuals"_a = frozen(std::move(s.residuals)));
+  });
+}
+
+}  // namespace gramfit::bindings
