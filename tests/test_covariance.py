@@ -16,7 +16,9 @@ def arguments(cov, clusters):
 
 
 @pytest.mark.parametrize("cov", KINDS)
-@pytest.mark.parametrize(("n", "p", "intercept"), [(203, 3, True), (100, 7, True), (30_001, 11, False)])
+@pytest.mark.parametrize(
+    ("n", "p", "intercept"), [(203, 3, True), (100, 7, True), (30_001, 11, False)]
+)
 def test_covariances_match_statsmodels(cov, n, p, intercept, rng):
     X, weights, clusters = (
         rng.normal(size=(n, p)) + 1,

@@ -16,7 +16,10 @@ bool within_limits(double sum) {
 }  // namespace
 
 Accumulator::Accumulator(size_t p, size_t k) : p_(p), k_(k), gram_(p, k) {
-  memory_.reserve(state().size() + 3 * state().pitch());
+  const size_t size = state().size(), pitch = state().pitch();
+  double* rest = memory_.reserve(kernels::fenced(size) + 3 * kernels::fenced(pitch));
+  state_ = kernels::carve(rest, size);
+  for (double** part : {&shift_, &scale_, &nonzero_}) *part = kernels::carve(rest, pitch);
 }
 
 /// One pass, about new shifts if `guess`. Returns whether all went well.
@@ -30,21 +33,21 @@ bool Accumulator::sum(const Rows& rows, Precision precision, const double* scale
                           rows.rows <= std::min(kernel.block_rows, kernels::extended_rows);
   if (guess && !own_sample) {
     const auto [block, reader] = gram_.spare_block(precision, width);
-    kernel.choose_shift(source, rows.first, rows.rows, precision, scale, block, reader, shift());
+    kernel.choose_shift(source, rows.first, rows.rows, precision, scale, block, reader, shift_);
   }
-  std::fill_n(nonzero(), width, 0.0);
+  std::fill_n(nonzero_, width, 0.0);
   const auto pack = [&](const PackRequest& request) {
-    kernel.pack(request.reader, request.first, shift(), own_sample, precision, request.block,
+    kernel.pack(request.reader, request.first, shift_, own_sample, precision, request.block,
                 request.tally, request.scratch);
   };
   const auto note_nonzero = [&](const double* seen) {
-    for (size_t j = 0; j < width; ++j) nonzero()[j] += seen[j];
+    for (size_t j = 0; j < width; ++j) nonzero_[j] += seen[j];
   };
   const Callback<const double*> collect(note_nonzero);
   const State out = state();
-  const kernels::Origin origin{precision == Precision::plain ? shift() : nullptr, scale};
+  const kernels::Origin origin{precision == Precision::plain ? shift_ : nullptr, scale};
   const kernels::Tally tally = gram_.run({rows.rows, precision, pack, width, &collect, source,
-                                          origin, rows.first, shift(), rows.horizon},
+                                          origin, rows.first, shift_, rows.horizon},
                                          workers, out);
   out.data[State::nobs] = tally.nobs;
   out.data[State::log_weight] = tally.log_weight;
@@ -66,7 +69,7 @@ inline bool Accumulator::in_range(size_t j) const {
   const State sums = state();
   const double mean = sums.data[State::mean + j];
   const double raw = squared_norm(sums, j, false);
-  return within_limits(raw) || (raw == 0 && mean == 0 && nonzero()[j] == 0);
+  return within_limits(raw) || (raw == 0 && mean == 0 && nonzero_[j] == 0);
 }
 
 double Accumulator::inflation() const {
@@ -74,7 +77,7 @@ double Accumulator::inflation() const {
   double worst = 0;
   for (size_t j = 0; j < sums.width(); ++j) {
     const size_t at = State::mean + j;
-    const double distance = (sums.data[at] - shift()[j]) + sums.data[at + sums.low()];
+    const double distance = (sums.data[at] - shift_[j]) + sums.data[at + sums.low()];
     const double excess = sums.data[State::weight] * distance * distance;
     const double centred = std::max(sums.data[sums.diagonal(j)], 0.0);
     if (excess > worst * centred) worst = excess / centred;
@@ -94,7 +97,7 @@ bool Accumulator::sum_extended(const Rows& rows, const double* scale, Workers& w
   for (int pass = 0;; ++pass) {
     if (!sum(rows, Precision::extended, scale, workers, pass == 0)) return false;
     if (pass == 8 || inflation() <= 32) return true;
-    std::copy_n(state().data + State::mean, p_ + k_, shift());
+    std::copy_n(state().data + State::mean, p_ + k_, shift_);
   }
 }
 
@@ -120,10 +123,10 @@ std::span<const double> Accumulator::extended_rescaled(const Rows& rows, Workers
   if (sum_extended(rows, nullptr, workers)) return {};
   const std::vector<double> largest = find_fault(rows, workers);
   for (size_t j = 0; j < p_ + k_; ++j) {
-    scale()[j] = largest[j] > 0 ? std::ldexp(1.0, -std::max(std::ilogb(largest[j]), -1023)) : 1;
+    scale_[j] = largest[j] > 0 ? std::ldexp(1.0, -std::max(std::ilogb(largest[j]), -1023)) : 1;
   }
-  if (!sum_extended(rows, scale(), workers)) refuse_range(rows.table);
-  return {scale(), p_ + k_};
+  if (!sum_extended(rows, scale_, workers)) refuse_range(rows.table);
+  return {scale_, p_ + k_};
 }
 
 }  // namespace gramfit::detail

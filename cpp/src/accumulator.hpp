@@ -13,7 +13,7 @@ class Accumulator {
   Accumulator(size_t p, size_t k);
 
   /// The moments of the last pass.
-  State state() const { return {memory_.data(), p_, k_}; }
+  State state() const { return {state_, p_, k_}; }
 
   /// The plain pass. Returns how much the shifts' distance from the means has multiplied its
   /// rounding errors: at least 1, and infinite if the sums are of no use. Throws on invalid values.
@@ -35,10 +35,6 @@ class Accumulator {
   void reserve() { gram_.reserve(Precision::extended, p_ + k_); }
 
  private:
-  double* shift() const { return memory_.data() + state().size(); }
-  double* scale() const { return shift() + state().pitch(); }
-  double* nonzero() const { return scale() + state().pitch(); }
-
   bool sum(const Rows& rows, Precision precision, const double* scale, Workers& workers,
            bool guess);
   bool sum_extended(const Rows& rows, const double* scale, Workers& workers);
@@ -50,6 +46,7 @@ class Accumulator {
   size_t p_, k_;
   Gram gram_;
   Buffer memory_;
+  double *state_ = nullptr, *shift_, *scale_, *nonzero_;
 };
 
 }  // namespace gramfit::detail

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <memory>
 
+#include "kernels/fences.hpp"
+
 namespace gramfit::detail {
 
 /// Uninitialised doubles on a cache-line boundary.
@@ -12,8 +14,11 @@ class Buffer {
   explicit Buffer(std::size_t size) { reserve(size); }
 
   /// Makes room for `size` doubles. If that takes new memory, the contents are lost.
+  /// AddressSanitizer reports any access beyond them.
   double* reserve(std::size_t size) {
     if (size > capacity_) grow(size);
+    kernels::allow(data_, size * sizeof(double));
+    kernels::forbid(data_ + size, (capacity_ - size) * sizeof(double));
     return data_;
   }
   double* data() const { return data_; }

@@ -9,6 +9,8 @@ namespace gramfit::detail {
 namespace {
 
 using kernels::Block;
+using kernels::carve;
+using kernels::fenced;
 using kernels::round_up;
 using kernels::Tally;
 
@@ -17,19 +19,20 @@ constexpr size_t widest_by_rows = 400;
 /// Doubles of partial totals, or of packed blocks, to hold at once.
 constexpr size_t totals_budget = 1 << 20, slab_budget = 1 << 20;
 
+/// A block's values and its two columns of scratch are one part.
 size_t block_size(size_t columns, Precision precision) {
-  const size_t values = columns * cpu().pitch, scratch = 2 * cpu().pitch;
-  return precision == Precision::plain
-             ? values + scratch
-             : 2 * values + scratch + 2 * round_up(columns + kernels::line);
+  const size_t values = fenced((columns + 2) * cpu().pitch);
+  if (precision == Precision::plain) return values;
+  return values + 2 * fenced(round_up(columns + kernels::line)) + fenced(columns * cpu().pitch);
 }
 
 Block block_at(double* memory, size_t columns, Precision precision, size_t rows) {
-  Block block{.values = memory, .scratch = memory + columns * cpu().pitch, .rows = rows};
+  Block block{.values = carve(memory, (columns + 2) * cpu().pitch), .rows = rows};
+  block.scratch = block.values + columns * cpu().pitch;
   if (precision == Precision::extended) {
-    block.norms = block.scratch + 2 * cpu().pitch;
-    block.inexact = block.norms + round_up(columns + kernels::line);
-    block.low = block.inexact + round_up(columns + kernels::line);
+    block.norms = carve(memory, round_up(columns + kernels::line));
+    block.inexact = carve(memory, round_up(columns + kernels::line));
+    block.low = carve(memory, columns * cpu().pitch);
   }
   return block;
 }
@@ -61,9 +64,17 @@ class Gram::Run {
                    ? 1
                    : std::min(cut_.tasks, std::max(totals_budget / part_size_, 2 * threads_));
     }
-    own_size_ = block_size_ + round_up(job.scratch) +
-                kernels::reader_size(std::max(columns_, job.source.width));
-    totals_ = gram.memory_.reserve(tiling_.size() + slots_ * part_size_ + threads_ * own_size_);
+    const size_t reader_size = kernels::reader_size(std::max(columns_, job.source.width));
+    own_size_ = block_size_ + fenced(round_up(job.scratch)) + fenced(reader_size);
+    double* rest = gram.memory_.reserve(fenced(tiling_.size()) + slots_ * fenced(part_size_) +
+                                        threads_ * own_size_);
+    totals_ = carve(rest, tiling_.size());
+    for (size_t slot = 0; slot < slots_; ++slot) carve(rest, part_size_);
+    for (size_t worker = 0; worker < threads_; ++worker) {
+      rest += block_size_;
+      carve(rest, round_up(job.scratch));
+      carve(rest, reader_size);
+    }
   }
 
   Tally sum(State out) {
@@ -83,13 +94,17 @@ class Gram::Run {
   }
 
  private:
-  double* part(size_t slot) const { return totals_ + tiling_.size() + slot * part_size_; }
+  double* part(size_t slot) const {
+    return totals_ + fenced(tiling_.size()) + slot * fenced(part_size_);
+  }
   Tally& part_tally(size_t slot) const {
     return *std::launder(reinterpret_cast<Tally*>(part(slot)));
   }
   double* own(size_t worker) const { return part(slots_) + worker * own_size_; }
   double* scratch(size_t worker) const { return own(worker) + block_size_; }
-  void* reader_memory(size_t worker) const { return scratch(worker) + round_up(job_.scratch); }
+  void* reader_memory(size_t worker) const {
+    return scratch(worker) + fenced(round_up(job_.scratch));
+  }
 
   double work_per_row() const {
     return real(tiling_.size() / 2) * (job_.precision == Precision::plain ? 1 : 2) +
@@ -166,6 +181,7 @@ class Gram::Run {
 
   kernels::Ahead columns_of(const Tiling::Patch& patch, const Block& block, size_t worker) const {
     const auto list = static_cast<const char**>(reader_memory(worker));
+    kernels::allow(list, kernels::reader_size(columns_) * sizeof(double));
     size_t count = 0;
     const auto add_band = [&](size_t begin, size_t size) {
       for (size_t j = begin; j < begin + size; ++j) {

@@ -104,7 +104,7 @@ class Rolling {
     std::ranges::stable_sort(runs, std::greater(), &WindowRun::count);
     const size_t lanes = cpu().lanes, space = kernels::round_up(cpu().window_space(job));
     const size_t tasks = divide_up(runs.size(), lanes);
-    const Buffer memory(workers_.count(tasks) * space);
+    const Buffer memory(workers_.count(tasks) * kernels::fenced(space));
     std::vector<kernels::Tally> tallies(tasks);
     workers_.run(tasks, [&](size_t task, size_t worker) {
       // Wide windows are slow to solve, so each panel of a factorisation is a chance to cancel.
@@ -117,9 +117,10 @@ class Rolling {
         workers->checkpoint(id);
         for (size_t index = 0; index < count; ++index) part(argument, index);
       };
+      double* unused = memory.data() + worker * kernels::fenced(space);
       tallies[task] =
           cpu().run_windows(own, &runs[task * lanes], std::min(lanes, runs.size() - task * lanes),
-                            memory.data() + worker * space);
+                            kernels::carve(unused, space));
     });
     kernels::Tally total;
     for (const kernels::Tally& tally : tallies) total += tally;

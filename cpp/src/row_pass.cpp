@@ -93,7 +93,8 @@ RowTotals each_block(const Table& table, Workers& workers, const RowJob& job) {
   const Blocking cut(table.rows(), source.width, job.work_per_row + 16 * real(source.width + 1),
                      std::nullopt);
   const size_t block_size = RowBlock::size(table, job.spare);
-  const size_t own = block_size + kernels::reader_size(source.width);
+  const size_t reader_size = kernels::reader_size(source.width);
+  const size_t own = kernels::fenced(block_size) + kernels::fenced(reader_size);
   const Buffer memory(workers.count(cut.tasks) * own);
 
   const std::span x(source.columns, table.p());
@@ -104,19 +105,19 @@ RowTotals each_block(const Table& table, Workers& workers, const RowJob& job) {
 
   std::vector<RowTotals> parts(cut.tasks);
   workers.run(cut.tasks, [&](size_t task, size_t worker) {
-    double* mine = memory.data() + worker * own;
+    double* unused = memory.data() + worker * own;
+    double *mine = kernels::carve(unused, block_size), *plan = kernels::carve(unused, reader_size);
     const size_t end = cut.end(task), longest = cpu().block_rows;
     size_t first = cut.begin(task);
     RowTotals totals;
-    kernels::Reader reader{
-        rest, {}, longest, cut.tasks > 1 ? 2 * longest : 0, end, mine + block_size};
+    kernels::Reader reader{rest, {}, longest, cut.tasks > 1 ? 2 * longest : 0, end, plan};
     for (; in_place && first < end; first += longest) {
       RowTotals part;
       job.visit(RowBlock(reader, mine, first, std::min(longest, end - first), part.tally, x), part);
       if (!part.sound()) break;
       totals += part;
     }
-    reader = {source, {}, cut.block_rows, cut.distance, end, mine + block_size};
+    reader = {source, {}, cut.block_rows, cut.distance, end, plan};
     for (; first < end; first += cut.block_rows) {
       job.visit(RowBlock(reader, mine, first, std::min(cut.block_rows, end - first), totals.tally),
                 totals);

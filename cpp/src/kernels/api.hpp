@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "gramfit/views.hpp"
+#include "kernels/fences.hpp"
 #include "kernels/layouts.hpp"
 
 namespace gramfit::kernels {
@@ -250,7 +251,8 @@ GRAMFIT_INLINE constexpr size_t scattered(size_t i, size_t length) {
 GRAMFIT_INLINE constexpr size_t ahead_capacity(size_t width) { return 2 * width + 32; }
 
 GRAMFIT_INLINE constexpr size_t reader_size(size_t width) {
-  return round_up((width + 2) * sizeof(ReadStep) / sizeof(double) + 3 * ahead_capacity(width));
+  return round_up(fenced(width + 2) * sizeof(ReadStep) / sizeof(double) +
+                  3 * fenced(ahead_capacity(width)));
 }
 
 extern const Kernels baseline, avx2, avx512;

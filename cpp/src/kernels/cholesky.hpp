@@ -23,7 +23,7 @@ class Cholesky {
 
   /// Elements of workspace.
   static size_t space(size_t p, size_t k) {
-    return (Extended ? 2 : 1) * (p + 1) * pitch_for(p, k) + 4 * round_up(p + k);
+    return (Extended ? 2 : 1) * fenced((p + 1) * pitch_for(p, k)) + 4 * fenced(round_up(p + k));
   }
 
   Cholesky(State<E> state, const Problem& problem, E* space)
@@ -31,12 +31,14 @@ class Cholesky {
         problem_(problem),
         p_(state.p),
         pitch_(pitch_for(p_, state.k)),
-        sizes_(space),
-        slack_(sizes_ + round_up(state.width())),
-        pivots_(slack_ + round_up(state.width())),
-        variances_(pivots_ + round_up(state.width())),
-        upper_{variances_ + round_up(state.width()), (p_ + 1) * pitch_},
-        lower_(upper_ + overlap_for(p_)) {}
+        sizes_(carve(space, round_up(state.width()))),
+        slack_(carve(space, round_up(state.width()))),
+        pivots_(carve(space, round_up(state.width()))),
+        variances_(carve(space, round_up(state.width()))),
+        upper_{carve(space, (p_ + 1) * pitch_), fenced((p_ + 1) * pitch_)},
+        lower_(upper_ + overlap_for(p_)) {
+    if constexpr (Extended) carve(space, (p_ + 1) * pitch_);
+  }
 
   void factorise() {
     measure_columns();

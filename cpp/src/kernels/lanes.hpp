@@ -45,30 +45,33 @@ GRAMFIT_INLINE void scatter_lanes(const Vec* values, size_t count, double* const
 
 /// Vectors of workspace for `solve_each_lane`.
 size_t lane_space(size_t p, size_t k) {
-  return Record{p + 1, k}.size() + Factor{p}.size() + Cholesky<Vec, true>::space(p, k);
+  return fenced(Record{p + 1, k}.size()) + fenced(Factor{p}.size()) +
+         Cholesky<Vec, true>::space(p, k);
 }
 
 void solve_each_lane(State<Vec> state, const Problem& problem, Vec* space, double* const* records,
                      double* const* factors) {
   const size_t record_size = Record{state.p + (problem.intercept ? 1 : 0), state.k}.size();
   const size_t factor_size = Factor{state.p}.size();
-  Vec *record = space, *factor = record + record_size;
-  solve_state<Vec, true>(state, problem, factor + factor_size, record, factors ? factor : nullptr);
+  Vec *record = carve(space, record_size), *factor = carve(space, factor_size);
+  solve_state<Vec, true>(state, problem, space, record, factors ? factor : nullptr);
   scatter_lanes(record, record_size, records);
   if (factors) scatter_lanes(factor, factor_size, factors);
 }
 
 void solve_lanes(State<double> first, size_t count, const Problem& problem, double* space,
                  double* const* records, double* const* factors) {
-  const State<Vec> state{reinterpret_cast<Vec*>(space), first.p, first.k};
+  auto* rest = reinterpret_cast<Vec*>(space);
+  State<Vec> state{nullptr, first.p, first.k};
+  state.data = carve(rest, state.size());
   const double* states[lanes] = {};
   for (size_t l = 0; l < count; ++l) states[l] = first.data + l * first.size();
   fill_lanes(states, state);
-  solve_each_lane(state, problem, state.data + state.size(), records, factors);
+  solve_each_lane(state, problem, rest, records, factors);
 }
 
 size_t solve_space(size_t p, size_t k, Precision precision, bool in_lanes) {
-  if (in_lanes) return lanes * (State<Vec>{nullptr, p, k}.size() + lane_space(p, k));
+  if (in_lanes) return lanes * (fenced(State<Vec>{nullptr, p, k}.size()) + lane_space(p, k));
   return precision == Precision::plain ? Cholesky<double, false>::space(p, k)
                                        : Cholesky<double, true>::space(p, k);
 }

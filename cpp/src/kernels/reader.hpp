@@ -16,7 +16,14 @@ GRAMFIT_INLINE ReadStep* steps_of(const Reader& reader) {
   return static_cast<ReadStep*>(reader.memory);
 }
 GRAMFIT_INLINE Stream* streams_of(const Reader& reader) {
-  return reinterpret_cast<Stream*>(steps_of(reader) + reader.source.width + 2);
+  ReadStep* rest = steps_of(reader);
+  carve(rest, reader.source.width + 2);
+  return reinterpret_cast<Stream*>(rest);
+}
+GRAMFIT_INLINE const char** runs_of(const Reader& reader) {
+  Stream* rest = streams_of(reader);
+  carve(rest, ahead_capacity(reader.source.width));
+  return reinterpret_cast<const char**>(rest);
 }
 
 void plan_streams(Reader& reader, size_t first, size_t rows) {
@@ -68,6 +75,7 @@ void plan_columns(Reader& reader, const Column* columns, size_t count, Origin or
 template <bool Weighted>
 [[gnu::noinline]] void plan_reads(Reader& reader, size_t first, size_t rows) {
   const Source& source = reader.source;
+  allow(reader.memory, reader_size(source.width) * sizeof(double));  // Another may have had it.
   reader.steps = 0;
   reader.planned_end = SIZE_MAX;
   if (source.weights)
@@ -100,8 +108,7 @@ GRAMFIT_INLINE Ahead look_ahead(const Reader& reader, size_t first, size_t rows)
     }
     return {};
   }
-  const auto runs =
-      reinterpret_cast<const char**>(streams_of(reader) + ahead_capacity(reader.source.width));
+  const char** runs = runs_of(reader);
   for (size_t r = 0; r < count; ++r) runs[r] = address(streams[r].base, first, streams[r].stride);
   return {runs, count};
 }

@@ -15,15 +15,19 @@ class Windows {
  public:
   /// Vectors of workspace: the rows, the prefix, the window, the suffixes, and room to solve.
   static size_t space(const WindowJob& job) {
-    return block_rows * row_size(job) + pitch * (job.source.width + 2) / lanes +
-           (3 + lesser(job.length, job.tail_length)) * State<Vec>{nullptr, job.p, job.k}.size() +
+    return fenced(block_rows * row_size(job)) + fenced(pitch / lanes * (job.source.width + 2)) +
+           (3 + lesser(job.length, job.tail_length)) *
+               fenced(State<Vec>{nullptr, job.p, job.k}.size()) +
            lane_space(job.p, job.k);
   }
 
   Windows(const WindowJob& job, const WindowRun* runs, size_t used, Vec* space)
-      : job_(job), runs_(runs), count_(used), rows_(space) {
-    block_ = reinterpret_cast<double*>(rows_ + block_rows * row_size(job));
-    states_ = reinterpret_cast<Vec*>(block_ + pitch * (job.source.width + 2));
+      : job_(job), runs_(runs), count_(used), rows_(carve(space, block_rows * row_size(job))) {
+    block_ = reinterpret_cast<double*>(carve(space, pitch / lanes * (job.source.width + 2)));
+    states_ = space;
+    for (size_t i = 0; i < 3 + lesser(job.length, job.tail_length); ++i)
+      carve(space, state(0).size());
+    solver_space_ = space;
     for (size_t l = 0; l < used; ++l) length_ = greater(length_, runs[l].count);
   }
 
@@ -55,7 +59,7 @@ class Windows {
 
   State<Vec> state(size_t index) const {
     const State<Vec> first{states_, job_.p, job_.k};
-    return {states_ + index * first.size(), job_.p, job_.k};
+    return {states_ + index * fenced(first.size()), job_.p, job_.k};
   }
 
   Vec fading(size_t steps) const {
@@ -170,14 +174,13 @@ class Windows {
       record[at.rank] = 0;
     }
     if (!wanted) return;
-    solve_each_lane(window, job_.problem, state(3 + lesser(job_.length, job_.tail_length)).data,
-                    records, job_.factors ? factors : nullptr);
+    solve_each_lane(window, job_.problem, solver_space_, records, job_.factors ? factors : nullptr);
   }
 
   const WindowJob& job_;
   const WindowRun* runs_;
   size_t count_, length_ = 0;
-  Vec *rows_, *states_;
+  Vec *rows_, *states_, *solver_space_;
   double* block_;
   Vec fault_{}, dropped_{};
 };
