@@ -97,7 +97,10 @@ bool Accumulator::sum_extended(const Rows& rows, const double* scale, Workers& w
   for (int pass = 0;; ++pass) {
     if (!sum(rows, Precision::extended, scale, workers, pass == 0)) return false;
     if (pass == 8 || inflation() <= 32) return true;
-    std::copy_n(state().data + State::mean, p_ + k_, shift_);
+    // The mean of long integers may lie far from any double, beside their spread.
+    const std::span means(state_ + State::mean, p_ + k_);
+    if (std::equal(means.begin(), means.end(), shift_)) return true;
+    std::ranges::copy(means, shift_);
   }
 }
 

@@ -85,7 +85,8 @@ void Fits::predict(const Matrix& X, std::span<const std::int64_t> fits, std::spa
         const bool made = record && !is_nan(record[all.record().rss(t)]);
         params[i] = made ? record + all.record().values(t) : nothing.data();
       }
-      cpu().combine_each(block.column(0), all.p, block.rows, all.intercept, params, values);
+      cpu().combine_each(block.column(0), block.remainders(0), all.p, block.rows, all.intercept,
+                         params, values);
       block.write(values, t, all.k, out, totals);
       for (size_t i = 0; i < block.rows; ++i) {
         if (params[i] == nothing.data()) out[(block.first + i) * all.k + t] = not_a_number;

@@ -39,7 +39,7 @@ double log_likelihood(const Matrix& X, const Column& y, std::span<const double> 
 
   const auto visit = [&](const RowBlock& block, RowTotals& totals) {
     double* residuals = block.spare(0);
-    block.combine(shape, params.data(), nullptr, block.column(shape.p), residuals);
+    block.combine(shape, params.data(), nullptr, 0, residuals);
     totals.sums[0] += cpu().sum_squares(residuals, block.roots(), block.rows);
     if (!pointwise.empty())
       write_terms(block, residuals, noise, options.weights.has_value(), pointwise);

@@ -13,7 +13,7 @@ Moments::Data::Data(size_t columns, size_t targets)
   check_width(p, k);
   if (k == 0) fail("moments need at least one target");
   std::fill_n(memory.reserve(state().size()), state().size(), 0.0);
-  rounding.assign(p, kernels::rounding_f64);
+  rounding.assign(p, kernels::rounding_integer);
 }
 
 Moments::Data::Data(const Data& other) : Data(other.p, other.k) {
@@ -33,6 +33,11 @@ void Moments::Data::assign(State other) const {
     copy(0, other.gap());
     for (size_t j = 0; j <= p; ++j) copy(other.diagonal(j), other.cross(j) + other.width());
   }
+}
+
+void Moments::Data::note_rounding(const double* of_part, State part) {
+  if (part.data[State::rows] == 0) return;
+  for (size_t j = 0; j < p; ++j) rounding[j] = std::max(rounding[j], of_part[j]);
 }
 
 Moments::Data::Intake::Intake(size_t columns, size_t targets) : accumulator(columns, targets) {

@@ -17,6 +17,8 @@ struct Moments::Data {
   detail::State state() const { return {memory.data(), p, k}; }
   /// Takes the part of a state that is in use.
   void assign(detail::State other) const;
+  /// Each column carries the most rounding of any part that has rows.
+  void note_rounding(const double* of_part, detail::State part);
 
   std::size_t p, k;
   detail::Buffer memory;

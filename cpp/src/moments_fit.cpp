@@ -28,7 +28,7 @@ Moments moments_of(const Table& table, const Matrix& y, const Accumulator* sums)
   data->target_names = table.names(table.p(), table.k());
   data->y_is_vector = y.is_vector();
   if (sums) data->assign(sums->state());
-  std::copy_n(table.rounding(), table.p(), data->rounding.begin());
+  if (sums) data->note_rounding(table.rounding(), sums->state());
   return Moments(std::move(data));
 }
 

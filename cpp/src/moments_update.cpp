@@ -70,10 +70,11 @@ void Moments::add(std::span<const double> x, std::span<const double> y, double w
   check_row_factor("weight", weight);
   check_row_factor("count", count);
   if (weight == 0 || count == 0) return;
-  if (!cpu().merge_row(state, x.data(), y.data(), weight * count, false)) {
+  if (!cpu().merge_row(state, x.data(), y.data(), nullptr, weight * count, false)) {
     check_row(state, x, y, weight * count);
-    cpu().merge_row(state, x.data(), y.data(), weight * count, true);
+    cpu().merge_row(state, x.data(), y.data(), nullptr, weight * count, true);
   }
+  for (double& t : data_->rounding) t = std::max(t, kernels::rounding_f64);
   state.data[State::nobs] += count;
   state.data[State::rows] += 1;
   if (weight != 1) state.data[State::log_weight] += count * std::log(weight);
@@ -90,8 +91,7 @@ void Moments::add_rows(const Matrix& X, const Matrix& y, const Options& options)
   Workers alone(&options.poll);
   accumulator.extended(table, alone);
   cpu().merge(data_->state(), accumulator.state());
-  for (size_t j = 0; j < columns(); ++j)
-    data_->rounding[j] = std::max(data_->rounding[j], table.rounding()[j]);
+  data_->note_rounding(table.rounding(), accumulator.state());
 }
 
 Moments& Moments::operator+=(const Moments& other) {
@@ -109,9 +109,7 @@ Moments& Moments::operator+=(const Moments& other) {
   if (target_names().empty()) data_->target_names = other.target_names();
   if (nobs() == 0) data_->y_is_vector = other.y_is_vector();
   cpu().merge(data_->state(), other.data().state());
-  for (size_t j = 0; other.nobs() > 0 && j < columns(); ++j) {
-    data_->rounding[j] = std::max(data_->rounding[j], other.data().rounding[j]);
-  }
+  data_->note_rounding(other.data().rounding.data(), other.data().state());
   return *this;
 }
 
@@ -129,7 +127,7 @@ void Moments::decay(double factor) {
 
 void Moments::reset() {
   std::fill_n(data().state().data, data().state().size(), 0.0);
-  std::ranges::fill(data_->rounding, kernels::rounding_f64);
+  std::ranges::fill(data_->rounding, kernels::rounding_integer);
 }
 
 }  // namespace gramfit

@@ -22,7 +22,7 @@ void write_combinations(const Shape& shape, const Table& table, Coefficients coe
   const auto visit = [&](const RowBlock& block, RowTotals& totals) {
     for (size_t t = 0; t < shape.k; ++t) {
       const auto [params, low] = coefficients(t);
-      block.combine(shape, params, low, table.k() > 0 ? block.column(shape.p + t) : nullptr,
+      block.combine(shape, params, low, table.k() > 0 ? std::optional(t) : std::nullopt,
                     block.spare(0));
       block.write(block.spare(0), t, shape.k, out, totals);
     }

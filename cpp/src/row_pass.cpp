@@ -35,7 +35,8 @@ void RowTotals::operator+=(const RowTotals& other) {
 }
 
 size_t RowBlock::size(const Table& table, size_t spare) {
-  return (5 + table.p() + table.k() + spare) * cpu().pitch;
+  const size_t columns = 1 + table.p() + table.k();
+  return ((table.source().long_integers ? 2 : 1) * columns + 4 + spare) * cpu().pitch;
 }
 
 RowBlock::RowBlock(kernels::Reader& reader, double* memory, size_t from, size_t count,
@@ -47,25 +48,41 @@ RowBlock::RowBlock(kernels::Reader& reader, double* memory, size_t from, size_t 
       pitch_(cpu().pitch),
       weighted_(reader.source.weights != nullptr),
       counted_(reader.source.counts != nullptr) {
-  block_ = {.values = memory, .scratch = memory + (1 + reader.source.width) * pitch_, .rows = rows};
-  cpu().read(reader, first, block_, tally);
+  // The values, two columns of scratch for the reader and two for `combine`, any remainders, spare.
+  const size_t size = (1 + reader.source.width) * pitch_;
+  block_ = {.values = memory, .scratch = memory + size, .rows = rows};
+  spare_ = block_.scratch + 4 * pitch_;
+  if (reader.source.long_integers) block_.low = std::exchange(spare_, spare_ + size);
+  has_remainders_ = cpu().read(reader, first, block_, tally);
 }
 
 void RowBlock::combine(const Shape& shape, const double* params, const double* low,
-                       const double* target, double* out) const {
+                       std::optional<size_t> target, double* out) const {
   const size_t lead = shape.lead();
   const kernels::Linear model{shape.p, lead ? params[0] : 0, lead && low ? low[0] : 0,
                               params + lead, low ? low + lead : nullptr};
   const kernels::Ahead ahead = std::exchange(reader_.ahead, {});
-  if (in_place_.empty()) return cpu().combine(column(0), rows, model, target, out, ahead);
-  cpu().combine_in_place(in_place_.data(), model, first, rows, target, block_.scratch + 2 * pitch_,
-                         out, ahead);
+  const double* y = target ? column(shape.p + *target) : nullptr;
+  if (in_place_.empty()) {
+    cpu().combine(column(0), rows, model, y, out, ahead);
+  } else {
+    cpu().combine_in_place(in_place_.data(), model, first, rows, y, block_.scratch + 2 * pitch_,
+                           out, ahead);
+  }
+  if (!has_remainders_) return;
+  const auto add = [&](size_t j, double factor) {
+    const double* part = remainders(j);
+    for (size_t i = 0; i < rows; ++i) out[i] += factor * part[i];
+  };
+  if (target) add(shape.p + *target, 1);
+  for (size_t j = in_place_.size(); j < shape.p; ++j)
+    add(j, target ? -model.slopes[j] : model.slopes[j]);
 }
 
 void RowBlock::residuals(const Solution& solution, size_t target, double* out) const {
   const Record at = solution.record();
-  combine(solution, &solution.values[at.values(target)], &solution.values[at.low(target)],
-          column(solution.p + target), out);
+  combine(solution, &solution.values[at.values(target)], &solution.values[at.low(target)], target,
+          out);
 }
 
 void RowBlock::check(const double* values, RowTotals& totals) const {
@@ -155,6 +172,9 @@ void Whitener::centre(const RowBlock& block) const {
     double* x = block.column(j);
     const double mean = solution_.mean(j), low = solution_.mean_low(j);
     for (size_t i = 0; i < rows; ++i) x[i] = (x[i] - mean) - low;
+    if (const double* part = block.remainders(j)) {
+      for (size_t i = 0; i < rows; ++i) x[i] += part[i];
+    }
   }
 }
 

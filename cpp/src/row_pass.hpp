@@ -1,6 +1,7 @@
 // Passes that give a result for each row.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "solution.hpp"
@@ -33,15 +34,19 @@ class RowBlock {
   const double* roots() const { return block_.values; }
   /// Column j of the table.
   double* column(size_t j) const { return block_.values + (1 + j - in_place_.size()) * pitch_; }
-  double* spare(size_t j) const { return block_.scratch + (4 + j) * pitch_; }
+  /// What rounding took from its long integers; null if it took nothing from any column.
+  const double* remainders(size_t j) const {
+    return has_remainders_ ? block_.low + (1 + j - in_place_.size()) * pitch_ : nullptr;
+  }
+  double* spare(size_t j) const { return spare_ + j * pitch_; }
   double weight(size_t i) const { return weighted_ ? block_.scratch[i] : 1; }
   double count(size_t i) const { return counted_ ? block_.scratch[pitch_ + i] : 1; }
   bool absent(size_t i) const { return weight(i) == 0 || count(i) == 0; }
 
-  /// Writes the predictions of `params`, or the residuals of `target` if that is a column. The
+  /// Writes the predictions of `params`, or the residuals of a target if one is given. The
   /// first call also prefetches the rows to come.
-  void combine(const Shape& shape, const double* params, const double* low, const double* target,
-               double* out) const;
+  void combine(const Shape& shape, const double* params, const double* low,
+               std::optional<size_t> target, double* out) const;
   void residuals(const Solution& solution, size_t target, double* out) const;
 
   /// Notes a fault if a value is not finite although its row has no NaN.
@@ -57,7 +62,8 @@ class RowBlock {
   kernels::Reader& reader_;
   std::span<const Column> in_place_;
   size_t pitch_;
-  bool weighted_, counted_;
+  double* spare_;
+  bool weighted_, counted_, has_remainders_;
 };
 
 struct RowJob {

@@ -15,6 +15,11 @@ void check_column(const Column& column, std::string_view argument, size_t rows) 
   if (rows > 0 && !column.data && !column.chunks) fail(argument, " points to no memory");
 }
 
+double rounding_of(Type type) {
+  if (type == Type::f64) return kernels::rounding_f64;
+  return type == Type::f32 ? kernels::rounding_f32 : kernels::rounding_integer;
+}
+
 void move(Column& column, std::ptrdiff_t bytes) {
   if (column.chunks) fail("a stack of problems cannot be made of chunked columns");
   column.data = static_cast<const char*>(column.data) + bytes;
@@ -52,12 +57,15 @@ void Table::assign(const Matrix& X, const Matrix* y, const Options& options) {
   rounding_.clear();
   reserve(p_ + targets);
   for (size_t j = 0; j < p_; ++j) {
-    const Column& column = columns_.emplace_back(X.column(j));
-    check_column(column, "a column of X", rows_);
-    rounding_.push_back(column.type == Type::f32 ? kernels::rounding_f32 : kernels::rounding_f64);
+    check_column(columns_.emplace_back(X.column(j)), "a column of X", rows_);
   }
   for (size_t t = 0; t < targets; ++t)
     check_column(columns_.emplace_back(y->column(t)), "y", rows_);
+  long_integers_ = false;
+  for (const Column& column : columns_) {
+    rounding_.push_back(rounding_of(column.type));
+    long_integers_ |= column.type == Type::i64 || column.type == Type::u64;
+  }
   weights_ = options.weights;
   counts_ = options.counts;
   if (weights_) check_column(*weights_, "weights", rows_);

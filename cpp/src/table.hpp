@@ -34,7 +34,7 @@ class Table {
   size_t rows() const { return rows_; }
   size_t p() const { return p_; }
   size_t k() const { return columns_.size() - p_; }
-  /// For each column of X, the t of the aliasing rule.
+  /// For each column and target, the t of the aliasing rule.
   const double* rounding() const { return rounding_.data(); }
   const Column& column(size_t j) const { return columns_[j]; }
   /// Of `count` columns; empty if none has a name.
@@ -47,7 +47,8 @@ class Table {
             weights_ ? &*weights_ : nullptr,
             counts_ ? &*counts_ : nullptr,
             order,
-            drop_};
+            drop_,
+            long_integers_};
   }
   void drop_missing() { drop_ = true; }
   /// Moves the views by so many bytes, to another problem of a stack.
@@ -58,7 +59,7 @@ class Table {
   std::vector<double> rounding_;
   std::optional<Column> weights_, counts_;
   size_t rows_ = 0, p_ = 0;
-  bool drop_ = false;
+  bool drop_ = false, long_integers_ = false;
 };
 
 /// Positions [first, first + rows) of a table, through `order` if that is given.

@@ -12,7 +12,7 @@
 
 namespace gramfit {
 
-/// How a value is stored. Every type is widened to double as it is read.
+/// How a value is stored. Every type is read exactly, 64-bit integers included.
 enum class Type : std::uint8_t { f64, f32, i8, i16, i32, i64, u8, u16, u32, u64, boolean };
 
 template <class T>

@@ -18,6 +18,10 @@ inline constexpr double value_limit = 1e120;  ///< A bound on single values that
 /// The rounding that a column is assumed to carry, relative to its norm.
 inline constexpr double rounding_f64 = 1e-14;
 inline constexpr double rounding_f32 = 3e-8;
+/// Integers carry none. This is what a mean in double-double adds.
+inline constexpr double rounding_integer = 1e-29;
+/// Moments cannot tell a residual from 0 if it is under this share of the norms that cancel in it.
+inline constexpr double least_margin = 1e-14;
 
 /// The longest block of the extended pass. On repeated values its error grows with the square of
 /// the length, and at twice this, exact aliasing is now and then missed.
@@ -33,6 +37,9 @@ struct Source {
   const Column* counts = nullptr;
   const size_t* order = nullptr;  ///< If given, position i is row order[i].
   bool drop = false;
+  /// Whether a column has 64-bit integers. One past 2^53 is read as two terms: the nearest double,
+  /// and its *remainder*.
+  bool long_integers = false;
 };
 
 /// What a pass counts beside the products.
@@ -55,7 +62,7 @@ struct Tally {
 struct Block {
   double* values = nullptr;
   double* scratch = nullptr;
-  double* low = nullptr;      ///< Extended only: second terms, like `values`.
+  double* low = nullptr;      ///< Second terms, like `values`. The plain pass has none.
   double* norms = nullptr;    ///< Extended only: a multiple of each column's norm.
   double* inexact = nullptr;  ///< Extended only: how many columns before each have second terms.
   size_t rows = 0;
@@ -179,7 +186,8 @@ struct Kernels {
   void (*load)(const Column* columns, size_t count, const size_t* order, size_t first, size_t rows,
                Origin origin, double* out);
   /// Loads the next block, fills its column 0 and counts its rows. Positions must not go back.
-  void (*read)(Reader& reader, size_t first, const Block& block, Tally& tally);
+  /// Returns whether any value has a remainder. If so, `block.low` has those of every column.
+  bool (*read)(Reader& reader, size_t first, const Block& block, Tally& tally);
   /// Picks a shift near each column's mean from a sample of the rows.
   void (*choose_shift)(const Source& source, size_t first, size_t rows, Precision precision,
                        const double* scale, Block block, void* reader_memory, double* shift);
@@ -200,9 +208,10 @@ struct Kernels {
 
   void (*merge)(State<double> into, State<double> other);
   /// The same for one row, of weight * count `weight`, but for the tallies. Unless it is
-  /// `checked`, a row with an unusual value is left out, and false is returned.
-  bool (*merge_row)(State<double> into, const double* x, const double* y, double weight,
-                    bool checked);
+  /// `checked`, a row with an unusual value is left out, and false is returned. `low` may give
+  /// second terms for x and then y.
+  bool (*merge_row)(State<double> into, const double* x, const double* y, const double* low,
+                    double weight, bool checked);
   void (*decay)(State<double> state, double factor);
 
   /// Doubles of workspace for `solve`, or for `solve_lanes` and its states if `in_lanes`.
@@ -230,8 +239,8 @@ struct Kernels {
   void (*combine_in_place)(const Column* columns, const Linear& model, size_t first, size_t rows,
                            const double* y, double* scratch, double* out, Ahead ahead);
   /// Predictions for a loaded block where row i has the parameters at params[i], their low parts
-  /// after them. A NaN slope counts as 0.
-  void (*combine_each)(const double* x, size_t p, size_t rows, bool intercept,
+  /// after them. A NaN slope counts as 0. `low` has the remainders of x, or is null.
+  void (*combine_each)(const double* x, const double* low, size_t p, size_t rows, bool intercept,
                        const double* const* params, double* out);
   /// out = x M, for `count` columns of M. Column j is zero from `lengths[j]` on, and the lengths
   /// do not decrease.

@@ -117,10 +117,10 @@ class Cholesky {
       sizes_[j] = problem_.intercept ? root(centred) : raw;
       if (j >= p_) continue;
       const E slack = problem_.rounding[j] * raw;
-      slack_[j] = problem_.centred_rule ? rounding_f64 * sizes_[j] : slack;
+      slack_[j] =
+          greater(problem_.centred_rule ? rounding_integer * raw : slack, least_margin * sizes_[j]);
       constant_ = centred < slack * slack ? splat<E>(static_cast<int>(j + 1)) : constant_;
     }
-    ones_slack_ = problem_.intercept && !problem_.centred_rule ? rounding_f64 * root(weight) : E{};
   }
 
   void fill_column(size_t j) {
@@ -197,7 +197,7 @@ class Cholesky {
       slack = madd(b, load(slack_ + i), slack);
       spread = madd(b, load(sizes_ + i), spread);
     }
-    const E bound = madd(magnitude(offset(j)), ones_slack_, total(slack));
+    const E bound = total(slack);
     // Below the floor, which only long decay reaches, the low parts have underflowed.
     const auto kept = column.data[j] > greater(bound * bound, splat<E>(1e-285));
     const Number pivot = select(kept, inverse_root(column[j]), Number{});
@@ -224,7 +224,7 @@ class Cholesky {
   size_t live_ = 0;  // Every finished column from here on is aliased.
   E *sizes_, *slack_, *pivots_, *variances_;
   Values upper_, lower_;
-  E ones_slack_{}, rank_{}, constant_{}, condition_ = splat<E>(1);
+  E rank_{}, constant_{}, condition_ = splat<E>(1);
 };
 
 }  // namespace

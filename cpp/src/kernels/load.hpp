@@ -47,36 +47,58 @@ GRAMFIT_INLINE double convert(const char* at) {
   }
 }
 
+GRAMFIT_INLINE bool is_long_integer(Type type) { return type == Type::i64 || type == Type::u64; }
+
+/// A 64-bit integer less a whole number. The difference is exact if a double can hold it.
 template <class T>
+GRAMFIT_INLINE double difference(const char* at, double origin) {
+  const T value = load<T>(at);
+  using Half = std::conditional_t<std::is_signed_v<T>, std::int32_t, std::uint32_t>;
+  return (static_cast<Half>(value >> 32) * 0x1p32 - origin) + static_cast<std::uint32_t>(value);
+}
+
+template <class T, bool Subtract = false>
 void gather_as(const Column& column, const char* base, const size_t* order, size_t rows,
                double* __restrict out) {
+  const auto take = [&](size_t i, const char* at) __attribute__((always_inline)) {
+    if constexpr (Subtract) {
+      out[i] = difference<T>(at, out[i]);
+    } else {
+      out[i] = convert<T>(at);
+    }
+  };
   const std::ptrdiff_t stride = column.stride;
   if (column.swapped) {
     for (size_t i = 0; i < rows; ++i) {
       const char* at = advance(base, order ? order[i] : i, stride);
       char bytes[sizeof(T)];
       for (size_t b = 0; b < sizeof(T); ++b) bytes[b] = at[sizeof(T) - 1 - b];
-      out[i] = convert<T>(bytes);
+      take(i, bytes);
     }
   } else if (order) {
-    for (size_t i = 0; i < rows; ++i) out[i] = convert<T>(advance(base, order[i], stride));
+    for (size_t i = 0; i < rows; ++i) take(i, advance(base, order[i], stride));
   } else if (stride == sizeof(T)) {
-    for (size_t i = 0; i < rows; ++i) out[i] = convert<T>(base + i * sizeof(T));
+    for (size_t i = 0; i < rows; ++i) take(i, base + i * sizeof(T));
   } else {
-    for (size_t i = 0; i < rows; ++i) out[i] = convert<T>(advance(base, i, stride));
+    for (size_t i = 0; i < rows; ++i) take(i, advance(base, i, stride));
   }
 }
 
-/// Widens rows order[0..rows), or the first `rows`, counted from `base`.
-GRAMFIT_INLINE void gather(const Column& column, const char* base, const size_t* order, size_t rows,
-                           double* out) {
-  using Gather = void (*)(const Column&, const char*, const size_t*, size_t, double*);
+/// Takes rows order[0..rows), or the first `rows`, counted from `base`.
+using Gather = void (*)(const Column&, const char* base, const size_t* order, size_t rows, double*);
+
+GRAMFIT_INLINE Gather widening(Type type) {
   static constexpr Gather by_type[] = {
       gather_as<double>,        gather_as<float>,         gather_as<std::int8_t>,
       gather_as<std::int16_t>,  gather_as<std::int32_t>,  gather_as<std::int64_t>,
       gather_as<std::uint8_t>,  gather_as<std::uint16_t>, gather_as<std::uint32_t>,
       gather_as<std::uint64_t>, gather_as<bool>};
-  by_type[static_cast<int>(column.type)](column, base, order, rows, out);
+  return by_type[static_cast<int>(type)];
+}
+
+/// For long integers: it replaces each origin in the output by the row's value less that origin.
+GRAMFIT_INLINE Gather subtracting(Type type) {
+  return type == Type::i64 ? gather_as<std::int64_t, true> : gather_as<std::uint64_t, true>;
 }
 
 void blank_nulls(const Chunk& chunk, size_t skipped, size_t rows, double* out) {
@@ -89,8 +111,12 @@ void blank_nulls(const Chunk& chunk, size_t skipped, size_t rows, double* out) {
   }
 }
 
-void gather_chunks(const Column& column, const size_t* order, size_t first, size_t rows,
-                   double* out) {
+void gather_column(Gather gather, const Column& column, const size_t* order, size_t first,
+                   size_t rows, double* out) {
+  if (!column.chunks) {
+    return gather(column, advance(column.data, order ? 0 : first, column.stride),
+                  order ? order + first : nullptr, rows, out);
+  }
   const Chunk* last = column.chunks + column.chunk_count - 1;
   for (size_t i = 0; i < rows;) {
     const size_t row = order ? order[first + i] : first + i;
@@ -131,13 +157,16 @@ void read_gathered(const ReadStep& step, const ReadRange& range, double* out) {
   const auto [order, first, rows, roots] = range;
   for (size_t c = 0; c < step.count; ++c, out += pitch) {
     const Column& column = step.column[c];
-    if (column.chunks) {
-      gather_chunks(column, order, first, rows, out);
-    } else {
-      gather(column, advance(column.data, order ? 0 : first, column.stride),
-             order ? order + first : nullptr, rows, out);
+    Move<Weighted> move = Move<Weighted>::of(step, c, range);
+    Gather gather = widening(column.type);
+    // A shift this large is whole. Beside a smaller one, a value that rounds is far from it.
+    if (is_long_integer(column.type) && magnitude(step.offset[c]) >= 0x1p52) {
+      for (size_t i = 0; i < rows; i += lanes) store(out + i, -move.offset);
+      move.offset = Vec{};
+      gather = subtracting(column.type);
     }
-    copy_values<double>(out, rows, Move<Weighted>::of(step, c, range), out);
+    gather_column(gather, column, order, first, rows, out);
+    copy_values<double>(out, rows, move, out);
   }
 }
 
@@ -242,6 +271,32 @@ void load_columns(const Column* columns, size_t count, const size_t* order, size
     plan_step<false>(step, columns, j, count, order != nullptr, first, rows, origin);
     step.read(step, {order, first, rows, nullptr}, out + j * pitch);
   }
+}
+
+/// Given the source's columns as they were loaded, scaled but not shifted, writes what rounding
+/// took from them. Returns false, and writes nothing, if no value is large enough to have rounded.
+bool load_remainders(const Source& source, size_t first, size_t rows, const double* scale,
+                     const double* values, double* out) {
+  bool found = false;
+  for (size_t j = 0; source.long_integers && j < source.width; ++j) {
+    const Column& column = source.columns[j];
+    if (!is_long_integer(column.type)) continue;
+    const double *x = values + j * pitch, factor = scale ? scale[j] : 1, inverse = 1 / factor;
+    Vec peak{};
+    for (size_t i = 0; i < rows; i += lanes) peak = greater(magnitude(load(x + i)), peak);
+    if (!any(peak * inverse >= 0x1p53)) continue;
+    for (size_t c = 0; !found && c < source.width; ++c) {
+      for (size_t i = 0; i < rows; i += lanes) store(out + c * pitch + i, Vec{});
+    }
+    found = true;
+    double* low = out + j * pitch;
+    for (size_t i = 0; i < rows; i += lanes) store(low + i, load(x + i) * inverse);
+    gather_column(subtracting(column.type), column, source.order, first, rows, low);
+    // The value of a row that takes no part may have been cleared.
+    for (size_t i = 0; i < rows; i += lanes)
+      store(low + i, load(x + i) != 0.0 ? load(low + i) * factor : Vec{});
+  }
+  return found;
 }
 
 }  // namespace

@@ -88,13 +88,12 @@ GRAMFIT_INLINE void merge_states(State<E> into, State<E> a, Fade<E, Active> fade
                {b.data[b.nobs], b.data[b.log_weight], b.data[b.rows], b.data[b.dropped]});
 }
 
-/// into = fade(a) + a row, but for the counts. `into` may be `a`.
+/// into = fade(a) + a row, but for the counts. `into` may be `a`. `values(i)` gives two terms.
 template <class E, bool Active, class Values>
 GRAMFIT_INLINE void merge_values(State<E> into, State<E> a, Fade<E, Active> fade, Values values,
                                  E weight) {
   const Array<E> x = elements(a);
-  const Pair<E> gain = merge_means(into, a, fade(x[a.weight]), widened(weight),
-                                   [&](size_t i) { return widened(values(i)); });
+  const Pair<E> gain = merge_means(into, a, fade(x[a.weight]), widened(weight), values);
   add_outer(into, gain, [&](size_t i) { return fade(x.run(i)); });
 }
 
@@ -102,7 +101,8 @@ void merge(State<double> into, State<double> other) {
   merge_states(into, into, Fade<double, false>{1}, other);
 }
 
-bool merge_row(State<double> into, const double* x, const double* y, double weight, bool checked) {
+bool merge_row(State<double> into, const double* x, const double* y, const double* low,
+               double weight, bool checked) {
   const size_t p = into.p, width = into.width();
   const auto values = [&](size_t i) __attribute__((always_inline)) {
     Vec run = i < p ? load_first(x + i, p - i) : Vec{};
@@ -119,7 +119,10 @@ bool merge_row(State<double> into, const double* x, const double* y, double weig
     unusual += size < usual ? (size < 1 / usual ? size : Vec{}) : splat(1.0);
   }
   if (!checked && any(unusual != 0.0)) return false;
-  merge_values(into, into, Fade<double, false>{1}, values, weight);
+  const auto terms = [&](size_t i) __attribute__((always_inline)) {
+    return Pair<Vec>{values(i), low ? load_first(low + i, width - i) : Vec{}};
+  };
+  merge_values(into, into, Fade<double, false>{1}, terms, weight);
   return true;
 }
 

@@ -12,9 +12,16 @@
 namespace gramfit::kernels {
 namespace {
 
-void read(Reader& reader, size_t first, const Block& block, Tally& tally) {
+GRAMFIT_INLINE bool read_remainders(const Reader& reader, size_t first, const Block& block) {
+  return reader.source.long_integers && block.low &&
+         load_remainders(reader.source, first, block.rows, reader.origin.scale,
+                         block.values + pitch, block.low + pitch);
+}
+
+bool read(Reader& reader, size_t first, const Block& block, Tally& tally) {
   read_values<false>(reader, first, block);
   count_rows(reader.source, block, false, tally);
+  return read_remainders(reader, first, block);
 }
 
 void choose_shift(const Source& source, size_t first, size_t rows, Precision precision,
@@ -44,8 +51,8 @@ struct Split {
   bool nonzero, inexact;
 };
 
-/// Replaces a column by (x - shift) * root, as two terms.
-template <bool Shifted, bool Weighted>
+/// Replaces a column by (x - shift) * root, as two terms. If Long, `low` has its remainders.
+template <bool Shifted, bool Weighted, bool Long = false>
 GRAMFIT_INLINE Split split_column(double* x, double* low, const double* roots, size_t rows,
                                   double shift) {
   Bits nonzero{}, inexact{};
@@ -53,6 +60,7 @@ GRAMFIT_INLINE Split split_column(double* x, double* low, const double* roots, s
     const Vec factor = load(roots + i);
     Pair<Vec> z = widened(load(x + i));
     if constexpr (Shifted) z = exact_sum(z.hi, factor != 0.0 ? splat(-shift) : Vec{});
+    if constexpr (Long) z = exact_sum(z.hi, z.lo + load(low + i));
     nonzero |= bits(z.hi);
     if constexpr (Weighted) z = Shifted ? z * factor : exact_product(z.hi, factor);
     store(x + i, z.hi);
@@ -97,17 +105,21 @@ bool has_value(const double* x, size_t rows) {
   return any(seen & INT64_MAX);
 }
 
-void split_columns(const Source& source, const double* shift, const Block& block, double* nonzero) {
+void split_columns(const Source& source, const double* shift, const Block& block, bool remainders,
+                   double* nonzero) {
   const bool weighted = source.weights || source.counts;
+  const auto is_split = [&](size_t j) { return weighted || remainders || shift[j - 1] != 0; };
   const size_t rows = block.rows, columns = source.width + 1;
   double inexact = block.inexact[0] = block.inexact[1] = 0;
   for (size_t j = 1; j < columns; ++j) {
     double *x = block.values + j * pitch, *low = block.low + j * pitch;
     const double by = shift[j - 1];
-    if (weighted || by != 0) {
-      const Split split = !weighted ? split_column<true, false>(x, low, block.values, rows, by)
-                          : by != 0 ? split_column<true, true>(x, low, block.values, rows, by)
-                                    : split_column<false, true>(x, low, block.values, rows, by);
+    if (is_split(j)) {
+      const Split split = remainders
+                              ? split_column<true, true, true>(x, low, block.values, rows, by)
+                          : !weighted ? split_column<true, false>(x, low, block.values, rows, by)
+                          : by != 0   ? split_column<true, true>(x, low, block.values, rows, by)
+                                      : split_column<false, true>(x, low, block.values, rows, by);
       if (split.nonzero) nonzero[j - 1] = 1;
       if (split.inexact) inexact += 1;
     } else if (nonzero[j - 1] == 0 && has_value(x, rows)) {
@@ -117,7 +129,7 @@ void split_columns(const Source& source, const double* shift, const Block& block
   }
   measure_block(block, columns);
   for (size_t j = 0; inexact > 0 && j < columns; ++j) {
-    if (j == 0 || !(weighted || shift[j - 1] != 0))
+    if (j == 0 || !is_split(j))
       __builtin_memset(block.low + j * pitch, 0, round_up(rows) * sizeof(double));
   }
 }
@@ -132,7 +144,8 @@ void pack(Reader& reader, size_t first, double* shift, bool guess, Precision pre
   }
   count_rows(source, block, true, tally);
   if (guess) guess_shift(block, source.width, precision, shift);
-  if (precision == Precision::extended) split_columns(source, shift, block, nonzero);
+  if (precision == Precision::extended)
+    split_columns(source, shift, block, read_remainders(reader, first, block), nonzero);
 }
 
 }  // namespace

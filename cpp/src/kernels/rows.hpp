@@ -76,7 +76,7 @@ void combine(const double* x, size_t rows, const Linear& model, const double* y,
   }
 }
 
-void combine_each(const double* x, size_t p, size_t rows, bool intercept,
+void combine_each(const double* x, const double* low, size_t p, size_t rows, bool intercept,
                   const double* const* params, double* out) {
   const size_t lead = intercept ? 1 : 0;
   for (size_t i = 0; i < rows; ++i) {
@@ -85,7 +85,7 @@ void combine_each(const double* x, size_t p, size_t rows, bool intercept,
     for (size_t j = 0; j < p; ++j) {
       const Pair<double> slope = values[lead + j];
       total = madd(select(__builtin_isnan(slope.hi), Pair<double>{}, slope),
-                   widened(x[j * pitch + i]), total);
+                   Pair<double>{x[j * pitch + i], low ? low[j * pitch + i] : 0}, total);
     }
     out[i] = total.hi + total.lo;
   }

@@ -15,7 +15,7 @@ class Windows {
  public:
   /// Vectors of workspace: the rows, the prefix, the window, the suffixes, and room to solve.
   static size_t space(const WindowJob& job) {
-    return fenced(block_rows * row_size(job)) + fenced(pitch / lanes * (job.source.width + 2)) +
+    return fenced(block_rows * row_size(job)) + fenced(block_size(job)) +
            (3 + lesser(job.length, job.tail_length)) *
                fenced(State<Vec>{nullptr, job.p, job.k}.size()) +
            lane_space(job.p, job.k);
@@ -23,7 +23,7 @@ class Windows {
 
   Windows(const WindowJob& job, const WindowRun* runs, size_t used, Vec* space)
       : job_(job), runs_(runs), count_(used), rows_(carve(space, block_rows * row_size(job))) {
-    block_ = reinterpret_cast<double*>(carve(space, pitch / lanes * (job.source.width + 2)));
+    block_ = reinterpret_cast<double*>(carve(space, block_size(job)));
     states_ = space;
     for (size_t i = 0; i < 3 + lesser(job.length, job.tail_length); ++i)
       carve(space, state(0).size());
@@ -53,9 +53,14 @@ class Windows {
   }
 
  private:
-  // A row of lanes: its values, then these.
+  // A row of lanes: its values, then these, then any second terms of its values.
   enum Field : std::uint8_t { weight, count, log_weight, present, fields };
-  static size_t row_size(const WindowJob& job) { return job.source.width + fields; }
+  static size_t row_size(const WindowJob& job) { return terms(job) * job.source.width + fields; }
+  static size_t terms(const WindowJob& job) { return job.source.long_integers ? 2 : 1; }
+  /// Vectors for the rows of one run as they are loaded: the values, the weights and the counts.
+  static size_t block_size(const WindowJob& job) {
+    return pitch / lanes * (terms(job) * job.source.width + 2);
+  }
 
   State<Vec> state(size_t index) const {
     const State<Vec> first{states_, job_.p, job_.k};
@@ -80,13 +85,16 @@ class Windows {
                                         run.head + static_cast<std::ptrdiff_t>(run.count));
       if (begin >= end) continue;
       const auto first = static_cast<size_t>(begin), n = static_cast<size_t>(end - begin);
-      double *weights = block_ + width * pitch, *counts = weights + pitch;
+      double *weights = block_ + width * pitch, *counts = weights + pitch, *low = counts + pitch;
       load_columns(source.columns, width, source.order, first, n, {}, block_);
       if (source.weights) load_columns(source.weights, 1, source.order, first, n, {}, weights);
       if (source.counts) load_columns(source.counts, 1, source.order, first, n, {}, counts);
+      const bool two_terms = load_remainders(source, first, n, nullptr, block_, low);
       double* out = reinterpret_cast<double*>(rows_ + static_cast<size_t>(begin - from) * size) + l;
       for (size_t i = 0; i < n; ++i, out += size * lanes) {
         for (size_t j = 0; j < width; ++j) out[j * lanes] = block_[j * pitch + i];
+        for (size_t j = 0; two_terms && j < width; ++j)
+          out[(width + fields + j) * lanes] = low[j * pitch + i];
         out[(width + weight) * lanes] = source.weights ? weights[i] : 1;
         out[(width + count) * lanes] = source.counts ? counts[i] : 1;
       }
@@ -118,6 +126,7 @@ class Windows {
     fault_ += state.fault;
     const auto used = state.present > 0.0;
     for (size_t j = 0; j < width; ++j) row[j] = used ? row[j] : Vec{};
+    for (size_t j = width + fields; j < row_size(job_); ++j) row[j] = used ? row[j] : Vec{};
     field[count] = used ? field[count] : Vec{};
     field[log_weight] =
         job_.source.weights ? field[count] * logarithm(used ? field[weight] : one) : Vec{};
@@ -130,7 +139,10 @@ class Windows {
   GRAMFIT_INLINE void add_row(State<Vec> into, State<Vec> from, Fade<Vec, Active> fade,
                               size_t index, Vec share) const {
     const Vec *row = rows_ + index * row_size(job_), *field = row + job_.source.width;
-    merge_values(into, from, fade, [&](size_t j) { return row[j]; }, field[weight] * share);
+    const auto values = [&, two_terms = terms(job_) == 2](size_t j) {
+      return Pair<Vec>{row[j], two_terms ? field[fields + j] : Vec{}};
+    };
+    merge_values(into, from, fade, values, field[weight] * share);
     merge_counts(into, from, fade,
                  {field[count] * share, field[log_weight] * share, field[present], Vec{}});
   }
