@@ -4,6 +4,7 @@
 
 #include "message.hpp"
 #include "plain_error.hpp"
+#include "repair.hpp"
 #include "rescale.hpp"
 
 namespace gramfit::detail {
@@ -18,13 +19,6 @@ bool extended_at_once(const Shape& shape, size_t rows) {
 }
 
 }  // namespace
-
-void solve(State state, kernels::Problem problem, Precision precision, Workers& workers,
-           Buffer& space, double* record, double* factor) {
-  problem.parallel = workers.for_solver(state.p);
-  double* memory = space.reserve(cpu().solve_space(state.p, state.k, precision, false));
-  cpu().solve(state, problem, precision, memory, record, factor);
-}
 
 void require_present(State state) {
   if (state.data[State::weight] > 0) return;
@@ -75,19 +69,40 @@ bool Fitter::sample_needs_extended(const Rows& rows, double* record, double* fac
   }
 }
 
+void Fitter::fit_extended(const Rows& rows, Workers& workers, double* record, double* factor) {
+  std::vector<double> scale;
+  if (range_ == OutOfRange::rescale) {
+    const std::span<const double> found = accumulator_.extended_rescaled(rows, workers);
+    scale.assign(found.begin(), found.end());
+  } else {
+    accumulator_.extended(rows, workers);
+  }
+  const State sums = accumulator_.state();
+  kernels::Problem problem = problem_;
+  problem.mark_weak = !problem.centred_rule;  // The steps of a robust fit correct each other.
+  solve(sums, problem, Precision::extended, workers, space_, record, factor);
+  if (any_marked(record, shape_.record())) {
+    if (!scale.empty()) {
+      // Beside a wild value that was scaled down, the squares of the residuals would underflow.
+      std::vector<double> large(scale.size(), 1);
+      for (size_t j = shape_.p; j < scale.size(); ++j) {
+        if (scale[j] < 1) std::swap(scale[j], large[j]);
+      }
+      undo_scale(rows.table, shape_, large, sums, record, factor);
+    }
+    stages_ = repair({rows, shape_, sums, problem, scale.empty() ? nullptr : scale.data()}, workers,
+                     space_, record);
+  }
+  if (!scale.empty()) undo_scale(rows.table, shape_, scale, sums, record, factor);
+}
+
 Precision Fitter::fit(const Rows& rows, Workers& workers, double* record, double* factor) {
+  stages_.clear();
   if (!extended_at_once(shape_, rows.rows) && !sample_needs_extended(rows, record, factor) &&
       try_plain(rows, 1, workers, record, factor)) {
     return Precision::plain;
   }
-  std::span<const double> scale;
-  if (range_ == OutOfRange::rescale) {
-    scale = accumulator_.extended_rescaled(rows, workers);
-  } else {
-    accumulator_.extended(rows, workers);
-  }
-  solve(accumulator_.state(), problem_, Precision::extended, workers, space_, record, factor);
-  if (!scale.empty()) undo_scale(rows.table, shape_, scale, accumulator_.state(), record, factor);
+  fit_extended(rows, workers, record, factor);
   return Precision::extended;
 }
 

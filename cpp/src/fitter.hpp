@@ -4,6 +4,8 @@
 
 #include "accumulator.hpp"
 #include "solution.hpp"
+#include "solver.hpp"
+#include "stages.hpp"
 
 namespace gramfit::detail {
 
@@ -15,7 +17,9 @@ class Fitter {
  public:
   Fitter(const Shape& shape, const kernels::Problem& problem,
          OutOfRange range = OutOfRange::rescale)
-      : shape_(shape), problem_(problem), range_(range), accumulator_(shape.p, shape.k) {}
+      : shape_(shape), problem_(problem), range_(range), accumulator_(shape.p, shape.k) {
+    problem_.mark_weak = false;
+  }
 
   /// Writes a Record and a Factor, and returns the pass that made them.
   Precision fit(const Rows& rows, Workers& workers, double* record, double* factor);
@@ -23,9 +27,12 @@ class Fitter {
   std::shared_ptr<Solution> fit(const Rows& rows, Workers& workers);
 
   Accumulator& accumulator() { return accumulator_; }
+  /// Of each target that the last fit repaired.
+  const std::vector<Stages>& stages() const { return stages_; }
 
  private:
   bool try_plain(const Rows& rows, double growth, Workers& workers, double* record, double* factor);
+  void fit_extended(const Rows& rows, Workers& workers, double* record, double* factor);
   bool sample_needs_extended(const Rows& rows, double* record, double* factor);
 
   Shape shape_;
@@ -33,14 +40,11 @@ class Fitter {
   OutOfRange range_;
   Accumulator accumulator_;
   Buffer space_;
+  std::vector<Stages> stages_;
 };
 
 /// The shape of a fit to a table. Throws Error if there is nothing to fit.
 Shape fit_shape(const Table& table, const Options& options);
-
-/// Solves moments, with workspace from `space`.
-void solve(State state, kernels::Problem problem, Precision precision, Workers& workers,
-           Buffer& space, double* record, double* factor);
 
 /// Throws Error if the moments hold no row.
 void require_present(State state);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "blocking.hpp"
+#include "double_double.hpp"
 #include "faults.hpp"
 #include "message.hpp"
 
@@ -32,6 +33,10 @@ bool is_wide_array(std::span<const Column> columns) {
 void RowTotals::operator+=(const RowTotals& other) {
   tally += other.tally;
   for (size_t i = 0; i < sums.size(); ++i) sums[i] += other.sums[i];
+  pairs.resize(std::max(pairs.size(), other.pairs.size()));
+  const kernels::Array<double> ours{pairs.data(), 1};
+  for (size_t i = 0; i < other.pairs.size(); i += 2)
+    ours.set(i, ours[i] + DoubleDouble{other.pairs[i], other.pairs[i + 1]});
 }
 
 size_t RowBlock::size(const Table& table, size_t spare) {
@@ -105,9 +110,10 @@ void RowBlock::write(const double* values, size_t target, size_t targets, std::s
   }
 }
 
-RowTotals each_block(const Table& table, Workers& workers, const RowJob& job) {
-  const Source source = table.source();
-  const Blocking cut(table.rows(), source.width, job.work_per_row + 16 * real(source.width + 1),
+RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job) {
+  const Table& table = rows.table;
+  const Source source = rows.source();
+  const Blocking cut(rows.rows, source.width, job.work_per_row + 16 * real(source.width + 1),
                      std::nullopt);
   const size_t block_size = RowBlock::size(table, job.spare);
   const size_t reader_size = kernels::reader_size(source.width);
@@ -115,7 +121,7 @@ RowTotals each_block(const Table& table, Workers& workers, const RowJob& job) {
   const Buffer memory(workers.count(cut.tasks) * own);
 
   const std::span x(source.columns, table.p());
-  const bool in_place = job.only_combines && is_wide_array(x);
+  const bool in_place = job.only_combines && !rows.order && is_wide_array(x);
   Source rest = source;
   rest.columns += x.size();
   rest.width -= x.size();
@@ -124,9 +130,10 @@ RowTotals each_block(const Table& table, Workers& workers, const RowJob& job) {
   workers.run(cut.tasks, [&](size_t task, size_t worker) {
     double* unused = memory.data() + worker * own;
     double *mine = kernels::carve(unused, block_size), *plan = kernels::carve(unused, reader_size);
-    const size_t end = cut.end(task), longest = cpu().block_rows;
-    size_t first = cut.begin(task);
+    const size_t end = rows.first + cut.end(task), longest = cpu().block_rows;
+    size_t first = rows.first + cut.begin(task);
     RowTotals totals;
+    totals.pairs.resize(2 * job.pairs);
     kernels::Reader reader{rest, {}, longest, cut.tasks > 1 ? 2 * longest : 0, end, plan};
     for (; in_place && first < end; first += longest) {
       RowTotals part;
@@ -134,18 +141,18 @@ RowTotals each_block(const Table& table, Workers& workers, const RowJob& job) {
       if (!part.sound()) break;
       totals += part;
     }
-    reader = {source, {}, cut.block_rows, cut.distance, end, plan};
+    reader = {source, {nullptr, job.scale}, cut.block_rows, cut.distance, end, plan};
     for (; first < end; first += cut.block_rows) {
       job.visit(RowBlock(reader, mine, first, std::min(cut.block_rows, end - first), totals.tally),
                 totals);
     }
-    parts[task] = totals;
+    parts[task] = std::move(totals);
   });
 
   RowTotals totals;
   for (const RowTotals& part : parts) totals += part;
   if (!totals.sound()) {
-    find_fault(table, workers);
+    find_fault(rows, workers);
     fail("the predictions or residuals are too large for float64; rescale X and y");
   }
   return totals;

@@ -14,6 +14,8 @@ namespace gramfit::detail {
 struct RowTotals {
   kernels::Tally tally;
   std::array<double, 3> sums{};
+  /// Sums in double-double, each high part beside its low one. See `RowJob::pairs`.
+  std::vector<double> pairs;
 
   void operator+=(const RowTotals& other);
   bool sound() const { return !tally.fault && is_finite(sums[0] + sums[1] + sums[2]); }
@@ -55,7 +57,7 @@ class RowBlock {
   void write(const double* values, size_t target, size_t targets, std::span<double> out,
              RowTotals& totals) const;
 
-  size_t first, rows;
+  size_t first, rows;  ///< Positions, which are rows unless the source has an order.
 
  private:
   kernels::Block block_;
@@ -73,10 +75,12 @@ struct RowJob {
   /// Set if `visit` needs X only to combine it, and notes a fault or a sum that is not finite
   /// wherever the outcome is not. X is then read in place until that happens.
   bool only_combines = false;
+  size_t pairs = 0;               ///< How many sums `RowTotals::pairs` holds.
+  const double* scale = nullptr;  ///< If given, a power of two to multiply each column by.
 };
 
 /// Visits every block, on several threads. Throws Error on an invalid value, or if a sum overflows.
-RowTotals each_block(const Table& table, Workers& workers, const RowJob& job);
+RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job);
 
 /// Takes blocks into a solution's orthonormal basis.
 class Whitener {

@@ -22,6 +22,8 @@ inline constexpr double rounding_f32 = 3e-8;
 inline constexpr double rounding_integer = 1e-29;
 /// Moments cannot tell a residual from 0 if it is under this share of the norms that cancel in it.
 inline constexpr double least_margin = 1e-14;
+/// A column or target with less of a margin is *weak*: moments give too few digits of its residual.
+inline constexpr double weak_margin = 1e-9;
 
 /// The longest block of the extended pass. On repeated values its error grows with the square of
 /// the length, and at twice this, exact aliasing is now and then missed.
@@ -46,6 +48,7 @@ struct Source {
 struct Tally {
   double nobs = 0, log_weight = 0, rows = 0, dropped = 0;
   bool fault = false;  ///< Some value is invalid; the caller looks for it.
+  bool weak = false;   ///< Some window has a target that is marked as weak.
 
   GRAMFIT_INLINE void operator+=(const Tally& other) {
     nobs += other.nobs;
@@ -53,6 +56,7 @@ struct Tally {
     rows += other.rows;
     dropped += other.dropped;
     fault |= other.fault;
+    weak |= other.weak;
   }
 };
 
@@ -137,8 +141,16 @@ struct Problem {
   bool centred_rule = false;         ///< Judge aliasing by the norms that the margins use.
   double ridge = 0;                  ///< Added to the diagonal of the slopes.
   double aliased_value = 0;          ///< The coefficient of an aliased column.
+  /// Negate the rss of a weak target, be it 0, for the caller to repair from the rows.
+  bool mark_weak = false;
   Parallel parallel = {};
 };
+
+/// See `Problem::mark_weak`.
+GRAMFIT_INLINE bool is_marked(const double* record, Record at, size_t target) {
+  const double rss = record[at.rss(target)];
+  return rss <= 0 && __builtin_signbit(rss) != 0;
+}
 
 /// Element (i, j) is at `data[i * row_step + j * column_step]`.
 struct Strided {
@@ -242,6 +254,17 @@ struct Kernels {
   /// after them. A NaN slope counts as 0. `low` has the remainders of x, or is null.
   void (*combine_each)(const double* x, const double* low, size_t p, size_t rows, bool intercept,
                        const double* const* params, double* out);
+  /// Takes a model's predictions for a loaded block from `left`, which is two columns: the high and
+  /// the low terms. `low` has the remainders of x, or is null.
+  void (*subtract)(const double* x, const double* low, size_t rows, const Linear& model,
+                   double* left);
+  /// Adds the sum of factors[j] * |column j| to `out`.
+  void (*add_magnitudes)(const double* x, size_t p, size_t rows, const double* factors,
+                         double* out);
+  /// Adds the product of each column with u to a total, whose high and low parts lie side by side.
+  /// Rows where u is 0 may hold anything.
+  void (*add_products)(const double* x, const double* low, size_t p, size_t rows, const double* u,
+                       double* totals);
   /// out = x M, for `count` columns of M. Column j is zero from `lengths[j]` on, and the lengths
   /// do not decrease.
   void (*transform)(const double* x, size_t rows, Strided matrix, const size_t* lengths,

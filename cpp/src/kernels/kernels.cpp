@@ -7,6 +7,7 @@
 #include "kernels/multiply.hpp"
 #include "kernels/pack.hpp"
 #include "kernels/quadratic.hpp"
+#include "kernels/residuals.hpp"
 #include "kernels/rows.hpp"
 #include "kernels/windows.hpp"
 
@@ -39,6 +40,9 @@ const Kernels GRAMFIT_ISA = {
     .combine = combine,
     .combine_in_place = combine_in_place,
     .combine_each = combine_each,
+    .subtract = subtract,
+    .add_magnitudes = add_magnitudes,
+    .add_products = add_products,
     .transform = transform,
     .sum_squares = sum_squares,
     .logarithms = logarithms,

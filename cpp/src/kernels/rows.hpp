@@ -49,7 +49,10 @@ GRAMFIT_INLINE void combine_runs(const double* x, size_t p, Pair<double> constan
   }
   GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
     const Vec fitted = sums[r] - anchors[r];
-    store(out + r * lanes, y ? (load(y + r * lanes) - fitted) - errors[r] : fitted + errors[r]);
+    Vec result = y ? (load(y + r * lanes) - fitted) - errors[r] : fitted + errors[r];
+    // What is under the error of the parameters' low parts is noise. In a wild row that is large.
+    if constexpr (Low) result = magnitude(result) < 0x1p-104 * anchors[r] ? Vec{} : result;
+    store(out + r * lanes, result);
   }
 }
 

@@ -29,6 +29,7 @@ void solve_state(State<E> state, const Problem& problem, E* space, E* record, E*
   const Pair<E> weight = moments[state.weight];
   const E zero{}, one = splat<E>(1), unknown = splat<E>(not_a_number);
   const E aliased = splat<E>(problem.aliased_value);
+  const E root_weight = root(weight.hi);
   const auto filled = weight.hi > 0.0;
   const E rank = cholesky.rank() + (problem.intercept ? (filled ? one : zero) : zero);
   const E constant = problem.intercept ? one : cholesky.constant();
@@ -50,19 +51,29 @@ void solve_state(State<E> state, const Problem& problem, E* space, E* record, E*
     const Pair<E> total = problem.intercept ? own : madd(weight * mean[p + t], mean[p + t], own);
     const auto slopes = cholesky.slopes(t);
     Pair<E> left = total, intercept = mean[p + t];
-    E spread = cholesky.size(p + t);
+    // The norms that cancel in the residual: about the means, and of the means themselves.
+    E spread = cholesky.size(p + t), level = magnitude(intercept.hi);
+    E least_term = splat<E>(infinity);
     for (size_t j = 0; j < p; ++j) {
       const Pair<E> effect = widened(cholesky.effect(t, j)), slope = widened(slopes[j]);
       left = madd(-effect, effect, left);
       intercept = madd(-slope, mean[j], intercept);
-      spread = madd(magnitude(slope.hi), cholesky.size(j), spread);
+      const E term = magnitude(slope.hi) * cholesky.size(j);
+      spread += term;
+      level += magnitude(slope.hi * mean[j].hi);
+      least_term = cholesky.pivot(j) > 0.0 ? lesser(term, least_term) : least_term;
       values[lead + j] = cholesky.pivot(j) > 0.0 ? slope.hi : aliased;
       low[lead + j] = slope.lo;
     }
-    // Residuals within the rounding of y make an exact fit.
-    const E noise = rounding_f64 * spread;
+    const E noise = least_margin * spread + rounding_integer * level * root_weight;
     const E rss = left.hi + left.lo > noise * noise ? left.hi + left.lo : zero;
-    record[at.rss(t)] = filled ? rss : unknown;
+    // With no row to spare the residuals are 0 by right, and only a tiny term is in doubt.
+    if (problem.intercept)
+      least_term = lesser(magnitude(intercept.hi + intercept.lo) * root_weight, least_term);
+    const E weak = weak_margin * spread + rounding_integer / weak_margin * level * root_weight;
+    const E doubt = state.data[state.rows] > rank ? rss : (least_term < noise ? zero : weak * weak);
+    const E marked = total.hi > 0.0 ? (doubt < weak * weak ? -rss : rss) : rss;
+    record[at.rss(t)] = filled ? (problem.mark_weak ? marked : rss) : unknown;
     record[at.explained(t)] = greater((select(constant > 0.0, own, total) - left).hi, zero);
 
     const E deviation = freedom > 0.0 ? root(rss / freedom) : unknown;
