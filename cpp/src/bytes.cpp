@@ -77,12 +77,12 @@ Reader::Reader(const Format& format, std::span<const std::byte> bytes)
     fail("these bytes are not stored ", name_, ": they do not start with ", format.magic);
   }
   rest_ = bytes.subspan(word);
-  const std::uint64_t version = integer();
-  if (version > format.version) {
-    fail("the stored ", name_, " have format version ", version, ", newer than the ",
+  version_ = integer();
+  if (version_ > format.version) {
+    fail("the stored ", name_, " have format version ", version_, ", newer than the ",
          format.version, " that this gramfit reads; upgrade gramfit");
   }
-  require(version > 0);
+  require(version_ > 0);
   rest_ = bytes.last(word);
   if (integer() != checksum(bytes.first(bytes.size() - word))) {
     fail("the stored ", name_, " fail their checksum: they were cut short or altered");

@@ -14,7 +14,7 @@ namespace gramfit::detail {
 struct Format {
   std::string_view magic;  ///< Eight bytes.
   std::string_view name;   ///< For messages.
-  std::uint64_t version;
+  std::uint64_t version;   ///< The newest.
 };
 
 class Writer {
@@ -36,6 +36,7 @@ class Reader {
  public:
   Reader(const Format& format, std::span<const std::byte> bytes);
 
+  std::uint64_t version() const { return version_; }
   /// Refuses a value above `most`.
   std::uint64_t integer(std::uint64_t most = UINT64_MAX);
   double number();
@@ -50,6 +51,7 @@ class Reader {
  private:
   std::string_view name_;
   std::span<const std::byte> rest_;
+  std::uint64_t version_ = 0;
 };
 
 }  // namespace gramfit::detail

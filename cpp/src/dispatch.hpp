@@ -16,6 +16,13 @@ inline double squared_norm(State state, std::size_t j, bool centred) {
   return state.data[state.diagonal(j)] + state.data[State::weight] * mean * mean;
 }
 
+/// Counts a row that `merge_row` has added.
+inline void tally_row(State state, double weight, double count) {
+  state.data[State::nobs] += count;
+  state.data[State::rows] += 1;
+  if (weight != 1) state.data[State::log_weight] += count * __builtin_log(weight);
+}
+
 const kernels::Kernels& choose_kernels();
 
 /// The kernels for this CPU, or those that GRAMFIT_ISA names. Chosen on first use.

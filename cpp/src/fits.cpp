@@ -44,10 +44,11 @@ std::span<const double> Fits::std_errors(size_t fit, size_t target) const {
 
 std::vector<double> Fits::cov(size_t fit, size_t target) const {
   const Solutions& all = *solutions_;
-  if (!all.factors.data())
-    fail("the covariances of windows are kept only on request; set keep_cov");
+  if (!all.has_factors()) fail("the covariances of windows are kept only on request; set keep_cov");
   const double variance = residual_variance(checked_record(all, fit, target), all.record(), target);
-  return Basis(all, all.factor_of(fit)).covariance(variance, {}, std_errors(fit, target).data());
+  std::vector<double> space;
+  return Basis(all, all.whole_factor(fit, space))
+      .covariance(variance, {}, std_errors(fit, target).data());
 }
 
 void Fits::statistic(Statistic which, std::span<double> out, size_t target,

@@ -8,6 +8,7 @@
 #include "gramfit/fits.hpp"
 #include "grouping.hpp"
 #include "message.hpp"
+#include "repair.hpp"
 #include "solutions.hpp"
 
 namespace gramfit {
@@ -15,6 +16,11 @@ namespace gramfit {
 using namespace detail;
 
 namespace {
+
+/// Past this width a vector of problems outgrows the second-level cache.
+constexpr size_t widest_in_lanes = 32;
+/// With more work than this, the plain pass saves more than solving across lanes does.
+constexpr double most_work_in_lanes = 2e5;
 
 /// Groups of a table's positions, or the problems of a stack.
 struct Parts {
@@ -47,13 +53,11 @@ class PartFitter {
   void fit(size_t part, Workers& workers) {
     try {
       const Rows rows = rows_of(part);
-      if (out_.p <= 32 && parts_.work(part) <= 2e5 &&
-          fitter_.accumulator().try_extended(rows, workers)) {
-        enqueue(part);
-      } else {
-        fitter_.fit(rows, workers, out_.record_of(part), out_.factor_of(part));
-      }
+      const bool in_lanes = out_.p <= widest_in_lanes && parts_.work(part) <= most_work_in_lanes &&
+                            fitter_.accumulator().try_extended(rows, workers);
+      if (!in_lanes) fit_alone(part, workers);
       dropped_ += static_cast<size_t>(fitter_.accumulator().state().data[State::dropped]);
+      if (in_lanes) enqueue(part);
     } catch (const Error& error) {
       if (!parts_.stack) throw;
       fail("in problem ", part, ", ", error.what());
@@ -64,10 +68,21 @@ class PartFitter {
   void flush() {
     if (waiting_ == 0) return;
     double* space = space_.reserve(cpu().solve_space(out_.p, out_.k, Precision::extended, true));
-    cpu().solve_lanes({states_.data(), out_.p, out_.k}, waiting_, problem_, space, records_.data(),
-                      factors_.data());
-    records_ = factors_ = {};
-    waiting_ = 0;
+    std::array<double*, kernels::line> records{}, factors{};
+    for (size_t lane = 0; lane < waiting_; ++lane) {
+      records[lane] = out_.record_of(queue_[lane]);
+      factors[lane] = factor_for(queue_[lane], lane);
+    }
+    kernels::Problem problem = problem_;
+    problem.mark_weak = true;
+    cpu().solve_lanes({states_.data(), out_.p, out_.k}, waiting_, problem, space, records.data(),
+                      factors.data());
+    const size_t count = std::exchange(waiting_, 0);
+    for (size_t lane = 0; lane < count; ++lane) out_.keep_factor(queue_[lane], factors[lane]);
+    Workers alone;
+    for (size_t lane = 0; lane < count; ++lane) {
+      if (any_marked(records[lane], out_.record())) fit_alone(queue_[lane], alone);
+    }
   }
 
   size_t dropped() const { return dropped_; }
@@ -86,12 +101,25 @@ class PartFitter {
     return {table_, 0, table_.rows(), nullptr, SIZE_MAX};
   }
 
+  /// Where the solver should write a part's factor.
+  double* factor_for(size_t part, size_t lane) {
+    if (out_.factor_columns(part) == out_.p) return out_.factor_of(part);
+    const size_t size = out_.factor().size();
+    return whole_factors_.reserve((out_.p <= widest_in_lanes ? cpu().lanes : 1) * size) +
+           lane * size;
+  }
+
+  void fit_alone(size_t part, Workers& workers) {
+    double* factor = factor_for(part, 0);
+    fitter_.fit(rows_of(part), workers, out_.record_of(part), factor);
+    out_.keep_factor(part, factor);
+  }
+
   void enqueue(size_t part) {
     const State state = fitter_.accumulator().state();
     std::copy_n(state.data, state.size(),
                 states_.reserve(cpu().lanes * state.size()) + waiting_ * state.size());
-    records_[waiting_] = out_.record_of(part);
-    factors_[waiting_] = out_.factor_of(part);
+    queue_[waiting_] = part;
     if (++waiting_ == cpu().lanes) flush();
   }
 
@@ -100,13 +128,16 @@ class PartFitter {
   Table table_;
   kernels::Problem problem_;
   Fitter fitter_;
-  Buffer states_, space_;
-  std::array<double*, kernels::line> records_{}, factors_{};
+  Buffer states_, space_, whole_factors_;
+  std::array<size_t, kernels::line> queue_{};
   size_t waiting_ = 0, current_ = 0, dropped_ = 0;
 };
 
 std::shared_ptr<Solutions> fit_parts(const Parts& parts, const Shape& shape, Workers& workers) {
-  auto out = std::make_shared<Solutions>(shape, parts.count, true);
+  auto out = std::make_shared<Solutions>(shape, parts.count);
+  // No more columns can be kept than there are rows.
+  const auto columns = [&](size_t part) { return std::min(parts.rows(part), shape.p); };
+  out->make_factors(columns, "fit fewer problems at a time");
 
   // A part that would hold up the others gets every thread. The rest go to threads in batches.
   double total = 0;

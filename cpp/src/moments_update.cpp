@@ -75,9 +75,7 @@ void Moments::add(std::span<const double> x, std::span<const double> y, double w
     cpu().merge_row(state, x.data(), y.data(), nullptr, weight * count, true);
   }
   for (double& t : data_->rounding) t = std::max(t, kernels::rounding_f64);
-  state.data[State::nobs] += count;
-  state.data[State::rows] += 1;
-  if (weight != 1) state.data[State::log_weight] += count * std::log(weight);
+  tally_row(state, weight, count);
 }
 
 void Moments::add_rows(const Matrix& X, const Matrix& y, const Options& options) {

@@ -16,7 +16,7 @@ namespace {
 
 constexpr Format moments_format{"GRAMFITM", "moments", 1};
 constexpr Format estimate_format{"GRAMFITE", "results", 1};
-constexpr Format fits_format{"GRAMFITS", "fits", 1};
+constexpr Format fits_format{"GRAMFITS", "fits", 2};
 
 /// Calls `visit(position)` for each double-double of a state, in the stored order.
 template <class Visit>
@@ -64,6 +64,16 @@ std::shared_ptr<Solution> read_solution(std::span<const std::byte> bytes, Kind k
   in.require(is_count(s->values[Record::rank], real(s->params())));
   in.finish();
   return s;
+}
+
+/// In version 1 no factor is short.
+void read_factors(Reader& in, Solutions& all) {
+  std::vector<size_t> columns(all.count, all.p);
+  if (in.version() > 1) std::ranges::generate(columns, [&] { return in.integer(all.p); });
+  size_t size = 0;
+  for (const size_t width : columns) in.expect(size += Factor{width}.size());
+  all.make_factors([&](size_t fit) { return columns[fit]; }, "open it on a larger machine");
+  in.numbers({all.factor_of(0), size});
 }
 
 }  // namespace
@@ -140,13 +150,15 @@ RobustFit RobustFit::from_bytes(std::span<const std::byte> bytes) {
 
 std::vector<std::byte> Fits::to_bytes() const {
   const Solutions& all = *solutions_;
-  const bool factors = all.factors.data() != nullptr;
+  const bool factors = all.has_factors();
   Writer out(fits_format);
   write_shape(out, all);
   for (const size_t field : {all.count, size_t{factors}, all.keys.size(), all.dropped})
     out.integer(field);
   out.numbers({all.record_of(0), all.record_of(all.count)});
-  if (factors) out.numbers({all.factor_of(0), all.factor_of(all.count)});
+  for (size_t fit = 0; factors && fit < all.count; ++fit) out.integer(all.factor_columns(fit));
+  for (size_t fit = 0; factors && fit < all.count; ++fit)
+    out.numbers({all.factor_of(fit), Factor{all.factor_columns(fit)}.size()});
   for (const std::int64_t key : all.keys) out.integer(static_cast<std::uint64_t>(key));
   return out.finish();
 }
@@ -156,11 +168,11 @@ Fits Fits::from_bytes(std::span<const std::byte> bytes) {
   const Shape shape = read_shape(in);
   const size_t count = in.integer(), factors = in.integer(1), keys = in.integer();
   in.require(count > 0 && (keys == 0 || keys == count));
-  in.expect(count, shape.record().size() + factors * shape.factor().size());
-  const auto all = std::make_shared<Solutions>(shape, count, factors == 1);
+  in.expect(count, shape.record().size());
+  const auto all = std::make_shared<Solutions>(shape, count);
   all->dropped = in.integer();
   in.numbers({all->record_of(0), all->record_of(count)});
-  if (factors == 1) in.numbers({all->factor_of(0), all->factor_of(count)});
+  if (factors == 1) read_factors(in, *all);
   for (size_t i = 0; i < keys; ++i) all->keys.push_back(static_cast<std::int64_t>(in.integer()));
   in.finish();
   return Fits(all);

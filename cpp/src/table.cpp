@@ -73,6 +73,14 @@ void Table::assign(const Matrix& X, const Matrix* y, const Options& options) {
   drop_ = options.missing == Missing::drop;
 }
 
+Table Table::with_target(const Column& y, std::optional<Column> counts) const {
+  return {Matrix(std::span(columns_).first(p_), rows_),
+          y,
+          {.weights = weights_,
+           .counts = counts ? counts : counts_,
+           .missing = drop_ ? Missing::drop : Missing::raise}};
+}
+
 void Table::require_rows() const {
   if (rows_ == 0) fail("X and y have no rows; there is nothing to fit");
 }

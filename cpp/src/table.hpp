@@ -50,6 +50,8 @@ class Table {
             drop_,
             long_integers_};
   }
+  /// The same rows with one other target, and other counts if they are given.
+  Table with_target(const Column& y, std::optional<Column> counts = std::nullopt) const;
   void drop_missing() { drop_ = true; }
   /// Moves the views by so many bytes, to another problem of a stack.
   void advance(std::ptrdiff_t x, std::ptrdiff_t y, std::ptrdiff_t weights, std::ptrdiff_t counts);

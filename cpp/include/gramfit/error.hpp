@@ -1,12 +1,14 @@
 #pragma once
 
+#include <new>
 #include <stdexcept>
+#include <string>
 
 #include "gramfit/export.hpp"
 
 namespace gramfit {
 
-/// The root of every exception that the library raises itself. The message says what was wrong,
+/// Bad input, or a fit that failed. The message says what was wrong,
 /// where, and what to do. Running out of memory is a `std::bad_alloc`.
 class GRAMFIT_API Error : public std::runtime_error {
  public:
@@ -17,6 +19,16 @@ class GRAMFIT_API Error : public std::runtime_error {
 class GRAMFIT_API ConvergenceError : public Error {
  public:
   using Error::Error;
+};
+
+/// A result would not fit in memory. The message gives its size and how to shrink it.
+class GRAMFIT_API TooLarge : public std::bad_alloc {
+ public:
+  explicit TooLarge(const std::string& reason) : reason_(reason) {}
+  const char* what() const noexcept override { return reason_.what(); }
+
+ private:
+  std::runtime_error reason_;
 };
 
 }  // namespace gramfit

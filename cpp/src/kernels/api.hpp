@@ -176,6 +176,27 @@ struct WindowRun {
   double* total;        ///< If given, receives the State of the last window.
 };
 
+/// Where the fit of the window that ends at each position goes.
+struct WindowOutput {
+  double* records = nullptr;      ///< Null to solve nothing.
+  double* factors = nullptr;      ///< If wanted.
+  const size_t* order = nullptr;  ///< The place of each position; by default they follow `first`.
+  size_t first = 0;
+
+  GRAMFIT_INLINE size_t place(size_t position) const {
+    return order ? order[position] : position - first;
+  }
+};
+
+/// The result of a window that has too few rows. `factor` may be null.
+GRAMFIT_INLINE void leave_unmade(Record at, double nobs, double* record, Factor in,
+                                 double* factor) {
+  for (size_t i = 0; i < at.size(); ++i) record[i] = __builtin_nan("");
+  for (size_t i = 0; factor && i < in.size(); ++i) factor[i] = 0;
+  record[Record::nobs] = nobs;
+  record[Record::rank] = 0;
+}
+
 struct WindowJob {
   Source source;
   size_t p, k;
@@ -185,8 +206,8 @@ struct WindowJob {
   size_t core_length;  ///< head - tail_end.
   double log_decay;    ///< Of the factor by which a row fades in one step.
   double min_rows;
-  double* records;  ///< One Record for each row of the source; null to solve nothing.
-  double* factors;  ///< Likewise one Factor, if wanted.
+  WindowOutput out;
+  const double* target_low;  ///< If given, second terms for the only target, by row.
 };
 
 struct Kernels {

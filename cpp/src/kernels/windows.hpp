@@ -49,14 +49,16 @@ class Windows {
       }
       finish(t, t < suffixes ? window : prefix);
     }
-    return {.dropped = sum(dropped_), .fault = any(fault_ != 0.0)};
+    return {.dropped = sum(dropped_), .fault = any(fault_ != 0.0), .weak = weak_};
   }
 
  private:
   // A row of lanes: its values, then these, then any second terms of its values.
   enum Field : std::uint8_t { weight, count, log_weight, present, fields };
   static size_t row_size(const WindowJob& job) { return terms(job) * job.source.width + fields; }
-  static size_t terms(const WindowJob& job) { return job.source.long_integers ? 2 : 1; }
+  static size_t terms(const WindowJob& job) {
+    return job.source.long_integers || job.target_low ? 2 : 1;
+  }
   /// Vectors for the rows of one run as they are loaded: the values, the weights and the counts.
   static size_t block_size(const WindowJob& job) {
     return pitch / lanes * (terms(job) * job.source.width + 2);
@@ -95,6 +97,9 @@ class Windows {
         for (size_t j = 0; j < width; ++j) out[j * lanes] = block_[j * pitch + i];
         for (size_t j = 0; two_terms && j < width; ++j)
           out[(width + fields + j) * lanes] = low[j * pitch + i];
+        if (job_.target_low)
+          out[(size - 1) * lanes] =
+              job_.target_low[source.order ? source.order[first + i] : first + i];
         out[(width + weight) * lanes] = source.weights ? weights[i] : 1;
         out[(width + count) * lanes] = source.counts ? counts[i] : 1;
       }
@@ -161,7 +166,8 @@ class Windows {
     }
   }
 
-  void finish(size_t t, State<Vec> window) const {
+  void finish(size_t t, State<Vec> window) {
+    const WindowOutput& out = job_.out;
     const Record at{job_.p + (job_.problem.intercept ? 1 : 0), job_.k};
     const size_t factor_size = Factor{job_.p}.size();
     double *records[lanes] = {}, *factors[lanes] = {};
@@ -169,24 +175,23 @@ class Windows {
     for (size_t l = 0; l < count_; ++l) {
       const WindowRun& run = runs_[l];
       if (run.total && t + 1 == run.count) extract_lane(window, l, {run.total, job_.p, job_.k});
-      if (!job_.records || t >= run.count) continue;
-      const size_t position = static_cast<size_t>(run.head) + t;
-      const size_t row = job_.source.order ? job_.source.order[position] : position;
-      double* record = job_.records + row * at.size();
-      double* factor = job_.factors ? job_.factors + row * factor_size : nullptr;
+      if (!out.records || t >= run.count) continue;
+      const size_t place = out.place(static_cast<size_t>(run.head) + t);
+      double* record = out.records + place * at.size();
+      double* factor = out.factors ? out.factors + place * factor_size : nullptr;
       if (t >= run.first_output && window.data[window.rows][l] >= job_.min_rows) {
         records[l] = record;
         factors[l] = factor;
         wanted = true;
-        continue;
+      } else {
+        leave_unmade(at, window.data[window.nobs][l], record, {job_.p}, factor);
       }
-      for (size_t i = 0; i < at.size(); ++i) record[i] = not_a_number;
-      for (size_t i = 0; factor && i < factor_size; ++i) factor[i] = 0;
-      record[at.nobs] = window.data[window.nobs][l];
-      record[at.rank] = 0;
     }
     if (!wanted) return;
-    solve_each_lane(window, job_.problem, solver_space_, records, job_.factors ? factors : nullptr);
+    solve_each_lane(window, job_.problem, solver_space_, records, out.factors ? factors : nullptr);
+    for (size_t l = 0; l < count_; ++l) {
+      for (size_t j = 0; records[l] && j < job_.k; ++j) weak_ |= is_marked(records[l], at, j);
+    }
   }
 
   const WindowJob& job_;
@@ -195,6 +200,7 @@ class Windows {
   Vec *rows_, *states_, *solver_space_;
   double* block_;
   Vec fault_{}, dropped_{};
+  bool weak_ = false;
 };
 
 size_t window_space(const WindowJob& job) { return lanes * Windows<false>::space(job); }
