@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import signal, stats
 
 import gramfit as gf
 
@@ -142,3 +142,24 @@ def test_covariances_that_cannot_be_had_are_refused(data):
     ]:
         with pytest.raises(ValueError, match=message):
             gf.fit(*data, **options)
+
+
+@pytest.mark.parametrize("lags", [0, 3, 70_000])
+def test_hac_over_many_lots(lags, rng):
+    X, y = rng.normal(size=(200_000, 4)), rng.normal(size=200_000)
+    A = np.c_[np.ones(len(y)), X]
+    scores = A * (y - A @ np.linalg.lstsq(A, y)[0])[:, None]
+    bartlett = 1 - np.abs(np.arange(-lags, lags + 1)) / (lags + 1)
+    meat = scores.T @ signal.fftconvolve(scores, bartlett[:, None], "same", axes=0)
+    bread = np.linalg.inv(A.T @ A)
+    assert_allclose(gf.fit(X, y, cov="HAC", lags=lags).cov, bread @ meat @ bread, 1e-8, 1e-16)
+
+
+@pytest.mark.parametrize("step", [1, 3, 64, 10**15])
+def test_clusters_may_be_numbered_anyhow(step, data, rng):
+    codes = rng.integers(12, size=200)
+    fit = gf.fit(*data, cov="cluster", clusters=step * (codes - 5))
+    peer = sm.OLS(data[1], sm.add_constant(data[0])).fit(
+        cov_type="cluster", cov_kwds={"groups": codes}
+    )
+    assert_allclose(fit.cov, peer.cov_params(), 1e-9)

@@ -116,3 +116,21 @@ def test_every_thread_count_gives_the_same_bits(rng):
 def test_bad_windows(data, options, message):
     with pytest.raises(ValueError, match=message):
         gf.fit_rolling(*data, **options)
+
+
+@pytest.mark.parametrize(("n", "p"), [(30_000, 22), (900, 110), (460, 200)])
+@pytest.mark.parametrize("options", [{}, {"window": 211}, {"window": 400, "half_life": 300}])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_many_batches_and_wide_windows(n, p, options, grouped, rng):
+    X, y, weights = rng.normal(size=(n, p)), rng.normal(size=n), rng.uniform(0.5, 2, n)
+    y[7], keys = np.nan, (rng.random(n) < 0.04) * grouped
+    fits = gf.fit_rolling(X, y, weights=weights, groups=keys, missing="drop", **options)
+    assert fits.dropped == 1
+    for row in np.flatnonzero(keys == 0)[410 :: n // 40]:
+        rows = np.flatnonzero(keys[: row + 1] == 0)[-options.get("window", n) :]
+        counts = 0.5 ** (np.arange(len(rows))[::-1] / options.get("half_life", np.inf))
+        rows, counts = rows[rows != 7], counts[rows != 7]
+        roots = np.sqrt(counts * weights[rows])
+        A = np.c_[np.ones(len(rows)), X[rows]] * roots[:, None]
+        assert_allclose(fits.params[row], np.linalg.lstsq(A, y[rows] * roots)[0], atol=1e-10)
+        assert_allclose(fits.nobs[row], counts.sum())

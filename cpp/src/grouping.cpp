@@ -1,7 +1,6 @@
 #include "grouping.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 #include <utility>
 
 namespace gramfit::detail {
@@ -24,28 +23,41 @@ void each_row(size_t rows, Workers& workers, size_t worker, Visit visit) {
 KeySlots::KeySlots(std::span<const std::int64_t> keys, Workers& workers) : keys_(keys) {
   if (keys.empty()) return;
   std::int64_t lowest = keys[0], highest = keys[0];
-  for (const std::int64_t key : keys) {
-    lowest = std::min(lowest, key);
-    highest = std::max(highest, key);
-  }
-  lowest_ = lowest;
-  const auto range = static_cast<std::uint64_t>(highest) - static_cast<std::uint64_t>(lowest);
-  size_ = range + 1;
-  if (range < keys.size()) return;
-
-  std::unordered_map<std::int64_t, size_t> arrival;
-  ranks_.resize(keys.size());
   each_row(keys.size(), workers, 0, [&](size_t row) {
-    const bool repeated = row > 0 && keys[row] == keys[row - 1];
-    ranks_[row] =
-        repeated ? ranks_[row - 1] : arrival.try_emplace(keys[row], arrival.size()).first->second;
+    lowest = std::min(lowest, keys[row]);
+    highest = std::max(highest, keys[row]);
   });
-  size_ = arrival.size();
-  for (const auto& entry : arrival) distinct_.push_back(entry.first);
+  const auto range = static_cast<std::uint64_t>(highest) - static_cast<std::uint64_t>(lowest);
+  // The words then take at most a byte for each row.
+  if (range / 4 < keys.size()) {
+    number_near(lowest, range, workers);
+  } else {
+    number_far(workers);
+  }
+}
+
+void KeySlots::number_near(std::int64_t lowest, std::uint64_t range, Workers& workers) {
+  words_.resize(range / 64 + 1);
+  each_row(keys_.size(), workers, 0, [&](size_t row) {
+    const auto offset = static_cast<size_t>(keys_[row] - lowest);
+    const std::uint64_t bit = std::uint64_t{1} << (offset % 64);
+    if (std::uint64_t& present = words_[offset / 64].present; (present & bit) == 0) present |= bit;
+  });
+  for (size_t i = 0; i < words_.size(); ++i) {
+    words_[i].before = distinct_.size();
+    for (std::uint64_t rest = words_[i].present; rest != 0; rest &= rest - 1)
+      distinct_.push_back(lowest + static_cast<std::int64_t>(64 * i) + std::countr_zero(rest));
+  }
+  if (distinct_.size() == range + 1) words_.clear();
+}
+
+void KeySlots::number_far(Workers& workers) {
+  each_row(keys_.size(), workers, 0, [&](size_t row) {
+    if (row == 0 || keys_[row] != keys_[row - 1]) far_.try_emplace(keys_[row]);
+  });
+  for (const auto& entry : far_) distinct_.push_back(entry.first);
   std::ranges::sort(distinct_);
-  std::vector<size_t> rank(size_);
-  for (size_t slot = 0; slot < size_; ++slot) rank[arrival[distinct_[slot]]] = slot;
-  for (size_t& number : ranks_) number = rank[number];
+  each_row(size(), workers, 0, [&](size_t slot) { far_[distinct_[slot]] = slot; });
 }
 
 bool Grouping::take_sorted(std::span<const std::int64_t> row_keys) {
@@ -80,7 +92,6 @@ void Grouping::sort(std::span<const std::int64_t> row_keys, Workers& workers) {
     const size_t start = position;
     for (size_t i = slot; i < next.size(); i += slots.size())
       position += std::exchange(next[i], position);
-    if (position == start) continue;
     keys.push_back(slots.key(slot));
     starts.push_back(start);
   }

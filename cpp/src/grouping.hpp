@@ -1,8 +1,10 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "buffer.hpp"
@@ -10,26 +12,36 @@
 
 namespace gramfit::detail {
 
-/// Maps keys to slots: in the keys' order, one slot for each, and not many more slots than rows.
+/// Numbers the distinct keys from 0, in their order. It holds nothing for each row.
 class KeySlots {
  public:
   KeySlots(std::span<const std::int64_t> keys, Workers& workers);
 
-  std::size_t size() const { return size_; }
+  std::size_t size() const { return distinct_.size(); }
+  std::int64_t key(std::size_t slot) const { return distinct_[slot]; }
   std::size_t of_row(std::size_t row) const {
-    return ranks_.empty() ? static_cast<std::size_t>(keys_[row] - lowest_) : ranks_[row];
-  }
-  std::int64_t key(std::size_t slot) const {
-    return ranks_.empty() ? lowest_ + static_cast<std::int64_t>(slot) : distinct_[slot];
+    if (!far_.empty()) return far_.find(keys_[row])->second;
+    const auto offset = static_cast<std::size_t>(keys_[row] - distinct_[0]);
+    if (words_.empty()) return offset;
+    const Word& word = words_[offset / 64];
+    const std::uint64_t below = (std::uint64_t{1} << (offset % 64)) - 1;
+    return word.before + static_cast<std::size_t>(std::popcount(word.present & below));
   }
 
  private:
+  /// Of 64 consecutive values: which are keys, and how many keys are less than them all.
+  struct Word {
+    std::uint64_t present = 0;
+    std::size_t before = 0;
+  };
+
+  void number_near(std::int64_t lowest, std::uint64_t range, Workers& workers);
+  void number_far(Workers& workers);
+
   std::span<const std::int64_t> keys_;
-  std::int64_t lowest_ = 0;
-  std::size_t size_ = 0;
-  // Only for keys that lie far apart.
-  std::vector<std::size_t> ranks_;
   std::vector<std::int64_t> distinct_;
+  std::vector<Word> words_;  ///< Only for keys that lie close together, but with gaps.
+  std::unordered_map<std::int64_t, std::size_t> far_;  ///< Only for keys that lie far apart.
 };
 
 /// Rows sorted by key, keeping their order within each group.

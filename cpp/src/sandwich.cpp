@@ -1,17 +1,16 @@
 // Sandwich covariances. In the orthonormal basis the bread is the identity, so the covariance is
 // the meat alone: the cross products of the scores w r q, taken row by row (HC), summed within
 // clusters, or summed over moving windows (HAC). The moments kernel forms them.
-//
-// Variances may differ so widely between directions that the meat, rounded, would lose the small
-// ones. So it is summed in extended precision, and what is kept is its Cholesky factor.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "basis.hpp"
-#include "gram.hpp"
 #include "gramfit/inference.hpp"
 #include "grouping.hpp"
 #include "leverage.hpp"
+#include "meat.hpp"
+#include "memory.hpp"
 #include "message.hpp"
 #include "row_pass.hpp"
 
@@ -20,6 +19,9 @@ namespace gramfit {
 using namespace detail;
 
 namespace {
+
+/// Doubles of window sums to multiply at once, which stay in the last-level cache.
+constexpr size_t lot_size = 1 << 19;
 
 class Sandwich {
  public:
@@ -66,13 +68,12 @@ class Sandwich {
       units += scratch[block_size + 1];
     };
     const Callback<const double*> collect(add);
-    kernels::Tally tally;
-    std::vector<double> meat = factor_of(
-        {table_.rows(), Precision::extended, pack, block_size + 2, &collect, table_.source()},
-        lost ? 1 : unit(target), tally);
+    Meat meat(n_, workers_);
+    const kernels::Tally tally = meat.add(
+        {table_.rows(), Precision::extended, pack, block_size + 2, &collect, table_.source()});
     check_same_rows(solution_, target, tally, tally.fault ? not_a_number : rss);
     unit_rows = static_cast<size_t>(units);
-    return meat;
+    return meat.factor(lost ? 1 : unit(target));
   }
 
   std::vector<double> by_cluster(size_t target, const KeySlots& slots, size_t& clusters) const {
@@ -88,28 +89,36 @@ class Sandwich {
     clusters = 0;
     for (size_t slot = 0; slot < slots.size(); ++slot)
       clusters += sums[slot * width + p + 1] != 0 ? 1U : 0U;
-    return factor_of(slots.size(), unit(target),
-                     [&](size_t i, size_t j) { return sums[i * width + j]; });
+    Meat meat(n_, workers_);
+    add_sums(meat, sums.data(), slots.size(), width);
+    return meat.factor(unit(target));
   }
 
   /// Two rows `lag` apart share lags + 1 - lag windows of lags + 1 rows: Bartlett's weight.
   std::vector<double> by_window(size_t target, size_t lags) const {
-    const size_t p = solution_.p, width = p + 1;
-    const Buffer memory((table_.rows() + 1) * width);
-    double* running = memory.data();  // Row i is the sum of the first i scores.
-    std::fill_n(running, width, 0.0);
-    size_t rows = 0;
+    const double nobs = solution_.values[Record::nobs];
+    if (real(lags) >= nobs) fail("lags is ", lags, " but must be less than the ", nobs, " rows");
+    const size_t p = solution_.p, width = p + 1,
+                 lot_rows = std::min(std::max(lot_size / width, width), table_.rows() + lags);
+    // The sum of the scores so far, and a ring of that sum as it was at the last lags + 1 rows.
+    std::vector<double> running(width), ring((lags + 1) * width);
+    const Buffer lot(lot_rows * width);
+    Meat meat(n_, workers_);
+    size_t waiting = 0, oldest = 0;
+    const auto end_window = [&] {
+      double *sum = lot.data() + waiting * width, *before = &ring[oldest * width];
+      for (size_t j = 0; j < width; ++j) sum[j] = running[j] - std::exchange(before[j], running[j]);
+      oldest = oldest == lags ? 0 : oldest + 1;
+      if (++waiting == lot_rows) add_sums(meat, lot.data(), std::exchange(waiting, 0), width);
+    };
     each_score(target, [&](size_t, double factor, const double* x, size_t pitch) {
-      double* sum = running + rows++ * width;
-      for (size_t j = 0; j < p; ++j) sum[width + j] = sum[j] + factor * x[j * pitch];
-      sum[width + p] = sum[p] + factor;
+      for (size_t j = 0; j < p; ++j) running[j] += factor * x[j * pitch];
+      running[p] += factor;
+      end_window();
     });
-    if (lags >= rows) fail("lags is ", lags, " but must be less than the ", rows, " rows");
-    const double weight = 1 / std::sqrt(real(lags + 1));
-    return factor_of(rows + lags, unit(target), [&](size_t i, size_t j) {
-      return weight * (running[std::min(i + 1, rows) * width + j] -
-                       running[(std::max(i, lags) - lags) * width + j]);
-    });
+    for (size_t lag = 0; lag < lags; ++lag) end_window();
+    if (waiting > 0) add_sums(meat, lot.data(), waiting, width);
+    return meat.factor(unit(target) / std::sqrt(real(lags + 1)));
   }
 
  private:
@@ -154,50 +163,20 @@ class Sandwich {
     return rss > 0 ? std::sqrt(rss) : 1;
   }
 
-  /// The factor, times `size`, of the cross products of what a job packs from column 1 on.
-  std::vector<double> factor_of(GramJob job, double size, kernels::Tally& tally) const {
-    const auto pack = [this, original = job.pack](const PackRequest& request) {
-      original(request);
-      // With no weight in column 0, the products are not centred.
-      std::fill_n(request.block.values, kernels::round_up(request.block.rows), 0.0);
-      cpu().measure(request.block, n_);
-    };
-    const std::vector<double> zeros(n_);
-    job.pack = pack;
-    job.shift = zeros.data();
-    State state{nullptr, n_, 0};
-    const Buffer memory(state.size()), space(cpu().solve_space(n_, 0, Precision::extended, false));
-    state.data = memory.data();
-    tally = Gram(n_, 0).run(job, workers_, state);
-    for (size_t j = 0; !tally.fault && j < n_; ++j) {
-      if (!is_finite(state.data[state.diagonal(j)]))
-        fail("the scores leave the range of float64; rescale X and y");
-    }
-    std::vector<double> factor(n_ * n_);
-    cpu().square_root(
-        state,
-        {.rounding = zeros.data(), .centred_rule = true, .parallel = workers_.for_solver(n_)},
-        space.data(), factor.data());
-    for (double& value : factor) value *= size;
-    return factor;
-  }
-
-  /// Of sums of scores, which are taken into the basis first. `element(i, p)` is the intercept's.
-  template <class Element>
-  std::vector<double> factor_of(size_t rows, double size, Element element) const {
+  /// Adds sums of scores, which are taken into the basis first. Each has `width` values: those of
+  /// the columns, then the intercept's.
+  void add_sums(Meat& meat, const double* sums, size_t rows, size_t width) const {
     const size_t p = solution_.p, pitch = cpu().pitch;
+    std::vector<Column> columns;
+    for (size_t j = 0; j <= p; ++j)
+      columns.emplace_back(sums + j, rows, static_cast<std::ptrdiff_t>(width));
     const auto pack = [&](const PackRequest& request) {
       const size_t count = request.block.rows;
-      for (size_t j = 0; j <= p; ++j) {
-        double* column = request.scratch + j * pitch;
-        for (size_t i = 0; i < count; ++i) column[i] = element(request.first + i, j);
-        std::fill(column + count, column + kernels::round_up(count), 0.0);
-      }
+      cpu().load(columns.data(), p + 1, nullptr, request.first, count, {}, request.scratch);
       whiten_.apply(request.scratch + p * pitch, request.scratch, count,
                     request.block.values + pitch);
     };
-    kernels::Tally unused;
-    return factor_of({rows, Precision::extended, pack, (p + 1) * pitch}, size, unused);
+    meat.add({rows, Precision::extended, pack, (p + 1) * pitch});
   }
 
   const Solution& solution_;
@@ -237,6 +216,8 @@ Fit with_covariance(const Fit& fit, const Matrix& X, const Matrix& y,
   result->undefined.clear();
   result->unit_leverage_rows = result->clusters = 0;
 
+  require_memory(real(result->k) * square(real(result->params())), "the robust covariances",
+                 "fit fewer targets at a time");
   Workers workers(options);
   const Sandwich sandwich(fit.solution(), table, workers);
   const KeySlots slots(covariance.clusters, workers);
