@@ -163,3 +163,38 @@ def test_clusters_may_be_numbered_anyhow(step, data, rng):
         cov_type="cluster", cov_kwds={"groups": codes}
     )
     assert_allclose(fit.cov, peer.cov_params(), 1e-9)
+
+
+def test_a_dummy_for_each_cluster_leaves_no_evidence():
+    with pytest.warns(gf.LeverageWarning, match="cancel exactly"):
+        fit = gf.fit(
+            [0, 0, 0, 1, 1, 1],
+            [0.1, 0.7, 0.4, 0.2, 0.9, 0.3],
+            cov="cluster",
+            clusters=list("aaabbb"),
+        )
+    assert np.isnan([*fit.std_errors, *fit.p_values, fit.f_p_value, *fit.interval([1])[0]]).all()
+    assert np.isnan(fit.test([0, 1]).p_value)
+
+
+@pytest.mark.parametrize("n", [60, 300_000])
+@pytest.mark.parametrize("signal", [0, 30, 1e7])
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_rounding_is_never_taken_for_noise(n, signal, offset, rng):
+    keys, weights = np.sort(rng.integers(4, size=n)), rng.random(n)
+    X, y = offset + (keys[:, None] == [1, 2, 3]), np.sort(rng.normal(size=n)) + signal * keys
+    with pytest.warns(gf.LeverageWarning):
+        fit = gf.fit(X, y, weights=weights, cov="cluster", clusters=keys)
+    assert np.isnan([*fit.std_errors, fit.f_statistic]).all()
+    fit = gf.fit(X, y, weights=weights, cov="cluster", clusters=np.arange(n) % 3)
+    assert np.isfinite(fit.std_errors).all()
+    assert np.isnan(fit.f_statistic)  # Three clusters cannot judge three restrictions.
+
+
+@pytest.mark.parametrize("cov", KINDS)
+def test_a_group_without_noise_has_no_robust_error(cov, rng):
+    X = np.eye(2)[np.arange(60) % 2]
+    y = np.where(X[:, 0], 0.3, rng.normal(size=60))
+    with pytest.warns(gf.LeverageWarning, match="1 robust standard error is NaN"):
+        fit = gf.fit(X, y, intercept=False, **arguments(cov, np.arange(60) // 6))
+    assert_array_equal(np.isnan(fit.std_errors), [True, False])

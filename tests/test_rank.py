@@ -111,3 +111,28 @@ def test_the_accuracy_warning_gives_digits_that_hold(rng):
     exact = exact_fit(X, y)
     assert_allclose(fit.params, exact.params, 1e-4)
     assert_allclose(fit.condition, 1 / exact.margin, 1e-3)
+
+
+def test_an_interval_for_what_the_data_never_saw():
+    g, h = np.array([0, 0, 0, 0, 1, 1]), np.array([0, 0, 1, 1, 0, 0])
+    fit = fit_aliased(np.c_[g, h, g * h], [1, 3, 11, 13, 5, 7])
+    for kind in ("mean", "observation"):
+        bounds = fit.interval([[1, 1, 1], [1, 0, 0], [np.nan, 1, 1]], kind=kind)
+        assert_array_equal(bounds[0], [-np.inf, np.inf])
+        assert np.isfinite(bounds[1]).all()
+        assert np.isnan(bounds[2]).all()
+
+
+@pytest.mark.parametrize(("dtype", "step"), [("f8", 1e-7), ("f4", 0.1), ("i8", 1)])
+@pytest.mark.parametrize("unit", [1, 1e-150])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("cov", ["classical", "HC1"])
+def test_only_rows_that_break_the_relation_are_unbounded(dtype, step, unit, intercept, cov, rng):
+    a, b, c = (1000 + 30 * rng.normal(size=(3, 2000))).astype(dtype)
+    X = np.c_[a, b, a + 3 * b, c]
+    X, step = (X * unit, step * unit) if dtype == "f8" else (X, step)
+    options = {"intercept": intercept, "cov": cov, "weights": rng.random(1000) * 1e6}
+    fit = fit_aliased(X[:1000], rng.normal(size=1000), **options)
+    assert np.isfinite(fit.interval(np.r_[X, 64 * X])).all()
+    X[::2, 2] += step
+    assert_array_equal(np.isinf(fit.interval(X)[:, 0]), np.arange(2000) % 2 == 0)

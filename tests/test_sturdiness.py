@@ -79,6 +79,28 @@ def test_ctrl_c_stops_a_long_fit(call):
     assert run(code) == "4.0"
 
 
+@linux
+def test_ctrl_c_stops_the_questions_put_to_a_wide_fit():
+    code = """
+        X = np.random.default_rng(0).normal(size=(1700, 1401))
+        fit = gf.fit(X[:, 1:], X[:, 0], cov="HC1")
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        core, R = fit._core, np.eye(1401)
+        for call, *arguments in (
+            (core.cov, 0),
+            (core.statistic, gf._gramfit.Statistic.f_statistic, 0),
+            (gf._gramfit.test, core, R, R[0], 0),
+        ):
+            done = []
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+            try:
+                done.extend(map(call, *zip(arguments)))  # No Python sees the signal first.
+            except KeyboardInterrupt:
+                print(len(done), end="")
+    """
+    assert run(code) == "000"
+
+
 @pytest.mark.parametrize("call", ["fit", "fit_laplace"])
 def test_python_exits_cleanly_during_a_fit_in_a_daemon_thread(call):
     code = f"""

@@ -33,6 +33,14 @@ auto by_row(Job job) {
   };
 }
 
+/// Runs a job whose work grows with the cube of the columns.
+template <class Job>
+auto cubic(const Estimate& estimate, Job job) {
+  const auto p = static_cast<double>(estimate.columns());
+  Options options;
+  return run(10 * p * p * p, options, [&] { return job(options); });
+}
+
 void bind_estimate(py::module_& module) {
   py::class_<Estimate>(module, "Estimate")
       .def("columns", &Estimate::columns)
@@ -40,7 +48,11 @@ void bind_estimate(py::module_& module) {
       .def("has_intercept", &Estimate::has_intercept)
       .def("params", by_param<&Estimate::params>)
       .def("std_errors", by_param<&Estimate::std_errors>)
-      .def("cov", [](const Estimate& self, size_t target) { return frozen(self.cov(target)); })
+      .def("cov",
+           [](const Estimate& self, size_t target) {
+             return frozen(
+                 cubic(self, [&](const Options& options) { return self.cov(target, options); }));
+           })
       .def("aliased", &Estimate::aliased)
       .def("dependence",
            [](const Estimate& self, size_t param) { return frozen(self.dependence(param)); })
@@ -59,10 +71,17 @@ void bind_estimate(py::module_& module) {
            }));
 
   stored(py::class_<Fit, Estimate>(module, "Fit"))
-      .def("statistic", &Fit::statistic)
+      .def("statistic",
+           [](const Fit& self, Statistic which, size_t target) {
+             if (which != Statistic::f_statistic) return self.statistic(which, target);
+             return cubic(self, [&](const Options& options) {
+               return self.statistic(which, target, options);
+             });
+           })
       .def("covariance", &Fit::covariance)
       .def("df_test", &Fit::df_test)
       .def("unit_leverage_rows", &Fit::unit_leverage_rows)
+      .def("undefined_errors", &Fit::undefined_errors)
       .def("extended", &Fit::extended)
       .def("is_sound", is_sound)
       .def("digits", &Fit::digits);
@@ -123,7 +142,9 @@ void bind_inference(py::module_& module) {
     return rows.run([&] { return with_covariance(fit, rows.X, rows.y, options, rows.options); }, 3);
   });
   module.def("test", [](const Fit& fit, const Doubles& R, const Doubles& r, size_t target) {
-    const FTest f = test(fit, span_of(R), span_of(r), target);
+    const FTest f = cubic(fit, [&, left = span_of(R), right = span_of(r)](const Options& options) {
+      return test(fit, left, right, target, options);
+    });
     return py::make_tuple(f.statistic, f.df_num, f.df_den);
   });
   module.def("compare", [](const Fit& small, const Fit& large, size_t target) {

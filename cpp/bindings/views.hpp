@@ -81,7 +81,7 @@ py::array frozen(std::vector<double> values);
 /// Whether there is nothing to warn of.
 inline bool is_sound(const Fit& fit) {
   return fit.rank() == fit.params().size() && fit.condition() <= 1e9 &&
-         fit.unit_leverage_rows() == 0;
+         fit.unit_leverage_rows() == 0 && fit.undefined_errors() == 0;
 }
 
 inline py::bytes bytes_of(const std::vector<std::byte>& bytes) {

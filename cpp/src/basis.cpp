@@ -29,16 +29,18 @@ std::vector<double> Basis::row_norms() const {
 }
 
 std::vector<double> Basis::covariance(double variance, std::span<const double> meat,
-                                      const double* std_errors) const {
+                                      const double* std_errors, const Workers& workers) const {
   const size_t n = shape_.params();
   std::vector<double> columns(n * n), result(n * n);
   // The columns of T F, or of T times the deviation, which is triangular.
   for (size_t i = 0; i < n; ++i) {
+    workers.poll();
     const std::vector<double> values = meat.empty() ? row(i) : times(meat, row(i));
     for (size_t l = 0; l < n; ++l)
       columns[l * n + i] = meat.empty() ? values[l] * std::sqrt(variance) : values[l];
   }
   for (size_t i = 0; i < n; ++i) {
+    workers.poll();
     double* out = &result[i * n];
     for (size_t l = meat.empty() ? i : 0; l < n; ++l) {
       const double* column = &columns[l * n];
@@ -88,11 +90,27 @@ double norm(std::span<const double> a) {
   return largest * std::sqrt(total);
 }
 
+double least_error(const Solution& solution, size_t target) {
+  const double* record = solution.values.data();
+  const double rss = record[solution.record().rss(target)], nobs = record[Record::nobs];
+  if (solution.meat.empty() || rss == 0) return 0;
+  // The basis loses digits with the condition, and after the plain pass the residuals lose them
+  // with the size of y. A long sum of scores rounds once for each.
+  const double size = rss + (solution.extended ? 0 : record[solution.record().explained(target)]);
+  const double deviation = std::sqrt(rss / nobs);
+  const double noise = kernels::least_margin * record[Record::condition] * std::sqrt(size) +
+                       0x1p-53 * nobs * deviation;
+  // However ill the condition, an error of this share of the classical one is given.
+  constexpr double surely_real = 1e-4;
+  return std::min(noise, surely_real * deviation);
+}
+
 double error_along(const Solution& solution, size_t target, std::span<const double> a) {
   if (solution.meat.empty()) return norm(a) * std::sqrt(solution.variance(target));
   if (!solution.undefined.empty() && norm(times(solution.undefined, a)) > undefined_share * norm(a))
     return not_a_number;
-  return norm(times(meat_of(solution, target), a));
+  const double error = norm(times(meat_of(solution, target), a));
+  return error < least_error(solution, target) * norm(a) ? not_a_number : error;
 }
 
 }  // namespace gramfit::detail

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "solution.hpp"
+#include "workers.hpp"
 
 namespace gramfit::detail {
 
@@ -20,7 +21,7 @@ class Basis {
   /// T M T', with M = F F' for the meat F or, if that is empty, `variance` times the identity. Rows
   /// and columns whose standard error is NaN are NaN. Throws Error if float64 cannot hold it.
   std::vector<double> covariance(double variance, std::span<const double> meat,
-                                 const double* std_errors) const;
+                                 const double* std_errors, const Workers& workers) const;
 
  private:
   Shape shape_;
@@ -40,7 +41,11 @@ double dot(std::span<const double> a, std::span<const double> b);
 /// Safe from overflow and underflow.
 double norm(std::span<const double> a);
 
-/// The standard error of a' (coordinates); NaN if rows of leverage 1 leave it undefined.
+/// The least robust standard error, in a direction of length 1, that is more than rounding.
+double least_error(const Solution& solution, size_t target);
+
+/// The standard error of a' (coordinates). It is NaN if rows of leverage 1 leave it undefined, or
+/// if the scores cancel in that direction and leave only their rounding.
 double error_along(const Solution& solution, size_t target, std::span<const double> a);
 
 }  // namespace gramfit::detail

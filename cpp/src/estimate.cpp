@@ -43,10 +43,11 @@ std::span<const double> Estimate::std_errors(size_t target) const {
   return {&s.values[s.record().errors(target)], s.params()};
 }
 
-std::vector<double> Estimate::cov(size_t target) const {
+std::vector<double> Estimate::cov(size_t target, const Options& options) const {
   const double* errors = std_errors(target).data();
   const detail::Solution& s = solution();
-  return detail::Basis(s).covariance(s.variance(target), detail::meat_of(s, target), errors);
+  return detail::Basis(s).covariance(s.variance(target), detail::meat_of(s, target), errors,
+                                     detail::Workers(options));
 }
 
 bool Estimate::aliased(size_t param) const {

@@ -18,10 +18,11 @@ Fit fit(const Matrix& X, const Matrix& y, const Options& options) {
   return Fit(Fitter(shape, {shape.intercept, table.rounding()}).fit(table, workers));
 }
 
-double Fit::statistic(Statistic which, size_t target) const {
+double Fit::statistic(Statistic which, size_t target, const Options& options) const {
   const Solution& s = solution();
   s.check_target(target);
-  if (which == Statistic::f_statistic && !s.meat.empty()) return overall_wald_statistic(s, target);
+  if (which == Statistic::f_statistic && !s.meat.empty())
+    return overall_wald_statistic(s, target, Workers(options));
   return detail::statistic(s.values.data(), s.record(), which, target);
 }
 
@@ -32,6 +33,16 @@ double Fit::df_test() const {
 }
 
 size_t Fit::unit_leverage_rows() const { return solution().unit_leverage_rows; }
+
+size_t Fit::undefined_errors() const {
+  const Solution& s = solution();
+  size_t count = 0;
+  for (size_t t = 0; !s.meat.empty() && df_resid() > 0 && t < s.k; ++t) {
+    for (size_t j = 0; j < s.params(); ++j)
+      count += is_nan(std_errors(t)[j]) && !s.aliased(j) ? 1U : 0U;
+  }
+  return count;
+}
 
 bool Fit::extended() const { return solution().extended; }
 

@@ -48,7 +48,7 @@ std::vector<double> Fits::cov(size_t fit, size_t target) const {
   const double variance = residual_variance(checked_record(all, fit, target), all.record(), target);
   std::vector<double> space;
   return Basis(all, all.whole_factor(fit, space))
-      .covariance(variance, {}, std_errors(fit, target).data());
+      .covariance(variance, {}, std_errors(fit, target).data(), Workers());
 }
 
 void Fits::statistic(Statistic which, std::span<double> out, size_t target,

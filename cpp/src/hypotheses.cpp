@@ -41,7 +41,8 @@ void require_same_data(const Solution& a, const Solution& b, size_t target) {
 
 }  // namespace
 
-FTest test(const Fit& fit, std::span<const double> R, std::span<const double> r, size_t target) {
+FTest test(const Fit& fit, std::span<const double> R, std::span<const double> r, size_t target,
+           const Options& options) {
   const size_t params = fit.params(target).size();
   if (R.size() != r.size() * params) {
     fail("R must have a column for each of the ", params,
@@ -49,7 +50,7 @@ FTest test(const Fit& fit, std::span<const double> R, std::span<const double> r,
          "a row for each of the ",
          r.size(), " values of r");
   }
-  const Wald wald = wald_test(fit.solution(), target, R, r);
+  const Wald wald = wald_test(fit.solution(), target, R, r, Workers(options));
   return {wald.statistic, real(wald.restrictions), fit.df_test()};
 }
 

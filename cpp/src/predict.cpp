@@ -44,10 +44,47 @@ void write_combinations(const Solution& solution, const Matrix& X, const Matrix*
 void quadratic_forms(const Whitener& whiten, size_t n, std::span<const double> factor,
                      const RowBlock& block, const double* q, double* out) {
   const std::vector<size_t> lengths(n, n);
-  double* product = block.spare(3 + n);
+  double* product = block.spare(4 + n);
   cpu().transform(q, block.rows, {factor.data(), n, 1}, lengths.data(), n, product);
   whiten.squared_norms(product, block.rows, out);
 }
+
+/// Finds the rows that no mixture of the fitted rows can give: those that break a relation which
+/// makes a column aliased. The data say nothing of their mean.
+class Unseen {
+ public:
+  explicit Unseen(const Solution& solution) : solution_(solution) {
+    const Factor at = solution.factor();
+    for (size_t j = 0; j < solution.p; ++j) {
+      if (!solution.aliased(j + solution.lead())) continue;
+      relations_.resize(relations_.size() + solution.p);
+      std::copy_n(solution.factor_values() + at.column(j), j + 1,
+                  &relations_[lengths_.size() * solution.p]);
+      lengths_.push_back(j + 1);
+      bounds_.push_back(solution.factor_values()[at.alias_bound(j)]);
+    }
+  }
+
+  /// Sets `out` to 1 for such rows of a centred block, and to 0 for the others. `norms` has their
+  /// squared lengths in the orthonormal basis, and `space` a column for each aliased one.
+  void operator()(const RowBlock& block, const double* norms, double* space, double* out) const {
+    std::fill_n(out, block.rows, 0.0);
+    cpu().transform(block.column(0), block.rows, {relations_.data(), 1, solution_.p},
+                    lengths_.data(), lengths_.size(), space);
+    // A mixture of that length has as much of the fitted rows' rounding, and a row has its own.
+    const double own = std::sqrt(solution_.values[Record::nobs] / solution_.weight());
+    for (size_t c = 0; c < bounds_.size(); ++c, space += cpu().pitch) {
+      for (size_t i = 0; i < block.rows; ++i) {
+        if (std::abs(space[i]) > bounds_[c] * (std::sqrt(norms[i]) + own)) out[i] = 1;
+      }
+    }
+  }
+
+ private:
+  const Solution& solution_;
+  std::vector<double> relations_, bounds_;
+  std::vector<size_t> lengths_;
+};
 
 }  // namespace
 
@@ -92,24 +129,31 @@ void Estimate::mean_errors(const Matrix& X, std::span<double> out, const Options
   const Solution& s = solution();
   const Table table = output_table(s, X, nullptr, out, options);
   const Whitener whiten(s);
+  const Unseen find_unseen(s);
   const auto visit = [&](const RowBlock& block, RowTotals& totals) {
     double *norms = block.spare(0), *errors = block.spare(1), *lost = block.spare(2),
-           *q = block.spare(3);
+           *unseen = block.spare(3), *q = block.spare(4);
     whiten(block, q);
     whiten.squared_norms(q, block.rows, norms);
     block.check(norms, totals);
+    find_unseen(block, norms, block.spare(4 + s.params()), unseen);
     if (!s.undefined.empty()) quadratic_forms(whiten, s.params(), s.undefined, block, q, lost);
     for (size_t t = 0; t < s.k; ++t) {
       if (!s.meat.empty()) quadratic_forms(whiten, s.params(), meat_of(s, t), block, q, errors);
+      const double least = square(least_error(s, t));
       for (size_t i = 0; i < block.rows; ++i) {
         const double variance = s.meat.empty() ? norms[i] * s.variance(t) : errors[i];
-        const bool undefined = !s.undefined.empty() && lost[i] > square(undefined_share) * norms[i];
-        out[(block.first + i) * s.k + t] = undefined ? not_a_number : std::sqrt(variance);
+        const bool undefined =
+            variance < least * norms[i] ||
+            (!s.undefined.empty() && lost[i] > square(undefined_share) * norms[i]);
+        out[(block.first + i) * s.k + t] = unseen[i] != 0 ? infinity
+                                           : undefined    ? not_a_number
+                                                          : std::sqrt(variance);
       }
     }
   };
   Workers workers(options);
-  each_block(table, workers, {3 + 2 * s.params(), whiten.work_per_row() + 100 * real(s.k), visit});
+  each_block(table, workers, {4 + 2 * s.params(), whiten.work_per_row() + 100 * real(s.k), visit});
 }
 
 }  // namespace gramfit

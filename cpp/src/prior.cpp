@@ -186,7 +186,7 @@ double MapFit::log_shrinkage() const { return solution().details[log_det_at]; }
 
 std::vector<double> MapFit::unit_cov() const {
   const Basis basis(solution());
-  return basis.covariance(1, {}, basis.row_norms().data());
+  return basis.covariance(1, {}, basis.row_norms().data(), Workers());
 }
 
 double MapFit::sigma(size_t target) const {

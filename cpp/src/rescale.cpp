@@ -41,6 +41,7 @@ void undo_scale(const Table& table, const Shape& shape, std::span<const double> 
     for (size_t i = 0; i <= j; ++i) {
       move(factor[in.column(j) + i], power(i) - (pivot == 0 ? power(j) : 0), i, false);
     }
+    if (pivot == 0) move(factor[in.alias_bound(j)], -power(j), j, false);
     move(pivot, power(j), j, true);
   }
   for (size_t j = 0; j < state.width(); ++j) {

@@ -15,7 +15,7 @@ using namespace detail;
 namespace {
 
 constexpr Format moments_format{"GRAMFITM", "moments", 1};
-constexpr Format estimate_format{"GRAMFITE", "results", 1};
+constexpr Format estimate_format{"GRAMFITE", "results", 2};
 constexpr Format fits_format{"GRAMFITS", "fits", 2};
 
 /// Calls `visit(position)` for each double-double of a state, in the stored order.
@@ -42,6 +42,22 @@ Shape read_shape(Reader& in) {
   return shape;
 }
 
+/// Version 1 has none. These allow for float32, and take each column's norm from its pivot.
+void estimate_alias_bounds(Solution& s) {
+  const Factor at = s.factor();
+  double* factor = &s.values[s.factor_at()];
+  for (size_t j = 0; j < s.p; ++j) {
+    if (factor[at.pivots() + j] != 0) continue;
+    double size = 0;
+    for (size_t i = 0; i <= j; ++i) {
+      const double pivot = factor[at.pivots() + i];
+      size += std::abs(factor[at.column(j) + i]) *
+              (std::sqrt(s.weight()) * std::abs(s.mean(i)) + (pivot != 0 ? 1 / pivot : 0));
+    }
+    factor[at.alias_bound(j)] = 2 * kernels::rounding_f32 * size;
+  }
+}
+
 std::shared_ptr<Solution> read_solution(std::span<const std::byte> bytes, Kind kind) {
   Reader in(estimate_format, bytes);
   auto s = std::make_shared<Solution>();
@@ -63,6 +79,7 @@ std::shared_ptr<Solution> read_solution(std::span<const std::byte> bytes, Kind k
   read(s->undefined, s->unit_leverage_rows > 0 ? matrix : 0);
   in.require(is_count(s->values[Record::rank], real(s->params())));
   in.finish();
+  if (in.version() == 1) estimate_alias_bounds(*s);
   return s;
 }
 

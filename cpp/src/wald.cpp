@@ -19,11 +19,14 @@ struct Restriction {
 };
 
 /// Makes the restrictions orthonormal. Returns the relative misses of those that turned out to
-/// depend on the earlier ones, and removes them.
-std::vector<double> orthonormalise(std::vector<Restriction>& all, double tolerance) {
+/// depend on the earlier ones, and removes them. One depends on the others if they leave less than
+/// `tolerance` of its length, or less than `least`.
+std::vector<double> orthonormalise(std::vector<Restriction>& all, double tolerance, double least,
+                                   const Workers& workers) {
   std::vector<Restriction> kept;
   std::vector<double> left_over;
   for (Restriction& next : all) {
+    workers.poll();
     const double before = norm(next.direction);
     double size = std::abs(next.miss);
     for (int pass = 0; pass < 2; ++pass) {
@@ -36,7 +39,7 @@ std::vector<double> orthonormalise(std::vector<Restriction>& all, double toleran
       }
     }
     const double after = norm(next.direction);
-    if (after > tolerance * before) {
+    if (after > std::max(tolerance * before, least)) {
       for (double& value : next.direction) value /= after;
       next.miss /= after;
       kept.push_back(std::move(next));
@@ -50,7 +53,8 @@ std::vector<double> orthonormalise(std::vector<Restriction>& all, double toleran
 
 /// The rows of R are rows of [1 X], so they go through the code that predicts.
 std::vector<Restriction> restrictions_of(const Solution& solution, size_t target,
-                                         std::span<const double> R, std::span<const double> r) {
+                                         std::span<const double> R, std::span<const double> r,
+                                         const Workers& workers) {
   const size_t n = solution.params(), lead = solution.lead(), pitch = cpu().pitch;
   const Basis basis(solution);
   const Record at = solution.record();
@@ -58,6 +62,7 @@ std::vector<Restriction> restrictions_of(const Solution& solution, size_t target
   std::fill_n(block.data(), (n + 2) * pitch, 0.0);
   std::vector<Restriction> all(r.size());
   for (size_t row = 0; row < r.size(); ++row) {
+    workers.poll();
     const std::span<const double> weights = R.subspan(row * n, n);
     std::vector<double>& direction = all[row].direction;
     direction.resize(n);
@@ -88,9 +93,9 @@ std::vector<Restriction> restrictions_of(const Solution& solution, size_t target
 }  // namespace
 
 Wald wald_test(const Solution& solution, size_t target, std::span<const double> R,
-               std::span<const double> r) {
-  std::vector<Restriction> all = restrictions_of(solution, target, R, r);
-  for (const double miss : orthonormalise(all, 1e-14)) {
+               std::span<const double> r, const Workers& workers) {
+  std::vector<Restriction> all = restrictions_of(solution, target, R, r, workers);
+  for (const double miss : orthonormalise(all, 1e-14, 0, workers)) {
     if (miss > 1e-6) fail("the restrictions contradict each other");
   }
   const size_t count = all.size();
@@ -99,17 +104,19 @@ Wald wald_test(const Solution& solution, size_t target, std::span<const double> 
   if (!solution.meat.empty()) {
     variance = 1;
     for (Restriction& one : all) {
+      workers.poll();
       if (is_nan(error_along(solution, target, one.direction))) variance = not_a_number;
       one.direction = times(meat_of(solution, target), one.direction);
     }
     // With fewer clusters than restrictions, the covariance cannot judge them all.
-    if (!orthonormalise(all, 1e-12).empty()) variance = not_a_number;
+    if (!orthonormalise(all, 1e-12, least_error(solution, target), workers).empty())
+      variance = not_a_number;
   }
   for (const Restriction& one : all) total += square(one.miss);
   return {total / variance / real(count), count};
 }
 
-double overall_wald_statistic(const Solution& solution, size_t target) {
+double overall_wald_statistic(const Solution& solution, size_t target, const Workers& workers) {
   const size_t n = solution.params();
   // The parameters that give a constant, if any do, are the multiples of `level`.
   std::vector<double> level(n), R;
@@ -131,7 +138,7 @@ double overall_wald_statistic(const Solution& solution, size_t target) {
     if (anchor < n) R[R.size() - n + anchor] = -level[j] / level[anchor];
   }
   if (R.empty()) return not_a_number;
-  return wald_test(solution, target, R, std::vector<double>(R.size() / n)).statistic;
+  return wald_test(solution, target, R, std::vector<double>(R.size() / n), workers).statistic;
 }
 
 }  // namespace gramfit::detail

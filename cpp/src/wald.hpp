@@ -3,6 +3,7 @@
 #include <span>
 
 #include "solution.hpp"
+#include "workers.hpp"
 
 namespace gramfit::detail {
 
@@ -13,9 +14,9 @@ struct Wald {
 
 /// Tests R params = r. A restriction that follows from the earlier ones is not counted.
 Wald wald_test(const Solution& solution, size_t target, std::span<const double> R,
-               std::span<const double> r);
+               std::span<const double> r, const Workers& workers);
 
 /// Tests that the model is a constant, or 0 if it has no intercept or constant column.
-double overall_wald_statistic(const Solution& solution, size_t target);
+double overall_wald_statistic(const Solution& solution, size_t target, const Workers& workers);
 
 }  // namespace gramfit::detail

@@ -35,9 +35,7 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         if not self._core.is_sound():
             super()._reviewed()
             _warnings.warn_of_accuracy(self._core)
-            _warnings.warn_of_leverage(
-                self._core.unit_leverage_rows(), "the HC2 and HC3 errors that depend on them are"
-            )
+            _warnings.warn_of_robust_errors(self._core)
         return self
 
     def _df_test(self) -> float:

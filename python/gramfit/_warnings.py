@@ -18,7 +18,7 @@ class AccuracyWarning(UserWarning):
 
 
 class LeverageWarning(UserWarning):
-    """Rows of leverage 1 leave some figures undefined."""
+    """Rows or clusters that determine their own fitted values leave some figures undefined."""
 
 
 def warn(message: str, category: type[Warning]) -> None:
@@ -59,5 +59,18 @@ def warn_of_leverage(rows: int, undefined: str) -> None:
         warn(
             f"{rows} row{'s have' if rows > 1 else ' has'} leverage 1, as a category of one does, "
             f"so {undefined} undefined and given as NaN",
+            LeverageWarning,
+        )
+
+
+def warn_of_robust_errors(core: _gramfit.Fit) -> None:
+    if rows := core.unit_leverage_rows():
+        warn_of_leverage(rows, "the HC2 and HC3 errors that depend on them are")
+    elif count := core.undefined_errors():
+        warn(
+            f"{count} robust standard error{'s are' if count > 1 else ' is'} NaN: the residuals "
+            "that would measure the noise cancel exactly, as they do in a cluster or a row that "
+            "has its own dummy, or where y is constant, so only rounding is left; cluster at a "
+            'finer level, or use cov="classical"',
             LeverageWarning,
         )

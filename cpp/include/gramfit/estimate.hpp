@@ -34,8 +34,8 @@ class GRAMFIT_API Estimate {
   double intercept(std::size_t target = 0) const;
   std::span<const double> coef(std::size_t target = 0) const;
   std::span<const double> std_errors(std::size_t target = 0) const;
-  /// The covariance of `params`, square and symmetric. Computed on each call.
-  std::vector<double> cov(std::size_t target = 0) const;
+  /// The covariance of `params`, square and symmetric. Computed on each call. Reads `poll`.
+  std::vector<double> cov(std::size_t target = 0, const Options& options = {}) const;
 
   /// Whether a parameter's column is, to rounding, a combination of the earlier ones. If so its
   /// coefficient is 0 and its standard error NaN.
@@ -56,7 +56,8 @@ class GRAMFIT_API Estimate {
   void predict(const Matrix& X, std::span<double> out, const Options& options = {}) const;
   void residuals(const Matrix& X, const Matrix& y, std::span<double> out,
                  const Options& options = {}) const;
-  /// The standard error of each prediction as an estimate of the mean.
+  /// The standard error of each prediction as an estimate of the mean. It is infinite for a row
+  /// that breaks the relation by which a column is aliased, since the data say nothing of it.
   void mean_errors(const Matrix& X, std::span<double> out, const Options& options = {}) const;
 
   std::vector<double> predict(const Matrix& X) const;

@@ -34,7 +34,8 @@ class GRAMFIT_API Fit : public Estimate {
   using Estimate::Estimate;
   static Fit from_bytes(std::span<const std::byte> bytes);
 
-  double statistic(Statistic which, std::size_t target = 0) const;
+  /// Reads `poll`, since the F statistic under a robust covariance takes O(columns^3).
+  double statistic(Statistic which, std::size_t target = 0, const Options& options = {}) const;
 
   double df_resid() const { return statistic(Statistic::df_resid); }
   /// The rank, less one if there is an intercept or a constant column.
@@ -67,6 +68,9 @@ class GRAMFIT_API Fit : public Estimate {
   double df_test() const;
   /// Rows of leverage 1 that HC2 or HC3 met. Whatever depends on their variance is NaN.
   std::size_t unit_leverage_rows() const;
+  /// How many robust standard errors are NaN for that reason or because the scores cancel, as they
+  /// do within a cluster that has its own dummy, so that only their rounding would be measured.
+  std::size_t undefined_errors() const;
 
   /// Whether the moments were carried in double-double.
   bool extended() const;

@@ -28,8 +28,9 @@ struct FTest {
 };
 
 /// The Wald test of R params = r under the fit's covariance. R is row-major, a row for each r.
+/// Reads `poll`.
 GRAMFIT_API FTest test(const Fit& fit, std::span<const double> R, std::span<const double> r,
-                       std::size_t target = 0);
+                       std::size_t target = 0, const Options& options = {});
 
 struct Comparison {
   /// Twice the gain in log-likelihood: chi-squared on `f.df_num` degrees of freedom.

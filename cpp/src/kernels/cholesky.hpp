@@ -73,6 +73,8 @@ class Cholesky {
   E factor(size_t i, size_t j) const { return i < j ? E{} : lower_.data[j * pitch_ + i]; }
   E inverse(size_t i, size_t j) const { return upper_.data[j * pitch_ + i]; }
   E pivot(size_t j) const { return pivots_[j]; }
+  /// For an aliased column, the bound that its residual is within.
+  E alias_bound(size_t j) const { return slack_[j]; }
   /// The diagonal of the inverse of the cross products.
   E variance(size_t j) const { return variances_[j]; }
   /// The norm of a column or target: centred if there is an intercept.
@@ -202,6 +204,7 @@ class Cholesky {
     const auto kept = column.data[j] > greater(bound * bound, splat<E>(1e-285));
     const Number pivot = select(kept, inverse_root(column[j]), Number{});
     pivots_[j] = high(pivot);
+    slack_[j] = kept ? slack_[j] : bound;  // No later combination has an aliased column.
     rank_ += kept ? splat<E>(1) : E{};
     condition_ = greater(total(spread) * high(pivot), condition_);
     if (any(kept)) live_ = j + 1;

@@ -78,6 +78,9 @@ struct Factor {
   GRAMFIT_INLINE size_t pivots() const { return 1; }  ///< 1 / residual norm; 0 if aliased.
   /// mean' B, to full precision, which a product of the rounded numbers would lack.
   GRAMFIT_INLINE size_t offsets() const { return 1 + p; }
+  /// An aliased column has no offset. In its place is the most that rounding could make of the norm
+  /// of its combination.
+  GRAMFIT_INLINE size_t alias_bound(size_t j) const { return offsets() + j; }
   GRAMFIT_INLINE size_t column(size_t j) const { return 1 + 2 * p + j * (j + 1) / 2; }
   GRAMFIT_INLINE size_t size() const { return column(p); }
 };

@@ -12,7 +12,7 @@ void write_factor(const Cholesky<E, Extended>& cholesky, State<E> state, E* out)
   out[at.weight] = state.data[state.weight];
   for (size_t j = 0; j < state.p; ++j) {
     out[at.pivots() + j] = cholesky.pivot(j);
-    out[at.offsets() + j] = cholesky.offset(j);
+    out[at.offsets() + j] = cholesky.pivot(j) > 0.0 ? cholesky.offset(j) : cholesky.alias_bound(j);
     for (size_t i = 0; i <= j; ++i) out[at.column(j) + i] = cholesky.inverse(i, j);
   }
 }
