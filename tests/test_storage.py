@@ -74,8 +74,8 @@ def test_cut_altered_and_newer_bytes_are_refused(data):
             gf.Moments.from_bytes(good[:size])
         with pytest.raises(ValueError, match="stored moments"):
             gf.Moments.from_bytes(good[:size] + bytes([good[size] ^ 4]) + good[size + 1 :])
-    with pytest.raises(ValueError, match="version 2, newer"):
-        gf.Moments.from_bytes(sealed(good[:8] + b"\2" + good[9:-8]))
+    with pytest.raises(ValueError, match="version 3, newer"):
+        gf.Moments.from_bytes(sealed(good[:8] + b"\3" + good[9:-8]))
     with pytest.raises(ValueError, match="corrupt"):
         gf.Moments.from_bytes(sealed(good[:16] + struct.pack("<Q", 16_000) + good[24:-8]))
 

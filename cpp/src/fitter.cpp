@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "message.hpp"
-#include "plain_error.hpp"
 #include "repair.hpp"
 #include "rescale.hpp"
 
@@ -32,15 +31,32 @@ Shape fit_shape(const Table& table, const Options& options) {
   return shape;
 }
 
+/// Returns whether the result, which it first writes, keeps the promise.
+bool Fitter::solve_plain(const PlainResult& result, double* record, double* factor,
+                         Workers& workers) {
+  kernels::Problem problem = problem_;
+  problem.intercept = result.shape.intercept;
+  solve(result.state, problem, Precision::plain, workers, space_, record, factor);
+  // A sample is worse conditioned than the whole, so it has to miss by a clear distance.
+  return plain_error_within(result, result.growth > 1 ? 3 * promised_error : promised_error);
+}
+
 bool Fitter::try_plain(const Rows& rows, double growth, Workers& workers, double* record,
                        double* factor) {
   const double inflation = accumulator_.plain(rows, workers);
   if (inflation == infinity) return false;
-  const State state = accumulator_.state();
-  solve(state, problem_, Precision::plain, workers, space_, record, factor);
-  // A sample is worse conditioned than the whole, so it has to miss by a clear distance.
-  return plain_error_within({shape_, state, record, factor, inflation, growth},
-                            growth > 1 ? 3 * promised_error : promised_error);
+  const bool reused = purpose_ == Purpose::moments;
+  PlainResult result{shape_, accumulator_.state(), record, factor, inflation, growth, reused};
+  if (!solve_plain(result, record, factor, workers)) return false;
+  if (!reused || shape_.intercept) return true;
+  // If the fullest model passes, the error is small beside the moments in every direction. That
+  // stays true with more rows, fewer columns, a prior or no intercept.
+  result.shape.intercept = true;
+  const Buffer fullest(result.shape.record().size() + result.shape.factor().size());
+  double* its_factor = fullest.data() + result.shape.record().size();
+  result.record = fullest.data();
+  result.factor = its_factor;
+  return solve_plain(result, fullest.data(), its_factor, workers);
 }
 
 /// Spares the plain pass where it is bound to fail. A wrong guess costs only time.
@@ -71,7 +87,7 @@ bool Fitter::sample_needs_extended(const Rows& rows, double* record, double* fac
 
 void Fitter::fit_extended(const Rows& rows, Workers& workers, double* record, double* factor) {
   std::vector<double> scale;
-  if (range_ == OutOfRange::rescale) {
+  if (purpose_ == Purpose::fit) {
     const std::span<const double> found = accumulator_.extended_rescaled(rows, workers);
     scale.assign(found.begin(), found.end());
   } else {

@@ -3,21 +3,25 @@
 #include <memory>
 
 #include "accumulator.hpp"
+#include "plain_error.hpp"
 #include "solution.hpp"
 #include "solver.hpp"
 #include "stages.hpp"
 
 namespace gramfit::detail {
 
-/// What to do about a column whose squares float64 cannot hold.
-enum class OutOfRange : std::uint8_t { rescale, refuse };
+enum class Purpose : std::uint8_t {
+  /// This fit alone. A column whose squares float64 cannot hold is rescaled.
+  fit,
+  /// The moments too, which must keep the promise for any later fit. Such a column is refused.
+  moments,
+};
 
 /// Fits rows by the cheapest pass that keeps the accuracy promise. Keeps its memory for the next.
 class Fitter {
  public:
-  Fitter(const Shape& shape, const kernels::Problem& problem,
-         OutOfRange range = OutOfRange::rescale)
-      : shape_(shape), problem_(problem), range_(range), accumulator_(shape.p, shape.k) {
+  Fitter(const Shape& shape, const kernels::Problem& problem, Purpose purpose = Purpose::fit)
+      : shape_(shape), problem_(problem), purpose_(purpose), accumulator_(shape.p, shape.k) {
     problem_.mark_weak = false;
   }
 
@@ -32,12 +36,13 @@ class Fitter {
 
  private:
   bool try_plain(const Rows& rows, double growth, Workers& workers, double* record, double* factor);
+  bool solve_plain(const PlainResult& result, double* record, double* factor, Workers& workers);
   void fit_extended(const Rows& rows, Workers& workers, double* record, double* factor);
   bool sample_needs_extended(const Rows& rows, double* record, double* factor);
 
   Shape shape_;
   kernels::Problem problem_;
-  OutOfRange range_;
+  Purpose purpose_;
   Accumulator accumulator_;
   Buffer space_;
   std::vector<Stages> stages_;

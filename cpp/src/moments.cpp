@@ -22,6 +22,7 @@ Moments::Data::Data(const Data& other) : Data(other.p, other.k) {
   names = other.names;
   target_names = other.target_names;
   y_is_vector = other.y_is_vector;
+  precision = other.precision;
 }
 
 void Moments::Data::assign(State other) const {
@@ -90,6 +91,7 @@ Moments Moments::select(std::span<const size_t> columns) const {
   auto part = std::make_unique<Data>(columns.size(), from.k);
   const State to = part->state();
   part->target_names = target_names();
+  part->precision = data_->precision;
   part->y_is_vector = y_is_vector();
   for (size_t j = 0; j < to.p; ++j) {
     if (columns[j] >= from.p) fail("there is no column ", columns[j], "; there are ", from.p);

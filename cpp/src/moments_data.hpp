@@ -25,6 +25,8 @@ struct Moments::Data {
   std::vector<double> rounding;
   std::vector<std::string> names, target_names;
   bool y_is_vector;
+  /// Of the least precise pass that any of the rows went through.
+  detail::Precision precision = detail::Precision::extended;
 
   /// What adding blocks needs.
   struct Intake {

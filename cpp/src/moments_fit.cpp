@@ -18,14 +18,16 @@ void solve_into(const Moments::Data& data, bool intercept, Workers& workers, Buf
   out.resize(shape);
   solve(data.state(), {intercept, data.rounding.data()}, Precision::extended, workers, space,
         out.values.data(), &out.values[out.factor_at()]);
-  out.extended = true;
+  out.extended = data.precision == Precision::extended;
   out.complete(data.state());
 }
 
-Moments moments_of(const Table& table, const Matrix& y, const Accumulator* sums) {
+Moments moments_of(const Table& table, const Matrix& y, const Accumulator* sums,
+                   Precision precision = Precision::extended) {
   auto data = std::make_unique<Moments::Data>(table.p(), table.k());
   data->names = table.names(0, table.p());
   data->target_names = table.names(table.p(), table.k());
+  data->precision = precision;
   data->y_is_vector = y.is_vector();
   if (sums) data->assign(sums->state());
   if (sums) data->note_rounding(table.rounding(), sums->state());
@@ -65,11 +67,11 @@ Moments moments(const Matrix& X, const Matrix& y, const Options& options) {
 
 std::pair<Fit, Moments> fit_with_moments(const Matrix& X, const Matrix& y, const Options& options) {
   const Table table(X, &y, options);
-  Fitter fitter(fit_shape(table, options), {options.intercept, table.rounding()},
-                OutOfRange::refuse);
+  Fitter fitter(fit_shape(table, options), {options.intercept, table.rounding()}, Purpose::moments);
   Workers workers(options);
   Fit result(fitter.fit(table, workers));
-  return {std::move(result), moments_of(table, y, &fitter.accumulator())};
+  const Precision precision = result.extended() ? Precision::extended : Precision::plain;
+  return {std::move(result), moments_of(table, y, &fitter.accumulator(), precision)};
 }
 
 }  // namespace gramfit

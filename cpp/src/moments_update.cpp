@@ -108,6 +108,7 @@ Moments& Moments::operator+=(const Moments& other) {
   if (nobs() == 0) data_->y_is_vector = other.y_is_vector();
   cpu().merge(data_->state(), other.data().state());
   data_->note_rounding(other.data().rounding.data(), other.data().state());
+  data_->precision = std::min(data_->precision, other.data().precision);
   return *this;
 }
 
@@ -126,6 +127,7 @@ void Moments::decay(double factor) {
 void Moments::reset() {
   std::fill_n(data().state().data, data().state().size(), 0.0);
   std::ranges::fill(data_->rounding, kernels::rounding_integer);
+  data_->precision = Precision::extended;
 }
 
 }  // namespace gramfit

@@ -103,7 +103,8 @@ bool plain_error_within(const PlainResult& result, double tolerance) {
         }
       }
       // In a sample, a value within a few standard errors of 0 may well be 0.
-      const double ratio = std::abs(values[j]) / errors[j] - (result.growth > 1 ? 4 : 0);
+      const double ratio =
+          result.reused ? 0 : std::abs(values[j]) / errors[j] - (result.growth > 1 ? 4 : 0);
       yardstick = std::min(yardstick, std::max(ratio, 1 / std::sqrt(result.growth)));
     }
     if (!(variance > 0 && quadratic_factor * spread <= allowed * result.record[at.rss(t)]))

@@ -14,6 +14,8 @@ struct PlainResult {
   double inflation;
   /// The rows of the whole job over those that were summed.
   double growth = 1;
+  /// The moments will serve other fits, in which any parameter may be near 0.
+  bool reused = false;
 };
 
 /// Whether the estimated relative error of every parameter, standard error and residual sum of

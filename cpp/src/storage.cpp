@@ -14,7 +14,7 @@ using namespace detail;
 
 namespace {
 
-constexpr Format moments_format{"GRAMFITM", "moments", 1};
+constexpr Format moments_format{"GRAMFITM", "moments", 2};
 constexpr Format estimate_format{"GRAMFITE", "results", 2};
 constexpr Format fits_format{"GRAMFITS", "fits", 2};
 
@@ -97,10 +97,13 @@ void read_factors(Reader& in, Solutions& all) {
 
 std::vector<std::byte> Moments::to_bytes() const {
   const State state = data().state();
-  Writer out(moments_format);
+  // Version 1 holds extended moments, and machines with an older gramfit can read it.
+  const bool plain = data().precision == Precision::plain;
+  Writer out({moments_format.magic, moments_format.name, plain ? 2U : 1U});
   for (const size_t field :
        {state.p, state.k, names().size(), target_names().size(), size_t{y_is_vector()}})
     out.integer(field);
+  if (plain) out.integer(static_cast<size_t>(data().precision));
   out.numbers({state.data + State::nobs, state.data + State::dropped + 1});
   out.numbers(data().rounding);
   each_pair(state, [&](size_t at) {
@@ -120,6 +123,7 @@ Moments Moments::from_bytes(std::span<const std::byte> bytes) {
   in.require(k > 0 && (named == 0 || named == p) && (named_targets == 0 || named_targets == k));
   in.expect(p * (p + 1) + 2 * (p + 1) * k);
   auto data = std::make_unique<Data>(p, k);
+  if (in.version() > 1) data->precision = static_cast<Precision>(in.integer(0));
   const State state = data->state();
   double* sums = state.data;
   in.numbers({sums + State::nobs, sums + State::dropped + 1});

@@ -39,7 +39,7 @@ class WindowRepair {
                                                            Column(faded_counts_.data(), rows_))
                                       : given_),
         left_(given_.with_target(Column(high_.data(), rows_))),
-        fitter_(shape_, windows.problem(), OutOfRange::refuse),
+        fitter_(shape_, windows.problem(), Purpose::moments),
         tame_squares_(square(tame_range * smallest_target())) {}
 
   void repair_series(size_t start, size_t end) {

@@ -103,8 +103,8 @@ GRAMFIT_API Moments operator+(Moments a, const Moments& b);
 /// The moments of X and y, on several threads. There may be no rows. Reads all but `intercept`.
 GRAMFIT_API Moments moments(const Matrix& X, const Matrix& y, const Options& options = {});
 
-/// `fit`, and the moments behind it. They are only as precise as that fit needed, which is enough
-/// to add a prior or more rows, and costs less than `moments` on many columns.
+/// `fit`, and the moments behind it. Where the plain pass keeps the accuracy promise for every fit
+/// that they could give, they come from it, which takes half the time of `moments`.
 GRAMFIT_API std::pair<Fit, Moments> fit_with_moments(const Matrix& X, const Matrix& y,
                                                      const Options& options = {});
 
