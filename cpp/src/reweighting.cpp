@@ -14,11 +14,21 @@ namespace {
 // Positions in `Solution::details`.
 constexpr size_t scale_at = 0, df_at = 1, log_likelihood_at = 2, estimated_at = 3;
 
+/// The lower median of those that are not NaN; NaN if there are none.
+double median(std::vector<double> values) {
+  std::erase_if(values, is_nan);
+  if (values.empty()) return not_a_number;
+  const auto middle = values.begin() + static_cast<std::ptrdiff_t>((values.size() - 1) / 2);
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
 }  // namespace
 
 RowValues detail::row_values(const Solution& solution, const Table& table, Workers& workers) {
-  const std::vector<double> zeros(table.rows());
-  RowValues out{zeros, zeros, zeros, zeros};
+  RowValues out;
+  for (auto* values : {&out.response, &out.residuals, &out.weights, &out.counts})
+    grow(workers, *values, table.rows());
   const auto visit = [&](const RowBlock& block, RowTotals& totals) {
     double* residuals = block.spare(0);
     block.residuals(solution, 0, residuals);
@@ -34,6 +44,22 @@ RowValues detail::row_values(const Solution& solution, const Table& table, Worke
   const RowTotals totals = each_block(table, workers, {1, 50, visit});
   check_same_rows(solution, 0, totals.tally, totals.sums[0]);
   return out;
+}
+
+void detail::write_residuals(const Solution& solution, const Table& table, const double* present,
+                             double* out, Workers& workers) {
+  const auto visit = [&](const RowBlock& block, RowTotals&) {
+    double* residuals = block.spare(0);
+    for (size_t t = 0; t < solution.k; ++t) {
+      block.residuals(solution, t, residuals);
+      double* column = out + t * table.rows();
+      for (size_t i = 0, row = block.first; i < block.rows; ++i, ++row) {
+        const double residual = residuals[i];
+        column[row] = present[row] != 0 ? residual : 0;
+      }
+    }
+  };
+  each_block(table, workers, {1, real(solution.k) * (20 + 4 * real(solution.p)), visit});
 }
 
 Reweighting::Reweighting(const Matrix& X, const Column& y, const Options& options)
@@ -52,43 +78,29 @@ Reweighting::Reweighting(const Matrix& X, const Column& y, const Options& option
           .intercept = options.intercept, .rounding = rounding_.data(), .centred_rule = true});
 }
 
-double Reweighting::spread() const {
-  std::vector<double> sample;
-  const auto median = [&](auto value) {
-    sample.clear();
-    for (size_t i = 0; i < rows(); ++i) {
-      if (const double x = value(i); values_.counts[i] != 0 && !is_nan(x)) sample.push_back(x);
-    }
-    if (sample.empty()) return infinity;
-    const auto middle = sample.begin() + static_cast<std::ptrdiff_t>((sample.size() - 1) / 2);
-    std::ranges::nth_element(sample, middle);
-    return *middle;
+double Reweighting::spread() {
+  const auto typical = [&](auto value) {
+    return median(map_stretches(workers_, rows(), [&](size_t begin, size_t end) {
+      std::vector<double> part(end - begin);
+      for (size_t i = begin; i < end; ++i)
+        part[i - begin] = values_.counts[i] != 0 ? value(i) : not_a_number;
+      return median(std::move(part));
+    }));
   };
   const std::vector<double>& y = values_.response;
-  const double centre = solution_->intercept ? median([&](size_t i) { return y[i]; }) : 0;
-  return median([&](size_t i) {
+  const double centre = solution_->intercept ? typical([&](size_t i) { return y[i]; }) : 0;
+  const double distance = typical([&](size_t i) {
     return y[i] == centre ? not_a_number : std::abs(y[i] - centre) * std::sqrt(values_.weights[i]);
   });
-}
-
-void Reweighting::write_residuals(const Solution& solution, const Table& table,
-                                  const double* present, std::vector<double>& out) {
-  const auto visit = [&](const RowBlock& block, RowTotals&) {
-    double* residuals = block.spare(0);
-    block.residuals(solution, 0, residuals);
-    for (size_t i = 0, row = block.first; i < block.rows; ++i, ++row) {
-      const double residual = residuals[i];
-      out[row] = present[row] != 0 ? residual : 0;
-    }
-  };
-  each_block(table, workers_, {1, 20, visit});
+  return is_nan(distance) ? infinity : distance;
 }
 
 double Reweighting::regress(const std::vector<double>& target, const std::vector<double>& weights,
                             std::vector<double>& left) {
   const Matrix X(kept_, rows());
   step_ = fitter_->fit(Table(X, Column(target), {.counts = weights}), workers_);
-  if (!left.empty()) write_residuals(*step_, Table(X, Column(target), {}), weights.data(), left);
+  if (!left.empty())
+    write_residuals(*step_, Table(X, Column(target), {}), weights.data(), left.data(), workers_);
   const bool centred = step_->values[Record::constant] > 0;
   return step_->values[step_->record().explained(0)] +
          (centred ? step_->weight() * square(step_->mean(step_->p)) : 0);
@@ -111,7 +123,12 @@ void Reweighting::advance(double share) {
 }
 
 void Reweighting::refresh() {
-  write_residuals(*solution_, table_, values_.counts.data(), values_.residuals);
+  write_residuals(*solution_, table_, values_.counts.data(), values_.residuals.data(), workers_);
+}
+
+void Reweighting::restart(const Solution& from) {
+  solution_->values = from.values;
+  refresh();
 }
 
 RobustFit Reweighting::finish(const Outcome& outcome) {

@@ -5,6 +5,7 @@
 
 #include "fitter.hpp"
 #include "gramfit/noise.hpp"
+#include "stretches.hpp"
 
 namespace gramfit::detail {
 
@@ -16,6 +17,10 @@ struct RowValues {
 /// The residuals of a fit's first target. Throws Error if these are not its rows.
 RowValues row_values(const Solution& solution, const Table& table, Workers& workers);
 
+/// Writes a column of residuals for each target, 0 where `present` is. `out` may be the table's y.
+void write_residuals(const Solution& solution, const Table& table, const double* present,
+                     double* out, Workers& workers);
+
 /// What the fits by iterated weighted least squares share. It starts from least squares and
 /// leaves out the columns that are aliased there.
 class Reweighting {
@@ -23,10 +28,12 @@ class Reweighting {
   Reweighting(const Matrix& X, const Column& y, const Options& options);
 
   const Solution& start() const { return *solution_; }
+  double nobs() const { return solution_->values[Record::nobs]; }
   size_t rows() const { return table_.rows(); }
-  /// The median distance of y from its median, ties left out: a yardstick for convergence that one
-  /// wild value cannot stretch.
-  double spread() const;
+  /// About the median distance of y from its median, ties left out: a yardstick for convergence
+  /// that one wild value cannot stretch.
+  double spread();
+  Workers& workers() { return workers_; }
   RowValues& values() { return values_; }
 
   /// Regresses `target` on X under `weights`, and writes what is left of it unless `left` is empty.
@@ -37,6 +44,8 @@ class Reweighting {
   void advance(double share);
   /// Recomputes the residuals from the parameters.
   void refresh();
+  /// Goes back to the parameters of an earlier copy of `start()`.
+  void restart(const Solution& from);
 
   struct Outcome {
     double scale, df, log_likelihood;
@@ -46,9 +55,6 @@ class Reweighting {
   RobustFit finish(const Outcome& outcome);
 
  private:
-  void write_residuals(const Solution& solution, const Table& table, const double* present,
-                       std::vector<double>& out);
-
   Table table_;
   Workers workers_;
   std::shared_ptr<Solution> solution_, step_;

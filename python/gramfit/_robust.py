@@ -69,7 +69,8 @@ def fit_student_t(
 ) -> RobustFit:
     """Fits one target under Student's t noise, estimating `df` unless it is given.
 
-    Raises `ConvergenceError` if no maximum is reached.
+    An estimated `df` stays at least twice rank / (nobs - rank), under which the likelihood is
+    unbounded. Raises `ConvergenceError` if no maximum is reached.
     """
     rows = prepare(X, y, weights, counts, missing, threads)
     labels = labels_of(X, rows)
