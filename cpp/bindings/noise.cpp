@@ -20,14 +20,19 @@ void bind_noise(py::module_& module) {
   module.def("noise_statistics", [](const Fit& fit, const py::tuple& given) {
     Rows rows(given);
     NoiseStatistics s =
-        rows.run([&] { return noise_statistics(fit, rows.X, rows.target(), rows.options); }, 5);
+        rows.run([&] { return noise_statistics(fit, rows.X, rows.target(), rows.options); }, 1000);
     return py::dict(
         "skewness"_a = s.skewness, "kurtosis"_a = s.kurtosis, "jarque_bera"_a = s.jarque_bera,
-        "breusch_pagan"_a = s.breusch_pagan, "breusch_pagan_df"_a = s.breusch_pagan_df,
-        "variance_spread"_a = s.variance_spread, "autocorrelation"_a = s.autocorrelation,
-        "durbin_watson"_a = s.durbin_watson, "binary"_a = s.binary,
-        "response_skewness"_a = s.response_skewness, "log_response_aic"_a = s.log_response_aic,
-        "fitted"_a = frozen(std::move(s.fitted)), "residuals"_a = frozen(std::move(s.residuals)));
+        "normality_p_value"_a = s.normality_p_value, "breusch_pagan"_a = s.breusch_pagan,
+        "variance_p_value"_a = s.variance_p_value, "variance_spread"_a = s.variance_spread,
+        "autocorrelation"_a = s.autocorrelation, "durbin_watson"_a = s.durbin_watson,
+        "serial_p_value"_a = s.serial_p_value,
+        "expected_autocorrelation"_a = s.expected_autocorrelation, "binary"_a = s.binary,
+        "tallied"_a = s.tallied, "response_skewness"_a = s.response_skewness,
+        "log_response_aic"_a = s.log_response_aic,
+        "log_response_p_value"_a = s.log_response_p_value, "nobs"_a = s.nobs, "sigma"_a = s.sigma,
+        "aic"_a = s.aic, "fitted"_a = frozen(std::move(s.fitted)),
+        "residuals"_a = frozen(std::move(s.residuals)), "counts"_a = frozen(std::move(s.counts)));
   });
 }
 

@@ -7,12 +7,12 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gramfit import _distributions, _gramfit
-from gramfit._gramfit import Statistic
+from gramfit import _gramfit
 from gramfit._summary import format_p
 from gramfit._types import Array, Rows
 
-# A finding must be both unlikely by chance and large enough to matter.
+# A finding must be both unlikely by chance and large enough to matter. There are four tests,
+# so Gaussian noise gives some finding on at most four times this share of samples.
 _CHANCE = 0.002
 _SKEWNESS, _KURTOSIS = 0.3, 0.5
 _VARIANCE_SPREAD = 0.15
@@ -30,7 +30,7 @@ class NoiseCheck(NamedTuple):
     findings: tuple[str, ...]
     """A sentence or two for each way in which the premise fails; empty if it holds."""
     aic: dict[str, float]
-    """Of each law of noise; NaN if its fit did not converge."""
+    """Of each law of noise, without rows of leverage 1; NaN if its fit did not converge."""
     skewness: float
     kurtosis: float
     """Excess: 0 for a Gaussian."""
@@ -49,7 +49,7 @@ class NoiseCheck(NamedTuple):
     """The degrees of freedom of Student's t."""
     fitted: Array
     residuals: Array
-    """Times the roots of the weights."""
+    """Times the roots of the weights. NaN for a row that is missing, absent or of leverage 1."""
 
     def __repr__(self) -> str:
         laws = ", ".join(f"{law} {value:.1f}" for law, value in self.aic.items())
@@ -61,6 +61,10 @@ class NoiseCheck(NamedTuple):
             f"  Serial correlation, in this order of the rows: {self.autocorrelation:.2f}, "
             f"Durbin-Watson {self.durbin_watson:.2f}, p: {format_p(self.serial_p_value)}",
         ]
+        if self.best == "gaussian" and any(
+            value < self.aic["gaussian"] - _LEAST_GAIN for value in self.aic.values()
+        ):
+            lines.insert(1, "  Another law has a lower AIC, but the tails are not clearly heavier.")
         for finding in self.findings or ["Nothing found is large enough to matter."]:
             lines.append(textwrap.fill(finding, 96, initial_indent="- ", subsequent_indent="  "))
         return "\n".join(lines)
@@ -75,9 +79,9 @@ class NoiseCheck(NamedTuple):
 def check_noise(fit: _gramfit.Fit, rows: Rows) -> NoiseCheck:
     rows = (*rows[:4], fit.dropped() > 0, rows[5])
     found = _gramfit.noise_statistics(fit, rows)
-    nobs = fit.nobs()
-    aic = {"gaussian": fit.statistic(Statistic.aic, 0)} | dict.fromkeys(_LAWS, math.nan)
-    scales = aic | {"gaussian": fit.statistic(Statistic.sigma, 0)}
+    rows = (*rows[:3], found["counts"], *rows[4:])
+    aic = {"gaussian": found["aic"]} | dict.fromkeys(_LAWS, math.nan)
+    scales = aic | {"gaussian": found["sigma"]}
     df = math.nan
     for law in _LAWS:
         try:
@@ -90,56 +94,53 @@ def check_noise(fit: _gramfit.Fit, rows: Rows) -> NoiseCheck:
             continue  # Reported among the findings.
         aic[law], scales[law] = robust.aic(), robust.scale()
 
-    margin = max(_LEAST_GAIN, _GAIN_PER_ROW * nobs)
-    rivals = [law for law in _LAWS if aic[law] < aic["gaussian"] - margin]
-    shared = {name: found[name] for name in NoiseCheck._fields if name in found}
-    check = NoiseCheck(
-        best=min(rivals, key=aic.__getitem__, default="gaussian"),
-        findings=(),
-        aic=aic,
-        normality_p_value=float(_distributions.chi2_tail(found["jarque_bera"], 2)),
-        variance_p_value=float(
-            _distributions.chi2_tail(found["breusch_pagan"], found["breusch_pagan_df"])
-        ),
-        serial_p_value=float(_distributions.chi2_tail(nobs * found["autocorrelation"] ** 2, 1)),
-        scales=scales,
-        df=df,
-        **shared,
-    )
-    return check._replace(findings=tuple(_findings(check, found, margin, nobs)))
+    # A robust fit can pass through as many rows as it has parameters, which flatters its AIC
+    # whatever the noise. So the residuals must show heavy tails too.
+    heavy = found["normality_p_value"] < _CHANCE and found["kurtosis"] > _KURTOSIS
+    margin = max(_LEAST_GAIN, _GAIN_PER_ROW * found["nobs"])
+    rivals = [law for law in _LAWS if heavy and aic[law] < aic["gaussian"] - margin]
+    best = min(rivals, key=aic.__getitem__, default="gaussian")
+    fields = found | {"best": best, "findings": (), "aic": aic, "scales": scales, "df": df}
+    check = NoiseCheck(*(fields[name] for name in NoiseCheck._fields))
+    return check._replace(findings=tuple(_findings(check, found, margin)))
 
 
-def _findings(c: NoiseCheck, found: dict[str, Any], margin: float, nobs: float) -> Iterator[str]:
+def _findings(c: NoiseCheck, found: dict[str, Any], margin: float) -> Iterator[str]:
     if found["binary"]:
         yield (
             "y takes only two values, so no continuous noise describes it. Use a classifier, such "
             'as logistic regression; if you keep this fit, pass cov="HC3".'
         )
     else:
-        yield from _shape_findings(c, found["response_skewness"], margin)
+        yield from _shape_findings(c, found, margin)
     if c.variance_p_value < _CHANCE and found["variance_spread"] > _VARIANCE_SPREAD:
         yield (
             "The variance of the noise is unequal: it changes with X "
             f"(p: {format_p(c.variance_p_value)}), so the usual standard errors mislead. "
             'Try gf.fit(X, y, cov="HC3"), or pass weights.'
         )
-    if c.serial_p_value < _CHANCE and abs(c.autocorrelation) > _AUTOCORRELATION:
-        lags = int(4 * (nobs / 100) ** (2 / 9))
+    expected = found["expected_autocorrelation"]
+    effect = min(abs(c.autocorrelation), abs(c.autocorrelation - expected))
+    # Tallying equal observations loses the order in which they came.
+    if c.serial_p_value < _CHANCE and effect > _AUTOCORRELATION and not found["tallied"]:
+        lags = int(4 * (found["nobs"] / 100) ** (2 / 9))
         yield (
-            f"Neighbouring residuals show serial correlation ({c.autocorrelation:.2f}). This "
+            f"Neighbouring residuals show serial correlation ({c.autocorrelation:.2f}, where "
+            f"independent noise would give {expected:z.2f}). This "
             "depends on the order of the rows: if it is that of time, try "
             f'gf.fit(X, y, cov="HAC", lags={lags}); if they are sorted by group, cov="cluster"; '
             "if the order means nothing, ignore this."
         )
     for law, name in _LAWS.items():
-        if math.isnan(c.aic[law]):
+        if math.isnan(c.aic[law]) and c.normality_p_value < _CHANCE:
             yield f"The fit under {name} noise did not converge, so that law was not compared."
 
 
-def _shape_findings(c: NoiseCheck, response_skewness: float, margin: float) -> Iterator[str]:
+def _shape_findings(c: NoiseCheck, found: dict[str, Any], margin: float) -> Iterator[str]:
     abnormal = c.normality_p_value < _CHANCE
     log_gain = c.aic["gaussian"] - c.log_response_aic
-    if log_gain > margin and response_skewness > _SKEWNESS:
+    log_is_better = found["log_response_p_value"] < _CHANCE and log_gain > margin
+    if log_is_better and found["response_skewness"] > _SKEWNESS:
         yield (
             f"y is positive and skewed, and a model of log y is better by {log_gain:.0f} in AIC, "
             "the Jacobian included. Try gf.fit(X, np.log(y))."

@@ -26,7 +26,8 @@ class GRAMFIT_API RobustFit : public Estimate {
   double bic() const;
 };
 
-/// Without `df`, it is estimated, up to 1e6, where the law is as good as Gaussian.
+/// Without `df`, it is estimated: up to 1e6, where the law is as good as Gaussian, and down to
+/// twice the value under which the likelihood is unbounded, rank / (nobs - rank) for distinct rows.
 /// Throws ConvergenceError if no maximum is reached.
 GRAMFIT_API RobustFit fit_student_t(const Matrix& X, const Column& y,
                                     std::optional<double> df = std::nullopt,
@@ -36,22 +37,33 @@ GRAMFIT_API RobustFit fit_student_t(const Matrix& X, const Column& y,
 GRAMFIT_API RobustFit fit_laplace(const Matrix& X, const Column& y, const Options& options = {});
 
 /// Of the residuals times the roots of their weights. NaN stands for "does not apply".
+///
+/// A row of leverage 1 shows nothing of the noise, so all here is that of a fit without such rows.
+/// Each p-value is the chance of so extreme a statistic under Gaussian noise, given X, the weights
+/// and the counts. docs/model.md says how it is found.
 struct NoiseStatistics {
   double skewness = 0;
-  double kurtosis = 0;     ///< Excess: 0 for a Gaussian.
-  double jarque_bera = 0;  ///< Chi-squared on 2 degrees of freedom.
+  double kurtosis = 0;  ///< Excess: 0 for a Gaussian.
+  double jarque_bera = 0, normality_p_value = 0;
   /// Koenker's Breusch-Pagan statistic: nobs times the R^2 of the squared residuals on X.
-  double breusch_pagan = 0, breusch_pagan_df = 0;
+  double breusch_pagan = 0, breusch_pagan_df = 0, variance_p_value = 0;
   /// The deviation of the variance that X predicts, beyond chance, relative to its mean.
   double variance_spread = 0;
-  /// Between neighbouring rows, so they depend on the rows' order.
-  double autocorrelation = 0, durbin_watson = 0;
+  /// Between neighbouring rows, whatever their counts, so they depend on the rows' order.
+  double autocorrelation = 0, durbin_watson = 0, serial_p_value = 0;
+  /// What fitting X leaves in the residuals of independent noise.
+  double expected_autocorrelation = 0;
   bool binary = false;  ///< y takes two values.
+  /// The counts fall as the residuals grow, as they do where equal observations were tallied.
+  bool tallied = false;
   double response_skewness = 0;
-  /// The AIC of a Gaussian fit to log y, with the Jacobian, so comparable with the fit's own.
-  double log_response_aic = 0;
-  /// For each row; NaN if it is missing or absent.
+  /// The AIC of a Gaussian fit to log y, with the Jacobian, so comparable with `aic`.
+  double log_response_aic = 0, log_response_p_value = 0;
+  double nobs = 0, sigma = 0, aic = 0;  ///< Of the Gaussian fit to the rows that were checked.
+  /// For each row; NaN if it is missing, absent or of leverage 1.
   std::vector<double> fitted, residuals;
+  /// For each row; 0 for those. Pass them to a robust fit whose AIC is to be compared with `aic`.
+  std::vector<double> counts;
 };
 
 /// X, y, the weights and the counts must be those of the fit, which must have one target.
