@@ -14,6 +14,7 @@
 #include <functional>
 #include <queue>
 
+#include "gaussian.hpp"
 #include "message.hpp"
 #include "reweighting.hpp"
 
@@ -24,8 +25,9 @@ using namespace detail;
 namespace {
 
 constexpr double least_df = 0.05, most_df = 1e6, first_df = 8;
-/// A free df stays this many times above the bound, towards which the best scale falls to 0.
-constexpr double clearance = 2;
+/// A free df stays this many times above the bound, towards which the best scale falls to 0. At
+/// twice the bound, the scale and the standard errors can still be a tenth of the truth.
+constexpr double clearance = 5;
 /// If ties put more than this share of the other observations on the fit, they are not noise.
 constexpr double most_tied = 0.75;
 /// Reweighting falls short of Newton's step by (v + 1) / (v + 3) on average, so its step is
@@ -177,19 +179,27 @@ RobustFit fit_student_t(const Matrix& X, const Column& y, std::optional<double> 
   if (rss == 0 || untied == 0)
     return problem.finish({0, df.value_or(most_df), infinity, estimated, 0});
 
+  const double sigma = std::sqrt(rss / nobs);
+  const double gaussian = Gaussian({sigma}).log_likelihood(nobs, 0, rss);
   double bound = nobs / untied - 1;
   while (true) {
     const double least = df.value_or(std::max(least_df, clearance * bound));
     const Range range{least, df.value_or(std::max(most_df, least))};
-    Surface here(problem, std::sqrt(rss / nobs), range.nearest(first_df));
-    if (climb(problem, here, range)) {
+    Surface here(problem, sigma, range.nearest(first_df));
+    bool reached = climb(problem, here, range);
+    if (reached && !df && here.value < gaussian && here.df < range.most / 2) {
+      problem.restart(start);  // That was a lesser peak than the one at the Gaussian end.
+      here = Surface(problem, sigma, range.most);
+      reached = climb(problem, here, range);
+    }
+    if (reached) {
       return problem.finish({here.scale, here.df, here.value + start.values[Record::log_weight] / 2,
                              estimated, square(here.scale) * (here.df + 3) / (here.df + 1)});
     }
-    if (df && *df < clearance * bound) {
+    if (df && *df <= bound) {
       throw ConvergenceError(message(
           "the Student t fit did not converge: with ", start.values[Record::rank],
-          " parameters for ", nobs, " observations the likelihood has no maximum for df under ",
+          " parameters for ", nobs, " observations the likelihood has no maximum for df up to ",
           bound, "; give a df of ", clearance * bound, " or more, or leave df to be estimated"));
     }
     bound = std::max(least, nobs / here.missed - 1);

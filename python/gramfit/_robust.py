@@ -69,7 +69,7 @@ def fit_student_t(
 ) -> RobustFit:
     """Fits one target under Student's t noise, estimating `df` unless it is given.
 
-    An estimated `df` stays at least twice rank / (nobs - rank), under which the likelihood is
+    An estimated `df` stays at least five times rank / (nobs - rank), under which the likelihood is
     unbounded. Raises `ConvergenceError` if no maximum is reached.
     """
     rows = prepare(X, y, weights, counts, missing, threads)
