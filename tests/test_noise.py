@@ -9,6 +9,7 @@ from scipy import optimize, stats
 from statsmodels.stats.diagnostic import het_breuschpagan
 
 import gramfit as gf
+from noise_designs import dummies
 
 
 @pytest.mark.parametrize("df", [None, 1, 5.5, 300])
@@ -25,6 +26,35 @@ def test_student_t_is_at_the_maximum(df, data, rng):
     assert_allclose(fit.log_likelihood, -loss(point), 1e-12)
     assert optimize.minimize(loss, point + 0.05).fun >= loss(point) - 1e-9
     assert_allclose(fit.aic, 2 * (5 + (df is None)) - 2 * fit.log_likelihood)
+
+
+@pytest.mark.parametrize(("n", "p"), [(5, 1), (10, 2), (10, 8), (30, 10), (100, 20), (150, 50)])
+@pytest.mark.parametrize("kind", ["gaussian", "t3", "weights", "counts", "dummies"])
+def test_a_free_df_stays_where_the_likelihood_is_bounded(n, p, kind, rng):
+    for _ in range(1 + 300 // n):
+        X = dummies(np.arange(n) % (p + 1)) if kind == "dummies" else rng.normal(size=(n, p))
+        y = rng.normal(size=n) if kind == "gaussian" else rng.standard_t(3, n)
+        options = {kind: rng.uniform(0.2, 5, n)} if kind in ("weights", "counts") else {}
+        fit = gf.fit_student_t(X, y, **options)
+        counts, weights = options.get("counts", np.ones(n)), options.get("weights", 1)
+        touched = np.sort(counts)[-p - 1 :].sum()
+        assert fit.df > 4.99 * touched / (counts.sum() - touched)
+        densities = stats.t.logpdf(y, fit.df, fit.predict(X), fit.scale / np.sqrt(weights))
+        assert_allclose(fit.log_likelihood, counts @ densities, 1e-7, 1e-7)
+        assert fit.log_likelihood > gf.fit(X, y, **options).log_likelihood - 1e-3
+
+
+def test_ties_raise_the_least_df(data):
+    X, y = data
+    y[:100] = X[:100] @ [1, 2, 3]
+    assert gf.fit_student_t(X, y).df > 1  # The bound, with half of the rows on a plane.
+
+
+@pytest.mark.parametrize("df", [0.3, 1])
+def test_a_given_df_without_a_maximum_is_refused(df, rng):
+    X, y = rng.normal(size=(10, 4)), rng.normal(size=10)
+    with pytest.raises(gf.ConvergenceError, match="unless df exceeds 1;"):
+        gf.fit_student_t(X, y, df=df)
 
 
 def test_student_t_of_light_tails_is_the_gaussian_fit(data, rng):

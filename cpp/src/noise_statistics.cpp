@@ -2,6 +2,7 @@
 // others, and find how unusual that summary is for their design.
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "leverage.hpp"
 #include "message.hpp"
@@ -146,8 +147,26 @@ Extent extent_of(const RowValues& rows, const std::vector<double>& leverage, dou
   return {present, 1 / squares, crowding};
 }
 
-void require_noise(bool noisy) {
-  if (!noisy) fail("the fit is exact, so there is no noise to check");
+/// The fit without the rows of leverage 1, whose counts become 0. Nothing if there are none, or if
+/// no noise would be left: a row of leverage just short of 1 takes a degree of freedom with it.
+std::optional<Fit> without_unit_leverage(const Fit& fit, const Design& design, const Column& y,
+                                         const std::vector<double>& leverage, RowValues& rows,
+                                         Workers& workers) {
+  const double most = 1 - std::max(unit_leverage_tolerance(fit.solution()), least_slack);
+  const auto [left_out, left] = sum_rows(workers, design.rows(), [&](size_t i) {
+    return leverage[i] < most ? std::array{0.0, rows.counts[i]} : std::array{1.0, 0.0};
+  });
+  if (left_out == 0 || left == 0) return std::nullopt;
+  std::vector<double> counts;
+  grow(workers, counts, design.rows());
+  each_row(workers, counts.size(),
+           [&](size_t i) { counts[i] = leverage[i] < most ? rows.counts[i] : 0; });
+  Fit rest = Design{design.X, design.weights, counts, design.options}.fit(y);
+  if (rest.rss() == 0) return std::nullopt;
+  each_row(workers, counts.size(), [&](size_t i) {
+    if (counts[i] == 0) rows.counts[i] = rows.response[i] = 0;
+  });
+  return rest;
 }
 
 }  // namespace
@@ -156,7 +175,7 @@ NoiseStatistics noise_statistics(const Fit& given, const Matrix& X, const Column
                                  const Options& given_options) {
   if (given.targets() != 1)
     fail("the noise is checked for one target at a time; fit that target alone");
-  require_noise(given.rss() != 0);
+  if (given.rss() == 0) fail("the fit is exact, so there is no noise to check");
   Table table(X, y, given_options);
   if (given.dropped() > 0) table.drop_missing();
   check_widths(given.solution(), table);
@@ -170,20 +189,11 @@ NoiseStatistics noise_statistics(const Fit& given, const Matrix& X, const Column
   out.binary = is_binary(rows, workers);
 
   Fit fit = given;
-  Leverages leverage;
-  while (true) {
-    leverage = leverages(fit.solution(), table, rows, workers);
-    const double most = 1 - std::max(unit_leverage_tolerance(fit.solution()), least_slack);
-    const auto [left_out, left] = sum_rows(workers, n, [&](size_t i) {
-      if (leverage.of_rows[i] < most) return std::array{0.0, rows.counts[i]};
-      rows.counts[i] = rows.response[i] = 0;
-      return std::array{1.0, 0.0};
-    });
-    if (left_out == 0) break;
-    require_noise(left > 0);
-    fit = design.fit(y);
-    require_noise(fit.rss() != 0);
+  Leverages leverage = leverages(fit.solution(), table, rows, workers);
+  while (const auto rest = without_unit_leverage(fit, design, y, leverage.of_rows, rows, workers)) {
+    fit = *rest;
     write_residuals(fit.solution(), table, rows.counts.data(), rows.residuals.data(), workers);
+    leverage = leverages(fit.solution(), table, rows, workers);
   }
   out.nobs = fit.nobs();
   out.sigma = fit.sigma();

@@ -180,8 +180,14 @@ RobustFit fit_student_t(const Matrix& X, const Column& y, std::optional<double> 
     return problem.finish({0, df.value_or(most_df), infinity, estimated, 0});
 
   const double sigma = std::sqrt(rss / nobs);
-  const double gaussian = Gaussian({sigma}).log_likelihood(nobs, 0, rss);
+  const double gaussian = Gaussian(Sigma{sigma}).log_likelihood(nobs, 0, rss);
   double bound = nobs / untied - 1;
+  if (df && *df <= bound * (1 + 1e-9)) {
+    throw ConvergenceError(message(
+        "the Student t fit cannot converge: with ", start.values[Record::rank], " parameters for ",
+        nobs, " observations the likelihood has no maximum unless df exceeds ", bound,
+        "; give a df several times that, or leave df to be estimated"));
+  }
   while (true) {
     const double least = df.value_or(std::max(least_df, clearance * bound));
     const Range range{least, df.value_or(std::max(most_df, least))};
@@ -195,12 +201,6 @@ RobustFit fit_student_t(const Matrix& X, const Column& y, std::optional<double> 
     if (reached) {
       return problem.finish({here.scale, here.df, here.value + start.values[Record::log_weight] / 2,
                              estimated, square(here.scale) * (here.df + 3) / (here.df + 1)});
-    }
-    if (df && *df <= bound) {
-      throw ConvergenceError(message(
-          "the Student t fit did not converge: with ", start.values[Record::rank],
-          " parameters for ", nobs, " observations the likelihood has no maximum for df up to ",
-          bound, "; give a df of ", clearance * bound, " or more, or leave df to be estimated"));
     }
     bound = std::max(least, nobs / here.missed - 1);
     if (df || !(here.missed >= (1 - most_tied) * untied) || least >= most_df) {

@@ -50,6 +50,8 @@ class NoiseCheck(NamedTuple):
     fitted: Array
     residuals: Array
     """Times the roots of the weights. NaN for a row that is missing, absent or of leverage 1."""
+    counts: Array
+    """How often each row was counted: 0 for those."""
 
     def __repr__(self) -> str:
         laws = ", ".join(f"{law} {value:.1f}" for law, value in self.aic.items())
@@ -73,7 +75,7 @@ class NoiseCheck(NamedTuple):
         """A matplotlib figure: residuals against fitted values, a Q-Q plot and a histogram."""
         from gramfit._plots import plot_noise
 
-        return plot_noise(self.fitted, self.residuals, self.scales, self.df)
+        return plot_noise(self.fitted, self.residuals, self.counts, self.scales, self.df)
 
 
 def check_noise(fit: _gramfit.Fit, rows: Rows) -> NoiseCheck:

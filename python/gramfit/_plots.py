@@ -14,11 +14,15 @@ _MOST_POINTS = 5000
 _DOTS = {"s": 9, "alpha": 0.5, "linewidths": 0, "color": "#33608c"}
 
 
-def plot_noise(fitted: Array, residuals: Array, scales: dict[str, float], df: float) -> Any:
+def plot_noise(
+    fitted: Array, residuals: Array, counts: Array, scales: dict[str, float], df: float
+) -> Any:
     pyplot = require("matplotlib.pyplot", "plot")
     present = ~np.isnan(residuals)
     fitted, residuals = fitted[present], residuals[present]
+    shares = counts[present] / counts.sum()
     order = np.argsort(residuals)
+    below = np.cumsum(shares[order]) - shares[order] / 2
     # Evenly spaced ranks, and every one of the extremes, which are what the eye looks for.
     count = len(order)
     ends = np.arange(min(count, 200))
@@ -33,15 +37,15 @@ def plot_noise(fitted: Array, residuals: Array, scales: dict[str, float], df: fl
     spread.axhline(0, color="black", linewidth=0.8)
     spread.set(title="Residuals against fitted values", xlabel="Fitted value", ylabel="Residual")
 
-    expected = stats.norm.ppf((ranks + 0.5) / count)
+    expected = stats.norm.ppf(below[ranks])
     quantiles.scatter(expected, residuals[shown] / scales["gaussian"], **_DOTS)
     quantiles.axline((0, 0), slope=1, color="black", linewidth=0.8)
     quantiles.set(title="Normal Q-Q", xlabel="Gaussian quantile", ylabel="Residual / sigma")
 
-    reach = 1.2 * np.quantile(np.abs(residuals), 0.99)
+    reach = 1.2 * np.abs(np.interp([0.005, 0.995], below, residuals[order])).max()
     bins = int(np.clip(2 * np.sqrt(count), 10, 80))
-    heights, edges = np.histogram(residuals, bins, (-reach, reach))
-    density.stairs(heights / count / np.diff(edges), edges, fill=True, color="#c9d3dd")
+    heights, edges = np.histogram(residuals, bins, (-reach, reach), weights=shares)
+    density.stairs(heights / np.diff(edges), edges, fill=True, color="#c9d3dd")
     grid = np.linspace(-reach, reach, 401)
     curves = {
         "Gaussian": stats.norm.pdf(grid, scale=scales["gaussian"]),

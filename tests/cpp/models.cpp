@@ -1,4 +1,5 @@
 // Everything beyond the plain fit, each against another way to the same number.
+#include <algorithm>
 #include <array>
 #include <numeric>
 
@@ -46,6 +47,35 @@ TEST(the_prior_and_the_robust_fits) {
   CHECK(close(fit_student_t(s.X(), s.y).params(), gaussian.params(), 1e-3));
   CHECK(
       close(noise_statistics(gaussian, s.X(), s.y).kurtosis, -1.2, 0.1));  // The noise is uniform.
+}
+
+TEST(the_noise_check_knows_what_the_design_forces) {
+  // Ten pairs, each with its own mean, and one row alone.
+  constexpr size_t n = 21, p = 10;
+  const Sample s(n, 1);
+  std::vector<double> dummies(n * p);
+  for (size_t i = 0; i + 1 < n; ++i) dummies[i * p + i / 2] = 1;
+  const Matrix X = row_major(dummies.data(), n, p);
+  const NoiseStatistics found = noise_statistics(fit(X, s.y), X, s.y);
+  CHECK(found.nobs == 20 && !is_number(found.residuals[20]));
+  CHECK(close(found.breusch_pagan, 20) && found.variance_p_value == 1);
+  CHECK(close(found.expected_autocorrelation, -0.5, 0.1));
+  CHECK(fit_student_t(X, s.y).df() > 11.0 / 10);
+}
+
+TEST(noise_models_have_the_same_bits_on_any_number_of_threads) {
+  const Sample s(40'000, 2);
+  // A few rows outweigh the others, so the p-values come from draws.
+  std::vector<double> counts(s.n, 1);
+  std::fill_n(counts.begin(), 100, 1000);
+  const auto results = [&](unsigned threads) {
+    const Options options{.counts = counts, .threads = threads};
+    const NoiseStatistics found = noise_statistics(fit(s.X(), s.y, options), s.X(), s.y, options);
+    return std::array{found.kurtosis, found.variance_p_value, found.expected_autocorrelation,
+                      fit_student_t(s.X(), s.y, 4, options).scale(),
+                      fit_laplace(s.X(), s.y, options).intercept()};
+  };
+  CHECK(results(1) == results(3));
 }
 
 TEST(groups_stacks_and_windows_are_single_fits) {

@@ -27,8 +27,8 @@ class GRAMFIT_API RobustFit : public Estimate {
 };
 
 /// Without `df`, it is estimated: up to 1e6, where the law is as good as Gaussian, and down to
-/// five times the value under which the likelihood is unbounded, rank / (nobs - rank) for distinct rows.
-/// Throws ConvergenceError if no maximum is reached.
+/// five times the value under which the likelihood is unbounded, rank / (nobs - rank) for distinct
+/// rows. Throws ConvergenceError if no maximum is reached.
 GRAMFIT_API RobustFit fit_student_t(const Matrix& X, const Column& y,
                                     std::optional<double> df = std::nullopt,
                                     const Options& options = {});
