@@ -103,7 +103,7 @@ def check_noise(fit: _gramfit.Fit, rows: Rows) -> NoiseCheck:
     rivals = [law for law in _LAWS if heavy and aic[law] < aic["gaussian"] - margin]
     best = min(rivals, key=aic.__getitem__, default="gaussian")
     fields = found | {"best": best, "findings": (), "aic": aic, "scales": scales, "df": df}
-    check = NoiseCheck(*(fields[name] for name in NoiseCheck._fields))
+    check = NoiseCheck._make(fields[name] for name in NoiseCheck._fields)
     return check._replace(findings=tuple(_findings(check, found, margin)))
 
 
