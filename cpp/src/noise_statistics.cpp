@@ -171,34 +171,35 @@ std::optional<Fit> without_unit_leverage(const Fit& fit, const Design& design, c
 
 }  // namespace
 
-NoiseStatistics noise_statistics(const Fit& given, const Matrix& X, const Column& y,
-                                 const Options& given_options) {
-  if (given.targets() != 1)
+NoiseStatistics noise_statistics(const Fit& fit, const Matrix& X, const Column& y,
+                                 const Options& options) {
+  if (fit.targets() != 1)
     fail("the noise is checked for one target at a time; fit that target alone");
-  if (given.rss() == 0) fail("the fit is exact, so there is no noise to check");
-  Table table(X, y, given_options);
-  if (given.dropped() > 0) table.drop_missing();
-  check_widths(given.solution(), table);
-  Options options = given_options;
-  options.intercept = given.has_intercept();
+  if (fit.rss() == 0) fail("the fit is exact, so there is no noise to check");
+  Table table(X, y, options);
+  if (fit.dropped() > 0) table.drop_missing();
+  check_widths(fit.solution(), table);
+  Options model = options;
+  model.intercept = fit.has_intercept();
   Workers workers(options);
-  RowValues rows = row_values(given.solution(), table, workers);
-  const Design design{X, rows.weights, rows.counts, options};
+  RowValues rows = row_values(fit.solution(), table, workers);
+  const Design design{X, rows.weights, rows.counts, model};
   const size_t n = table.rows();
   NoiseStatistics out;
   out.binary = is_binary(rows, workers);
 
-  Fit fit = given;
-  Leverages leverage = leverages(fit.solution(), table, rows, workers);
-  while (const auto rest = without_unit_leverage(fit, design, y, leverage.of_rows, rows, workers)) {
-    fit = *rest;
-    write_residuals(fit.solution(), table, rows.counts.data(), rows.residuals.data(), workers);
-    leverage = leverages(fit.solution(), table, rows, workers);
+  Fit checked = fit;
+  Leverages leverage = leverages(checked.solution(), table, rows, workers);
+  while (const auto rest =
+             without_unit_leverage(checked, design, y, leverage.of_rows, rows, workers)) {
+    checked = *rest;
+    write_residuals(checked.solution(), table, rows.counts.data(), rows.residuals.data(), workers);
+    leverage = leverages(checked.solution(), table, rows, workers);
   }
-  out.nobs = fit.nobs();
-  out.sigma = fit.sigma();
-  out.aic = fit.aic();
-  out.tallied = are_tallies(fit, rows, leverage.of_rows, workers);
+  out.nobs = checked.nobs();
+  out.sigma = checked.sigma();
+  out.aic = checked.aic();
+  out.tallied = are_tallies(checked, rows, leverage.of_rows, workers);
   const Extent extent = extent_of(rows, leverage.of_rows, out.nobs, out.tallied, workers);
 
   grow(workers, out.fitted, n);
@@ -210,16 +211,17 @@ NoiseStatistics noise_statistics(const Fit& given, const Matrix& X, const Column
   });
   out.response_skewness = form_of(rows.response.data(), out.sigma, rows.counts, workers).skewness;
   out.log_response_aic = log_response_aics(design, rows.response, workers)[0];
-  const Observed observed{summarise(design, fit, rows.residuals, rows.response, workers)[0],
+  const Observed observed{summarise(design, checked, rows.residuals, rows.response, workers)[0],
                           out.aic - out.log_response_aic};
 
-  const double rank = real(fit.rank());
+  const double rank = real(checked.rank());
   Chances chances = limiting_chances(observed, out.nobs / extent.draws, extent.rows,
                                      -leverage.neighbours / (extent.rows - rank));
   if (!has_limiting_laws(extent.draws, extent.crowding, rank)) {
-    chances = out.tallied
-                  ? chances_of_tallies(observed, chances, fit, design, table, out.fitted, workers)
-                  : simulated_chances(observed, chances, design, fit, out.fitted, workers);
+    chances =
+        out.tallied
+            ? chances_of_tallies(observed, chances, checked, design, table, out.fitted, workers)
+            : simulated_chances(observed, chances, design, checked, out.fitted, workers);
   }
 
   out.skewness = observed.skewness;
