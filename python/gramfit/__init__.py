@@ -3,8 +3,9 @@
 from typing import Any
 
 from gramfit import _gramfit
+from gramfit._comparison import compare
 from gramfit._diagnostics import NoiseCheck
-from gramfit._fit import Fit, compare, fit
+from gramfit._fit import Fit, fit
 from gramfit._fits import Fits
 from gramfit._formula import FormulaFit, fit_formula
 from gramfit._gramfit import ConvergenceError

@@ -11,7 +11,7 @@ from gramfit._arrays import as_count, as_numbers
 from gramfit._diagnostics import NoiseCheck, check_noise
 from gramfit._estimate import Estimate, whole
 from gramfit._gramfit import Covariance, Statistic
-from gramfit._inference import Comparison, FTest, Influence
+from gramfit._inference import FTest, Influence
 from gramfit._inputs import prepare
 from gramfit._keys import Keys
 from gramfit._labels import ONE_TARGET, labels_of
@@ -169,20 +169,6 @@ def _check_covariance(cov: str, clusters: Data, lags: int | None) -> None:
             raise ValueError(f'cov="{kind}" and {name}= go together; pass both or neither')
     if lags is not None:
         as_count(lags, "lags", 0)
-
-
-def compare(small: Fit, large: Fit) -> Comparison:
-    """Likelihood-ratio and F tests of a model against a larger one that contains it.
-
-    Fits on different rows, weights or responses are refused.
-    """
-    if not (isinstance(small, Fit) and isinstance(large, Fit)):
-        raise TypeError("compare takes two results of fit; compare other models by their aic")
-    ratio, f, num, den, aic, bic = large._each(
-        lambda t: _gramfit.compare(small._core, large._core, t)
-    )
-    tails = _distributions.chi2_tail(ratio, num), _distributions.f_tail(f, num, den)
-    return Comparison(ratio, tails[0], f, tails[1], _degrees(num), _degrees(den), aic, bic)
 
 
 def _doubles(array: Array) -> Array:
