@@ -32,7 +32,8 @@ class GRAMFIT_API MapFit : public Estimate {
   std::vector<double> unit_cov() const;
 };
 
-/// Without `alpha`, it maximises the evidence, summed over the targets.
+/// Without `alpha`, it finds the global maximum of the evidence, summed over the targets. A target
+/// that is constant or fitted exactly has no finite maximum, so it is left out of the sum.
 /// Reads `intercept`, `threads` and `poll`.
 GRAMFIT_API MapFit fit_map(const Moments& moments, std::optional<double> alpha = std::nullopt,
                            const Options& options = {});
