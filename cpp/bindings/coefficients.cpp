@@ -1,0 +1,86 @@
+// Coefficients cross as an array of shape (2, targets, 1 + columns): the parameters, then their
+// low parts.
+#include <pybind11/stl.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "module.hpp"
+#include "views.hpp"
+
+namespace gramfit::bindings {
+namespace {
+
+using std::size_t;
+
+/// Runs a job whose cost is that of several solves.
+template <class Job>
+auto on_columns(size_t columns, size_t targets, Options options, Job job) {
+  constexpr double work_per_cube = 30;
+  const double work = work_per_cube * std::pow(columns, 3) * static_cast<double>(targets);
+  return run(work, options, [&] { return job(options); });
+}
+
+Doubles array_of(const Coefficients& coefficients) {
+  const size_t width = 1 + coefficients.columns;
+  Doubles array({size_t{2}, coefficients.params.size() / width, width});
+  std::ranges::copy(coefficients.low,
+                    std::ranges::copy(coefficients.params, array.mutable_data()).out);
+  return array;
+}
+
+Coefficients coefficients_of(const Doubles& array) {
+  if (array.ndim() != 3 || array.shape(0) != 2 || array.shape(2) == 0)
+    throw Error("coefficients must have the shape (2, targets, 1 + columns)");
+  const double *params = array.data(), *low = params + array.size() / 2;
+  return {static_cast<size_t>(array.shape(2)) - 1, {params, low}, {low, params + array.size()}};
+}
+
+/// A view of the same columns without their names, which `list` holds.
+Matrix unnamed(const Matrix& matrix, std::vector<Column>& list) {
+  if (matrix.cols() == 0 || matrix.column(0).name.empty()) return matrix;
+  for (size_t j = 0; j < matrix.cols(); ++j) list.emplace_back(matrix.column(j)).name = {};
+  return matrix.is_vector() ? Matrix(list.front()) : Matrix(list, matrix.rows());
+}
+
+/// scikit-learn has its own rules for names, so its estimators' moments carry none. The fit is
+/// made only if `intercept` is given.
+std::pair<std::optional<Fit>, Moments> unnamed_moments(const py::tuple& given,
+                                                       std::optional<bool> intercept) {
+  Rows rows(given, intercept.value_or(true));
+  std::vector<Column> columns, targets;
+  const Matrix X = unnamed(rows.X, columns), y = unnamed(rows.y, targets);
+  if (intercept) return rows.run([&] { return fit_with_moments(X, y, rows.options); });
+  return {std::nullopt, rows.run([&] { return moments(X, y, rows.options); })};
+}
+
+}  // namespace
+
+void bind_coefficients(py::module_& module) {
+  module.def("unnamed_moments", unnamed_moments);
+  module.def("centring", [](const Moments& moments) { return array_of(centring(moments)); });
+  module.def("least_norm", [](const Estimate& estimate, const Moments& moments, unsigned threads) {
+    return array_of(
+        on_columns(estimate.columns(), estimate.targets(), {.threads = threads},
+                   [&](const Options& options) { return least_norm(estimate, moments, options); }));
+  });
+  module.def("non_negative", [](const Moments& moments, const std::vector<double>& alphas,
+                                Intercept intercept, unsigned threads) {
+    return array_of(on_columns(
+        moments.columns(), moments.targets(), {.intercept = intercept, .threads = threads},
+        [&](const Options& options) { return non_negative(moments, alphas, options); }));
+  });
+  module.def("singular_values", [](const Moments& moments, Intercept intercept, unsigned threads) {
+    return on_columns(moments.columns(), 1, {.intercept = intercept, .threads = threads},
+                      [&](const Options& options) { return singular_values(moments, options); });
+  });
+  module.def("predict_from", [](const py::tuple& given, const Doubles& array) {
+    const Coefficients coefficients = coefficients_of(array);
+    Rows rows(given);
+    Doubles out({static_cast<py::ssize_t>(rows.X.rows()), array.shape(1)});
+    rows.run([&, values = writable(out)] { predict(rows.X, coefficients, values, rows.options); });
+    return out;
+  });
+}
+
+}  // namespace gramfit::bindings
