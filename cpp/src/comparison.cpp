@@ -3,7 +3,7 @@
 
 #include "gramfit/inference.hpp"
 #include "message.hpp"
-#include "solution.hpp"
+#include "traces.hpp"
 
 namespace gramfit {
 
@@ -11,10 +11,13 @@ using namespace detail;
 
 namespace {
 
+/// Two fits' sums over the same rows agree to this share: ten times the accuracy promise.
+constexpr double rounding = 1e-9;
+
 /// Compares what both fits know of their rows: the counts, the weights and y's first two moments.
 void require_same_data(const Solution& a, const Solution& b, size_t target) {
   const auto differ = [](double x, double y, double size) {
-    return !(std::abs(x - y) <= 1e-9 * size);
+    return !(std::abs(x - y) <= rounding * size);
   };
   const double nobs = a.values[Record::nobs];
   if (differ(nobs, b.values[Record::nobs], nobs)) {
@@ -39,6 +42,48 @@ void require_same_data(const Solution& a, const Solution& b, size_t target) {
   }
 }
 
+/// Fits on the same rows answer alike for the two vectors that both know: the ones and y. If the
+/// models are nested, what the large one explains of these beyond the small one is a matrix of
+/// cross products, with a rank of at most the number of columns that it adds.
+void require_room_for_nesting(const Fit& small, const Fit& large, size_t target) {
+  // Columns that are nested only to float32's rounding stay within this share of the squares.
+  constexpr double slack = 1e-6;
+  const Solution &a = small.solution(), &b = large.solution();
+  if (spans_ones(a) && !spans_ones(b)) {
+    fail("the small model has an intercept or a constant, which the large one lacks, so it is not ",
+         "nested in it; give the large model an intercept, or compare their aic");
+  }
+  const double rss = small.rss(target), gain = rss - large.rss(target);
+  if (gain < -rounding * large.rss(target))
+    fail("the small model fits better, so it is not nested in the large one; compare their aic");
+  if (spans_ones(a)) return;
+
+  double cancelled = 0;
+  const auto mean_residual = [&](const Fit& fit) {
+    const Solution& s = fit.solution();
+    double mean = s.mean(s.p + target);
+    for (size_t j = 0; !s.intercept && j < s.p; ++j) {
+      mean -= fit.coef(target)[j] * s.mean(j);
+      cancelled += std::abs(fit.coef(target)[j] * s.mean(j));
+    }
+    return s.intercept ? 0 : mean;
+  };
+  const double ones = ones_unexplained(a) - ones_unexplained(b);
+  const double across =
+      std::abs(mean_residual(small) - mean_residual(large)) * std::sqrt(a.weight());
+  const double error = slack * (std::sqrt(rss) + cancelled * std::sqrt(a.weight()));
+  const auto bound = [&](double sign) {
+    return std::sqrt(std::max(ones + sign * slack, 0.0)) *
+               std::sqrt(std::max(gain + sign * error * std::sqrt(rss), 0.0)) +
+           sign * error;
+  };
+  if (ones < -slack || across > bound(1) ||
+      (large.rank() == small.rank() + 1 && across < bound(-1))) {
+    fail("the means of the columns and of the residuals show that the small model is not nested ",
+         "in the large one; compare their aic");
+  }
+}
+
 }  // namespace
 
 Comparison compare(const Fit& small, const Fit& large, size_t target) {
@@ -54,8 +99,7 @@ Comparison compare(const Fit& small, const Fit& large, size_t target) {
     fail("the small fit has rank ", small.rank(), " and the large one ", large.rank(),
          "; pass first the model that is nested in the other, or compare their aic");
   }
-  if (gain < -1e-9 * rss)
-    fail("the small model fits better, so it is not nested in the large one; compare their aic");
+  require_room_for_nesting(small, large, target);
   const double extra = real(large.rank() - small.rank()), share = std::max(gain, 0.0) / rss;
   const double ratio = large.nobs() * std::log1p(share);
   return {ratio,

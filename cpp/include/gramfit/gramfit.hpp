@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gramfit/build_info.hpp"
+#include "gramfit/coefficients.hpp"
 #include "gramfit/error.hpp"
 #include "gramfit/estimate.hpp"
 #include "gramfit/fit.hpp"
@@ -9,6 +10,7 @@
 #include "gramfit/inference.hpp"
 #include "gramfit/likelihood.hpp"
 #include "gramfit/moments.hpp"
+#include "gramfit/nesting.hpp"
 #include "gramfit/noise.hpp"
 #include "gramfit/options.hpp"
 #include "gramfit/prior.hpp"
