@@ -66,4 +66,6 @@ PYBIND11_MODULE(_gramfit, module) {
   bind_noise(module);
   bind_fits(module);
   bind_shortcuts(module);
+  bind_coefficients(module);
+  bind_nesting(module);
 }
