@@ -2,21 +2,78 @@
 
 from __future__ import annotations
 
+import re
+
 from gramfit import _distributions, _gramfit
 from gramfit._fit import Fit
 from gramfit._inference import Comparison
 
+_LEVEL = re.compile(r"\[[^\]]*\]")
+"""Ends the name of a column from a term that has several: `C(k)[T.2]`, `bs(x, df=4)[1]`."""
+_VARIABLE = re.compile(r"`[^`]+`|(?<![\w.'\"])[^\W\d]\w*+(?![.\w]|\s*[(=](?!=))")
+"""A word that is not a function, a module, an attribute or a keyword argument."""
+_LINEAR = re.compile(r"I?(?:[\d.\s()+-]|\*(?=\s*[\d.])|(?<=[\d.])\s*\*|/(?=\s*[\d.])|v)*")
+"""Sums and constant multiples, once each variable has been replaced by "v"."""
 
-def compare(small: Fit, large: Fit) -> Comparison:
+
+def compare(small: Fit, large: Fit, *, assume_nested: bool = False) -> Comparison:
     """Likelihood-ratio and F tests of a model against a larger one that contains it.
 
-    Fits on different rows, weights or responses are refused.
+    Fits on different rows, weights or responses are refused, as are those whose numbers show that
+    they are not nested. Where both fits have names, each column of `small` must also be traced to
+    those of `large`. `assume_nested=True` vouches for the columns that cannot be.
     """
     if not (isinstance(small, Fit) and isinstance(large, Fit)):
         raise TypeError("compare takes two results of fit; compare other models by their aic")
-    ratio, f, num, den, aic, bic = large._each(
-        lambda t: _gramfit.compare(small._core, large._core, t)
-    )
+    untraced = None if assume_nested else _untraced(small, large)
+    try:
+        ratio, f, num, den, aic, bic = large._each(
+            lambda t: _gramfit.compare(small._core, large._core, t)
+        )
+    except ValueError as error:
+        if untraced and "nested" in str(error):
+            raise ValueError(f"{untraced}; {error}") from None
+        raise
+    if untraced:
+        raise ValueError(
+            f"{untraced}, so the models do not appear to be nested; add it to the large model, "
+            "compare their aic, or pass assume_nested=True if the large model's columns span it"
+        )
     tails = _distributions.chi2_tail(ratio, num), _distributions.f_tail(f, num, den)
     degrees = large.rank - small.rank, large.df_resid
     return Comparison(ratio, tails[0], f, tails[1], *degrees, aic, bic)
+
+
+def _untraced(small: Fit, large: Fit) -> str | None:
+    """Describes the first named column that neither its numbers nor its name trace to `large`."""
+    names, others = small._labels.columns, large._labels.columns
+    if not (names and others):
+        return None
+    for j in _gramfit.columns_not_shown_nested(small._core, large._core):
+        if names[j] in others:
+            return f"column {names[j]!r} has other values in the small model than in the large one"
+        if not _derives_from(names[j], others):
+            return f"the small model has the column {names[j]!r}, which the large one lacks"
+    return None
+
+
+def _derives_from(name: str, others: tuple[str, ...]) -> bool:
+    """Whether a formula's names suggest a combination of more columns than the numbers can check.
+
+    That is a linear expression in the other columns, or a function of variables that they expand
+    into a basis or into levels.
+    """
+    needed = _variables(name)
+    if needed <= set(others) and "**" not in name and _LINEAR.fullmatch(_VARIABLE.sub("v", name)):
+        return True
+    for other in others:
+        # A sum over a term's columns can take out only the factors that have levels.
+        fixed = " ".join(factor for factor in other.split(":") if not _LEVEL.search(factor))
+        for wanted in (needed, {name}):
+            if _LEVEL.search(other) and wanted and _variables(fixed) <= wanted <= _variables(other):
+                return True
+    return False
+
+
+def _variables(name: str) -> set[str]:
+    return {word.strip("`") for word in _VARIABLE.findall(_LEVEL.sub("", name))}
