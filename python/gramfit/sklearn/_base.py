@@ -2,34 +2,27 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import (
+    _check_sample_weight,
+    _check_y,
+    check_is_fitted,
+    validate_data,
+)
 
 from gramfit import _gramfit
 from gramfit._arrays import is_sparse
-from gramfit._inputs import prepare, readable, thread_limit
+from gramfit._inputs import readable
 from gramfit._moments import Moments
 from gramfit._types import Array, Data
+from gramfit.sklearn._reading import in_place, predict_rows, read_rows
 
 _SIMPLE = frozenset({bool, int, float, str, type(None)})
-_BLOCK_VALUES = 1 << 21
-"""Sparse input is made dense this many values at a time."""
-
-
-def _is_plain(value: Any, *ndims: int) -> bool:
-    return (
-        type(value) is np.ndarray
-        and value.dtype.char in "df"
-        and value.ndim in ndims
-        and value.size > 0
-    )
-
-
-def _blocks(X: Any) -> list[slice]:
-    step = max(_BLOCK_VALUES // X.shape[1], min(X.shape[1], 4096))
-    return [slice(start, start + step) for start in range(0, X.shape[0], step)]
+_MOST_REMEMBERED = 1000
+"""Of the sets of valid parameters: enough for a grid search, and a bound on a random one."""
 
 
 class MomentsRegressor:
@@ -44,6 +37,8 @@ class MomentsRegressor:
     coef_: Array
     intercept_: Any
     _moments: Moments
+    _coefficients: Array = np.empty((2, 0, 0))
+    """As fitted: each target's intercept and slopes, then what rounding took from them."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -67,43 +62,48 @@ class MomentsRegressor:
         """Predicts from `coef_` and `intercept_`."""
         if not hasattr(self, "coef_"):
             check_is_fitted(self)
-        if self._expects(X):
-            try:
-                return self._predict(X)
-            except ValueError:
-                pass  # Validation will say what is wrong in scikit-learn's words.
-        X = validate_data(self, X, accept_sparse=("csr", "csc", "coo"), reset=False)
-        return X @ self.coef_.T + self.intercept_ if is_sparse(X) else self._predict(X)
+        coefficients = self._current_coefficients()
+        predictions = None
+        if (columns := in_place(X, 2)) is not None:
+            with suppress(ValueError):  # Validation will say what is wrong in scikit-learn's words.
+                self._check_features(X, reset=False)
+                predictions = predict_rows(columns, coefficients, self._threads())
+        if predictions is None:
+            X = validate_data(self, X, accept_sparse="csr", reset=False)
+            predictions = predict_rows(X, coefficients, self._threads())
+        return predictions[:, 0] if self.coef_.ndim == 1 else predictions
 
     def _solve(self, moments: _gramfit.Moments, fit: _gramfit.Fit | None) -> None:
         """Sets the fitted attributes. `fit` is that of least squares, if it is already known."""
         raise NotImplementedError
 
-    def _threads(self) -> int | None:
-        return None
+    def _threads(self) -> int:
+        """0 for the default."""
+        return 0
 
-    def _set_params(self, params: Array, single: bool) -> None:
-        """`params` has a column for each target."""
-        lead = int(self.fit_intercept)
-        self.coef_ = np.array(params[lead:, 0] if single else params[lead:].T)
+    def _set_coefficients(self, fitted: Array, single: bool) -> None:
+        self._coefficients = fitted
+        self.coef_ = np.array(fitted[0, 0, 1:] if single else fitted[0, :, 1:])
         self.intercept_ = 0.0
-        if lead:
-            self.intercept_ = params[0, 0] if single else params[0].copy()
+        if self.fit_intercept:
+            self.intercept_ = fitted[0, 0, 0] if single else fitted[0, :, 0].copy()
 
-    def _predict(self, X: Array) -> Array:
+    def _current_coefficients(self) -> Array:
+        """Those that were fitted, unless `coef_` or `intercept_` has been changed since."""
         slopes = np.atleast_2d(self.coef_)
-        params = np.empty((len(slopes), slopes.shape[1] + 1))
-        params[:, 0], params[:, 1:] = self.intercept_, slopes
-        predictions = _gramfit.predict(prepare(X, threads=self._threads()), params)
-        return predictions[:, 0] if self.coef_.ndim == 1 else predictions
+        current = np.zeros((2, len(slopes), slopes.shape[1] + 1))
+        current[0, :, 0], current[0, :, 1:] = self.intercept_, slopes
+        same = current[0].tobytes() == self._coefficients[0].tobytes()
+        return self._coefficients if same else current
 
-    def _expects(self, X: Any) -> bool:
-        """Whether X is a plain array like that of the fit, which needs no validation."""
-        return (
-            _is_plain(X, 2)
-            and X.shape[1] == getattr(self, "n_features_in_", None)
-            and not hasattr(self, "feature_names_in_")
-        )
+    def _check_features(self, X: Any, reset: bool) -> None:
+        """Sets or checks the width and the names. For an array, that needs no validation."""
+        if type(X) is np.ndarray and X.ndim == 2 and not hasattr(self, "feature_names_in_"):
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            if X.shape[1] == getattr(self, "n_features_in_", None):
+                return
+        validate_data(self, X, skip_check_array=True, reset=reset)
 
     def _check_params(self) -> None:
         """Validation takes longer than a small fit, so values that have passed are remembered."""
@@ -112,42 +112,50 @@ class MomentsRegressor:
         simple = _SIMPLE.issuperset(types)
         if not simple or (key := (*values, types)) not in self._valid_params:
             self._validate_params()
-            if simple and len(self._valid_params) < 1000:
+            if simple and len(self._valid_params) < _MOST_REMEMBERED:
                 self._valid_params.add(key)
 
     def _learn(self, X: Data, y: Data, weights: Data, first: bool) -> Self:
         self._check_params()
-        found = self._read_in_place(X, y, weights, first)
-        fit, moments = found or self._read_validated(X, y, weights, first)
-        if not first:
-            fit, moments = None, self._moments._core.plus(moments)
-        self._solve(moments, fit)
-        self._moments = Moments(moments)
+        before = self.__dict__.copy()
+        try:
+            found = self._read_in_place(X, y, weights, first)
+            fit, moments = found or self._read_validated(X, y, weights, first)
+            if not first:
+                moments = self._moments._core.plus(moments)
+            self._solve(moments, fit)
+            self._moments = Moments(moments)
+        except BaseException:
+            self.__dict__ = before
+            raise
         return self
 
-    def _read(self, X: Any, y: Array, weights: Any, first: bool) -> tuple[Any, _gramfit.Moments]:
-        rows = (X, y, None, weights, False, thread_limit(self._threads()))
-        if first:
-            return _gramfit.fit_with_moments(rows, self.fit_intercept)
-        return None, _gramfit.moments(rows)
+    def _read(self, X: Any, y: Any, weights: Any, first: bool) -> Any:
+        return read_rows(X, y, weights, self.fit_intercept if first else None, self._threads())
 
     def _read_in_place(self, X: Data, y: Data, weights: Data, first: bool) -> Any:
-        plain = _is_plain(y, 1, 2 if self._multi_output else 1)
-        plain &= weights is None or _is_plain(weights, 1)
-        if not (plain and (_is_plain(X, 2) if first else self._expects(X))):
+        """None if the input needs validation, to convert it or to say what is wrong with it."""
+        if (columns := in_place(X, 2)) is None:
             return None
         try:
-            found = self._read(X, y, weights, first)
-        except ValueError:
-            return None  # Validation will say what is wrong in scikit-learn's words.
-        self.n_features_in_ = X.shape[1]
-        self.__dict__.pop("feature_names_in_", None)
-        return found
+            target = in_place(y, 1, 2 if self._multi_output else 1)
+            if target is None:
+                target = self._validated_target(y)
+            if weights is not None and (type(weights) is not np.ndarray or weights.ndim != 1):
+                weights = _validated_weights(weights, X)
+            found = self._read(columns, target, weights, first)
+        except (TypeError, ValueError):
+            return None
+        self._check_features(X, reset=first)
+        return found if found[1].nobs() > 0 else None
+
+    def _validated_target(self, y: Data) -> Any:
+        _refuse_masks(y=y)
+        y = _check_y(y, multi_output=self._multi_output, y_numeric=True, estimator=self)
+        return y if is_sparse(y) else readable(y, "y")
 
     def _read_validated(self, X: Data, y: Data, weights: Data, first: bool) -> Any:
-        for name, value in (("X", X), ("y", y), ("sample_weight", weights)):
-            if np.ma.is_masked(value):
-                raise ValueError(f"{name} has masked values; drop those rows first")
+        _refuse_masks(X=X, y=y)
         X, y = validate_data(
             self,
             X,
@@ -157,14 +165,17 @@ class MomentsRegressor:
             multi_output=self._multi_output,
             reset=first,
         )
-        y = readable(y.toarray() if is_sparse(y) else y, "y")
-        if weights is not None:
-            weights = _check_sample_weight(weights, X, dtype=np.float64, ensure_non_negative=True)
-        if not is_sparse(X):
-            return self._read(readable(X, "X"), y, weights, first)
-        total = None
-        for rows in _blocks(X):
-            part = None if weights is None else weights[rows]
-            _, moments = self._read(readable(X[rows].toarray(), "X"), y[rows], part, first=False)
-            total = moments if total is None else total.plus(moments)
-        return None, total
+        weights = None if weights is None else _validated_weights(weights, X)
+        return self._read(X, y if is_sparse(y) else readable(y, "y"), weights, first)
+
+
+def _validated_weights(weights: Data, X: Any) -> Any:
+    _refuse_masks(sample_weight=weights)
+    return _check_sample_weight(weights, X, dtype=np.float64, ensure_non_negative=True)
+
+
+def _refuse_masks(**arguments: Data) -> None:
+    """Validation would drop the mask, and fit the values under it."""
+    for name, value in arguments.items():
+        if np.ma.is_masked(value):
+            raise ValueError(f"{name} has masked values; drop those rows first")

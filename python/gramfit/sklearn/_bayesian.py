@@ -11,8 +11,12 @@ from sklearn.utils.validation import check_array
 
 from gramfit import _gramfit
 from gramfit._arrays import is_sparse
+from gramfit._inputs import prepare
 from gramfit._types import Data
 from gramfit.sklearn._base import MomentsRegressor
+
+_EXACT_INTEGERS = 2**53
+"""Past this, float64 rounds integers, so only the core can take their mean from them."""
 
 
 class BayesianRidge(MomentsRegressor, linear_model.BayesianRidge):  # type: ignore[misc]
@@ -29,8 +33,11 @@ class BayesianRidge(MomentsRegressor, linear_model.BayesianRidge):  # type: igno
         mean = super().predict(X)
         if not return_std:
             return mean
-        X = check_array(X, accept_sparse=True)
-        centred = (X.toarray() if is_sparse(X) else X) - self.X_offset_
+        X = X.toarray() if is_sparse(X) else X
+        if np.abs(self.X_offset_).max() > _EXACT_INTEGERS:
+            centred = _gramfit.predict_from(prepare(X), _gramfit.centring(self._moments._core))
+        else:
+            centred = check_array(X) - self.X_offset_
         spread = np.einsum("ij,ij->i", centred @ self.sigma_, centred)
         return mean, np.sqrt(spread + 1 / self.alpha_)
 
@@ -61,7 +68,7 @@ class BayesianRidge(MomentsRegressor, linear_model.BayesianRidge):  # type: igno
         if converged and self.verbose:
             print(f"Converged after {steps} iterations")
 
-        self._set_params(posterior.params(False), single=True)
+        self._set_coefficients(_gramfit.least_norm(posterior, moments, 0), single=True)
         self.alpha_, self.lambda_, self.n_iter_ = noise, prior, steps
         self.scores_: Any = np.array(scores) if self.compute_score else []
         self.sigma_ = posterior.unit_cov().reshape(p + lead, -1)[lead:, lead:] / noise

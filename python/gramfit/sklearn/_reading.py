@@ -1,0 +1,89 @@
+"""Hands rows to the core: where they lie if it can read them there, or else in dense blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gramfit import _gramfit
+from gramfit._arrays import READABLE, is_sparse
+from gramfit._inputs import is_frame, readable
+from gramfit._types import Array, Data
+
+_BLOCK_VALUES = 1 << 21
+"""Input that needs converting is made dense this many values at a time: 16 MB."""
+_LEAST_BLOCK_ROWS = 4096
+"""Adding a block's moments costs p^2, so a block has this many rows, or p if that is fewer."""
+
+
+def in_place(value: Data, *ndims: int) -> Any:
+    """An array or frame as the core reads it, or None if it needs scikit-learn's validation.
+
+    That would copy a frame into one array of one type, which rounds 64-bit integers.
+    """
+    if type(value) is np.ndarray:
+        return (
+            value if value.dtype.char in READABLE and value.ndim in ndims and value.size else None
+        )
+    # pandas offers `sparse` only if every column is, and validation then keeps them so.
+    if not is_frame(value) or hasattr(value, "sparse") or 0 in getattr(value, "shape", (0,)):
+        return None
+    try:
+        columns = readable(value, "the input")
+    except (TypeError, ValueError):
+        return None
+    return columns if columns.ndim in ndims else None
+
+
+def read_rows(
+    X: Any, y: Any, counts: Any, intercept: bool | None, threads: int
+) -> tuple[_gramfit.Fit | None, _gramfit.Moments]:
+    """The moments, and the fit too if `intercept` is given and one pass can make both."""
+    if not _needs_blocks(X):
+        return _gramfit.unnamed_moments((X, _dense(y), None, counts, False, threads), intercept)
+    total = None
+    for rows in _blocks(X):
+        part = None if counts is None else counts[rows]
+        moments = _gramfit.moments((_dense(X[rows]), _dense(y[rows]), None, part, False, threads))
+        total = moments if total is None else total.plus(moments)
+    assert total is not None
+    return None, total
+
+
+def predict_rows(X: Any, coefficients: Array, threads: int) -> Array:
+    """A column for each target."""
+
+    def predict(part: Any) -> Array:
+        return _gramfit.predict_from((_dense(part), None, None, None, False, threads), coefficients)
+
+    if not _needs_blocks(X):
+        return predict(X)
+    predictions: Array = np.zeros((X.shape[0], coefficients.shape[1]))
+    if is_sparse(X):
+        # A column that is mostly zeros has no offset to cancel, so plain products serve for it.
+        full = 2 * np.bincount(X.indices, minlength=X.shape[1]) > X.shape[0]
+        predictions += X @ (coefficients[0, :, 1:] * ~full).T
+        if not full.any():
+            predictions += coefficients[0, :, 0]
+            return predictions
+        X, coefficients = X[:, full], np.compress(np.r_[True, full], coefficients, axis=2)
+    for rows in _blocks(X):
+        predictions[rows] += predict(X[rows])
+    return predictions
+
+
+def _needs_blocks(X: Any) -> bool:
+    return X.dtype.char not in READABLE if type(X) is np.ndarray else is_sparse(X)
+
+
+def _dense(part: Any) -> Any:
+    if not _needs_blocks(part):
+        return part
+    return readable(part.toarray() if is_sparse(part) else part, "the input")
+
+
+def _blocks(X: Any) -> Iterator[slice]:
+    step = max(_BLOCK_VALUES // X.shape[1], min(X.shape[1], _LEAST_BLOCK_ROWS))
+    return (slice(start, start + step) for start in range(0, X.shape[0], step))
