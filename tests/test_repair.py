@@ -110,3 +110,11 @@ def test_windows_are_exact_just_where_their_rows_are(rng):
     rss = gf.fit_rolling(X, y, window=100).rss[99:]
     assert not np.signbit(rss).any()
     assert_array_equal(np.flatnonzero(rss) + 99, np.arange(30_000, 30_100))
+
+
+@pytest.mark.parametrize("wild", WILD)
+@pytest.mark.parametrize("dtype", [int, float])
+def test_a_wild_response_with_its_own_dummy(wild, dtype):
+    k, e = pattern(40)
+    fit = gf.fit(np.c_[[*k, 7], np.arange(41) == 40].astype(dtype), np.r_[3 + k + e, wild])
+    assert_allclose([*fit.params, fit.rss], [3, 1, wild - 10, 40], 1e-12)

@@ -55,8 +55,9 @@ void Stages::measure_rounding(State sums) {
     const double slope = std::abs(total[shape_.lead() + j]);
     factors_[j] = own_share(rounding_[j]) * slope;
     if (slope != 0) coarsest = std::max(coarsest, own_share(rounding_[j]));
-    // Integers have only the arithmetic's rounding, which passes from one row to another.
-    if (rounding_[j] == kernels::rounding_integer)
+    // Integers have only the arithmetic's rounding, which passes from one row to another. It is far
+    // under 1 if y is whole too. If not, y may be wild, and has a rounding of its own.
+    if (std::max(rounding_[j], rounding_[shape_.p + target_]) == kernels::rounding_integer)
       floor_ += factors_[j] * std::sqrt(squared_norm(sums, j, false) / sums.data[State::weight]);
   }
   if (shape_.intercept) floor_ += coarsest * std::abs(total[0]);
