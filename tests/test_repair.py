@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gramfit as gf
+from gramfit.sklearn import Ridge
 from oracle import exact_fit
 from samples import pattern
 
@@ -118,3 +119,21 @@ def test_a_wild_response_with_its_own_dummy(wild, dtype):
     k, e = pattern(40)
     fit = gf.fit(np.c_[[*k, 7], np.arange(41) == 40].astype(dtype), np.r_[3 + k + e, wild])
     assert_allclose([*fit.params, fit.rss], [3, 1, wild - 10, 40], 1e-12)
+
+
+@pytest.mark.parametrize("wild", [1e16, 9.97e36, 1e100])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_prior_beside_a_wild_row(wild, intercept, rng):
+    X, y = with_wild_rows(200, 3, wild, rng)
+    A = np.c_[np.ones(200), X] if intercept else X
+    penalty = np.eye(A.shape[1])[-3:] * 4
+    exact = exact_fit(np.r_[A, penalty], np.r_[y, 0, 0, 0], intercept=False)
+    fit = gf.fit_map(X, y, alpha=16, intercept=intercept)
+    assert_allclose(
+        [*fit.params, fit.rss + 16 * fit.coef @ fit.coef], [*exact.params, exact.rss], 1e-10
+    )
+    assert_allclose(Ridge(16, fit_intercept=intercept).fit(X, y).coef_, exact.params[-3:], 1e-10)
+    best = gf.fit_map(X, y, intercept=intercept)
+    for factor in (1e-3, 0.9, 1.1, 1e3):
+        other = gf.fit_map(X, y, alpha=best.alpha * factor, intercept=intercept)
+        assert other.log_evidence < best.log_evidence

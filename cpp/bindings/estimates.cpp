@@ -122,13 +122,13 @@ void bind_fitting(py::module_& module) {
                if (terms) return *terms;
                return py::float_(total);
              });
-  module.def("predict", [](const py::tuple& given, const Doubles& params) {
-    Rows rows(given);
-    Doubles out({static_cast<py::ssize_t>(rows.X.rows()), params.shape(0)});
-    rows.run([&, all = span_of(params), values = writable(out)] {
-      predict(rows.X, all, values, rows.options);
-    });
-    return out;
+  module.def("fit_map", [](const Moments& moments, const py::tuple& given, Intercept intercept,
+                           std::optional<double> alpha) {
+    Rows rows(given, intercept);
+    // Unless the fit is nearly exact, the work is that of the solves.
+    const auto p = static_cast<double>(moments.columns());
+    return run(std::max((alpha ? 3 : 200) * p * p * p, work_of(rows.X, rows.y)), rows.options,
+               [&] { return fit_map(moments, rows.X, rows.y, alpha, rows.options); });
   });
   module.def("targets", [](const py::tuple& given) { return Rows(given).y.cols(); });
 }

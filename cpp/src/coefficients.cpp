@@ -5,9 +5,8 @@
 #include <numeric>
 
 #include "excerpt.hpp"
-#include "gaussian.hpp"
+#include "message.hpp"
 #include "precise_params.hpp"
-#include "row_pass.hpp"
 #include "spectrum.hpp"
 
 namespace gramfit {
@@ -108,28 +107,6 @@ class Shortening {
 };
 
 }  // namespace
-
-void predict(const Matrix& X, const Coefficients& coefficients, std::span<double> out,
-             const Options& options) {
-  refuse_weights(options, "a prediction");
-  const size_t n = 1 + coefficients.columns;
-  const Shape shape{X.cols(), divide_up(coefficients.params.size(), n), true};
-  require_size("a row of X", X.cols(), coefficients.columns);
-  require_size("params", coefficients.params.size(), n * shape.k);
-  require_size("low", coefficients.low.size(), n * shape.k);
-  require_size("the output", out.size(), X.rows() * shape.k);
-  for (size_t t = 0; t < shape.k; ++t)
-    check_params({&coefficients.params[t * n], n}, shape.p, true);
-  const auto visit = [&](const RowBlock& block, RowTotals& totals) {
-    for (size_t t = 0; t < shape.k; ++t) {
-      block.combine(shape, &coefficients.params[t * n], &coefficients.low[t * n], std::nullopt,
-                    block.spare(0));
-      block.write(block.spare(0), t, shape.k, out, totals);
-    }
-  };
-  Workers workers(options);
-  each_block(Table(X, nullptr, options), workers, {1, 8 * real(n * shape.k), visit, true});
-}
 
 Coefficients centring(const Moments& moments) {
   const auto means = kernels::elements(moments.data().state()) + State::mean;

@@ -37,6 +37,7 @@ struct Point {
   double evidence = -infinity;
   /// log(gamma / (m alpha |b|^2 / S)): it has the slope's sign and is nearly linear.
   double step = infinity;
+  bool repaired = false;
 };
 
 Point point_of(double log_alpha, const RidgeTerms& terms, double observations) {
@@ -45,7 +46,7 @@ Point point_of(double log_alpha, const RidgeTerms& terms, double observations) {
     evidence -= (observations * std::log(penalised) + terms.log_det) / 2;
     pull += observations * (penalty / penalised) / real(terms.targets.size());
   }
-  return {log_alpha, evidence, pull > 0 ? std::log(terms.gamma / pull) : infinity};
+  return {log_alpha, evidence, pull > 0 ? std::log(terms.gamma / pull) : infinity, terms.repaired};
 }
 
 /// Secant steps on `step`, within a shrinking bracket, with bisection where they stray. Returns
@@ -129,8 +130,8 @@ void maximise_evidence(const Moments& moments, bool intercept, std::span<const s
   for (const Point& peak : peaks) {
     if (peak.evidence <= best.evidence) break;
     const Point start = solved(peak.log_alpha);
-    const double reach = start.evidence == -infinity ? infinity : stride;
-    last = climb(start, std::max(floor, peak.log_alpha - stride),
+    const double reach = start.evidence == -infinity || start.repaired ? infinity : stride;
+    last = climb(start, std::max(floor, peak.log_alpha - (start.repaired ? infinity : stride)),
                  std::min(ceiling, peak.log_alpha + reach), level_step, solved);
     if (last.evidence > best.evidence) best = last;
   }

@@ -5,7 +5,7 @@
 
 #include "basis.hpp"
 #include "gaussian.hpp"
-#include "gramfit/estimate.hpp"
+#include "gramfit/coefficients.hpp"
 #include "message.hpp"
 #include "row_pass.hpp"
 
@@ -102,6 +102,23 @@ void predict(const Matrix& X, std::span<const double> params, std::span<double> 
   require_size("the output", out.size(), X.rows() * shape.k);
   const auto coefficients = [&](size_t t) { return std::pair(&params[t * n], nullptr); };
   write_combinations(shape, Table(X, nullptr, options), coefficients, out, options);
+}
+
+void predict(const Matrix& X, const Coefficients& coefficients, std::span<double> out,
+             const Options& options) {
+  refuse_weights(options, "a prediction");
+  const size_t n = 1 + coefficients.columns;
+  const Shape shape{X.cols(), divide_up(coefficients.params.size(), n), true};
+  require_size("a row of X", X.cols(), coefficients.columns);
+  require_size("params", coefficients.params.size(), n * shape.k);
+  require_size("low", coefficients.low.size(), n * shape.k);
+  require_size("the output", out.size(), X.rows() * shape.k);
+  for (size_t t = 0; t < shape.k; ++t)
+    check_params({&coefficients.params[t * n], n}, shape.p, true);
+  const auto of_target = [&](size_t t) {
+    return std::pair(&coefficients.params[t * n], &coefficients.low[t * n]);
+  };
+  write_combinations(shape, Table(X, nullptr, options), of_target, out, options);
 }
 
 void Estimate::predict(const Matrix& X, std::span<double> out, const Options& options) const {

@@ -12,6 +12,7 @@
 #include "evidence.hpp"
 #include "fitter.hpp"
 #include "message.hpp"
+#include "repair.hpp"
 #include "ridge.hpp"
 
 namespace gramfit {
@@ -38,8 +39,9 @@ double log_evidence_of(const Solution& s, size_t target) {
 
 class Posterior {
  public:
-  Posterior(const Moments::Data& data, const Options& options)
-      : data_(data), workers_(options), solution_(std::make_shared<Solution>()) {
+  /// `rows` are those of the moments, or null.
+  Posterior(const Moments::Data& data, const Table* rows, const Options& options)
+      : data_(data), rows_(rows), workers_(options), solution_(std::make_shared<Solution>()) {
     solution_->kind = Kind::map;
     solution_->resize({data.p, data.k, options.intercept});
     require_params(*solution_);
@@ -49,8 +51,15 @@ class Posterior {
   void solve_at(double alpha) {
     Solution& s = *solution_;
     workers_.poll();
-    solve(data_.state(), ridge_problem(data_, s.intercept, alpha), Precision::extended, workers_,
-          space_, s.values.data(), &s.values[s.factor_at()]);
+    kernels::Problem problem = ridge_problem(data_, s.intercept, alpha);
+    problem.mark_weak = rows_ != nullptr;
+    solve(data_.state(), problem, Precision::extended, workers_, space_, s.values.data(),
+          &s.values[s.factor_at()]);
+    repaired_ = any_marked(s.values.data(), s.record());
+    if (repaired_) {
+      if (!workspace_) workspace_ = std::make_unique<Moments::Data>(data_);
+      repair({*rows_, s, workspace_->state(), problem, nullptr}, workers_, space_, s.values.data());
+    }
     s.complete(data_.state());
     const Factor in = s.factor();
     double log_det = 0, gamma = 0;
@@ -97,7 +106,7 @@ class Posterior {
     if (s.values[Record::rank] < real(s.params()) ||
         s.values[Record::condition] > drowned_condition)
       return std::nullopt;
-    RidgeTerms terms{s.details[log_det_at], s.details[gamma_at], {}};
+    RidgeTerms terms{s.details[log_det_at], s.details[gamma_at], {}, repaired_};
     for (const size_t t : targets) {
       const double penalised = s.values[s.record().rss(t)];
       if (penalised == 0) return std::nullopt;
@@ -107,17 +116,19 @@ class Posterior {
   }
 
   const Moments::Data& data_;
+  const Table* rows_;
+  std::unique_ptr<Moments::Data> workspace_;  ///< Other threads may be reading `data_`.
+  bool repaired_ = false;
   Workers workers_;
   Buffer space_;
   std::shared_ptr<Solution> solution_;
 };
 
-}  // namespace
-
-MapFit fit_map(const Moments& moments, std::optional<double> alpha, const Options& options) {
-  refuse_weights(options, "a fit from moments");
+MapFit posterior_of(const Moments& moments, const Table* rows, std::optional<double> alpha,
+                    Options options) {
   check_alpha(alpha);
-  Posterior posterior(moments.data(), options);
+  options.weights = options.counts = std::nullopt;
+  Posterior posterior(moments.data(), rows, options);
   if (alpha) {
     posterior.solve_at(*alpha);
   } else if (moments.nobs() <= (options.intercept ? 1 : 0)) {
@@ -128,12 +139,24 @@ MapFit fit_map(const Moments& moments, std::optional<double> alpha, const Option
   return posterior.finish();
 }
 
+}  // namespace
+
+MapFit fit_map(const Moments& moments, std::optional<double> alpha, const Options& options) {
+  refuse_weights(options, "a fit from moments");
+  return posterior_of(moments, nullptr, alpha, options);
+}
+
+MapFit fit_map(const Moments& moments, const Matrix& X, const Matrix& y,
+               std::optional<double> alpha, const Options& options) {
+  const Table rows(X, &y, options);
+  check_widths({moments.columns(), moments.targets()}, rows);
+  return posterior_of(moments, &rows, alpha, options);
+}
+
 MapFit fit_map(const Matrix& X, const Matrix& y, std::optional<double> alpha,
                const Options& options) {
   check_alpha(alpha);
-  Options rest = options;
-  rest.weights = rest.counts = std::nullopt;
-  return fit_map(moments(X, y, options), alpha, rest);
+  return fit_map(moments(X, y, options), X, y, alpha, options);
 }
 
 double MapFit::alpha() const { return solution().details[alpha_at]; }

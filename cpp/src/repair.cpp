@@ -23,7 +23,7 @@ constexpr int most_stages = 24;
 struct Pending {
   Stages stages;
   bool may_be_exact;
-  double squares = infinity;
+  double squares = infinity, before = infinity;  ///< Of r, with any penalty, and a stage earlier.
 };
 
 /// Calls `visit(position)` for each moment of a target.
@@ -80,6 +80,24 @@ void replace_target(State state, size_t target, kernels::Array<const double> sum
   moments.set(state.diagonal(p + target), sums[2 * (p + of_squares)] - mean * total);
 }
 
+/// With a penalty, the correction d minimises |r - X d|^2 + ridge |b + d|^2, where b is the slopes
+/// so far. Returns ridge |b|^2.
+double add_penalty(const Solved& fit, const Stages& stages) {
+  const size_t p = fit.shape.p, params = fit.shape.params(), t = stages.target();
+  std::vector<double> values(2 * params);
+  stages.add_to(values.data(), values.data() + params);
+  const kernels::Array<double> slopes{values.data() + fit.shape.lead(), params};
+  const kernels::Array<double> moments = kernels::elements(fit.sums);
+  DoubleDouble penalty;
+  for (size_t j = 0; j < p; ++j) {
+    const DoubleDouble pull = slopes[j] * fit.problem.ridge;
+    moments.set(fit.sums.cross(j) + p + t, moments[fit.sums.cross(j) + p + t] - pull);
+    penalty = penalty + pull * slopes[j];
+  }
+  moments.set(fit.sums.diagonal(p + t), moments[fit.sums.diagonal(p + t)] + penalty);
+  return penalty.hi;
+}
+
 /// Gives a target of the record its stages plus their correction.
 void finish(Stages& stages, bool exact, const Solved& fit, const double* correction,
             double* record) {
@@ -99,12 +117,14 @@ std::vector<Stages> repair(const Solved& fit, Workers& workers, Buffer& space, d
   const Record at = fit.shape.record();
   const size_t p = fit.shape.p;
   const kernels::Array<double> moments = kernels::elements(fit.sums);
-  const bool saturated = fit.sums.data[State::rows] <= record[Record::rank];
+  const bool penalised = fit.problem.ridge > 0;
+  const bool saturated = !penalised && fit.sums.data[State::rows] <= record[Record::rank];
   std::vector<Pending> pending;
   std::vector<std::pair<size_t, DoubleDouble>> saved;
   for (size_t t = 0; t < fit.shape.k; ++t) {
     if (!is_marked(record, at, t)) continue;
-    pending.push_back({{fit.shape, fit.rows.table.rounding(), t}, record[at.rss(t)] == 0});
+    pending.push_back(
+        {{fit.shape, fit.rows.table.rounding(), t}, !penalised && record[at.rss(t)] == 0});
     pending.back().stages.add(record, fit.sums);
     each_moment(fit.sums, t, [&](size_t i) { saved.emplace_back(i, moments[i]); });
   }
@@ -118,19 +138,21 @@ std::vector<Stages> repair(const Solved& fit, Workers& workers, Buffer& space, d
     const auto sums_of = [&](size_t i) {
       return kernels::Array<const double>{&totals[2 * i * (p + extra_sums)], 1};
     };
-    for (size_t i = 0; i < pending.size(); ++i)
-      replace_target(fit.sums, pending[i].stages.target(), sums_of(i));
+    for (size_t i = 0; i < pending.size(); ++i) {
+      Pending& one = pending[i];
+      replace_target(fit.sums, one.stages.target(), sums_of(i));
+      one.before = std::exchange(one.squares, sums_of(i)[2 * (p + of_squares)].hi);
+      if (penalised) one.squares += add_penalty(fit, one.stages);
+    }
     solve(fit.sums, problem, Precision::extended, workers, space, correction.data(), nullptr);
 
     std::vector<Pending> unfinished;
     for (size_t i = 0; i < pending.size(); ++i) {
       Pending& one = pending[i];
-      const double squares = sums_of(i)[2 * (p + of_squares)].hi;
       const bool exact = one.may_be_exact && sums_of(i)[2 * (p + of_misses)].hi == 0;
-      const bool stalled =
-          squares > std::exchange(one.squares, squares) / 4 || stage == most_stages;
+      const bool stalled = one.squares > one.before / 4 || stage == most_stages;
       if (exact || stalled ||
-          correction[at.rss(one.stages.target())] >= least_unexplained * squares) {
+          correction[at.rss(one.stages.target())] >= least_unexplained * one.squares) {
         finish(one.stages, exact || saturated, fit, correction.data(), record);
         done.push_back(std::move(one.stages));
       } else {

@@ -17,6 +17,7 @@ struct RidgeTerms {
     double penalty;    ///< alpha |b|^2.
   };
   std::vector<Target> targets;
+  bool repaired = false;  ///< The terms needed the rows, so moments alone misjudge this alpha.
 };
 
 /// Moments reduced once, in O(p^3), to a form in which each alpha costs O(p) for each target.

@@ -41,4 +41,9 @@ GRAMFIT_API MapFit fit_map(const Moments& moments, std::optional<double> alpha =
 GRAMFIT_API MapFit fit_map(const Matrix& X, const Matrix& y,
                            std::optional<double> alpha = std::nullopt, const Options& options = {});
 
+/// The same, given the moments of X and y under these options. The rows are read again only if the
+/// fit is so close that moments cannot measure what it leaves.
+GRAMFIT_API MapFit fit_map(const Moments& moments, const Matrix& X, const Matrix& y,
+                           std::optional<double> alpha, const Options& options = {});
+
 }  // namespace gramfit

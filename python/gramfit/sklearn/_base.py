@@ -13,12 +13,11 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from gramfit import _gramfit
 from gramfit._arrays import is_sparse
 from gramfit._inputs import readable
 from gramfit._moments import Moments
 from gramfit._types import Array, Data
-from gramfit.sklearn._reading import in_place, predict_rows, read_rows
+from gramfit.sklearn._reading import Learned, in_place, predict_rows, read_rows
 
 _SIMPLE = frozenset({bool, int, float, str, type(None)})
 _MOST_REMEMBERED = 1000
@@ -73,8 +72,8 @@ class MomentsRegressor:
             predictions = predict_rows(X, coefficients, self._threads())
         return predictions[:, 0] if self.coef_.ndim == 1 else predictions
 
-    def _solve(self, moments: _gramfit.Moments, fit: _gramfit.Fit | None) -> None:
-        """Sets the fitted attributes. `fit` is that of least squares, if it is already known."""
+    def _solve(self, learned: Learned) -> None:
+        """Sets the fitted attributes."""
         raise NotImplementedError
 
     def _threads(self) -> int:
@@ -120,11 +119,11 @@ class MomentsRegressor:
         before = self.__dict__.copy()
         try:
             found = self._read_in_place(X, y, weights, first)
-            fit, moments = found or self._read_validated(X, y, weights, first)
+            learned = found or self._read_validated(X, y, weights, first)
             if not first:
-                moments = self._moments._core.plus(moments)
-            self._solve(moments, fit)
-            self._moments = Moments(moments)
+                learned = Learned(self._moments._core.plus(learned.moments))
+            self._solve(learned)
+            self._moments = Moments(learned.moments)
         except BaseException:
             self.__dict__ = before
             raise
@@ -147,7 +146,7 @@ class MomentsRegressor:
         except (TypeError, ValueError):
             return None
         self._check_features(X, reset=first)
-        return found if found[1].nobs() > 0 else None
+        return found if found.moments.nobs() > 0 else None
 
     def _validated_target(self, y: Data) -> Any:
         _refuse_masks(y=y)

@@ -14,6 +14,7 @@ from gramfit._arrays import is_sparse
 from gramfit._inputs import prepare
 from gramfit._types import Data
 from gramfit.sklearn._base import MomentsRegressor
+from gramfit.sklearn._reading import Learned
 
 _EXACT_INTEGERS = 2**53
 """Past this, float64 rounds integers, so only the core can take their mean from them."""
@@ -41,7 +42,8 @@ class BayesianRidge(MomentsRegressor, linear_model.BayesianRidge):  # type: igno
         spread = np.einsum("ij,ij->i", centred @ self.sigma_, centred)
         return mean, np.sqrt(spread + 1 / self.alpha_)
 
-    def _solve(self, moments: _gramfit.Moments, fit: _gramfit.Fit | None) -> None:
+    def _solve(self, learned: Learned) -> None:
+        moments = learned.moments
         n, p, lead = moments.nobs(), moments.columns(), int(self.fit_intercept)
         noise, prior = self.alpha_init, self.lambda_init
         if noise is None:
@@ -53,7 +55,7 @@ class BayesianRidge(MomentsRegressor, linear_model.BayesianRidge):  # type: igno
         # MacKay's updates, under gamma priors on both precisions.
         converged = False
         while True:
-            posterior = moments.fit_map(prior / noise, self.fit_intercept, 0)
+            posterior = learned.posterior(prior / noise, self.fit_intercept)
             slopes, rss = posterior.params(True)[lead:], posterior.rss(0)
             length = float(slopes @ slopes)
             if self.compute_score:

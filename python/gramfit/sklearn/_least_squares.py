@@ -9,6 +9,7 @@ from gramfit import _gramfit
 from gramfit._inputs import thread_limit
 from gramfit._types import Array
 from gramfit.sklearn._base import MomentsRegressor
+from gramfit.sklearn._reading import Learned
 
 
 class LinearRegression(MomentsRegressor, linear_model.LinearRegression):  # type: ignore[misc]
@@ -27,9 +28,10 @@ class LinearRegression(MomentsRegressor, linear_model.LinearRegression):  # type
     def _threads(self) -> int:
         return thread_limit(self.n_jobs if self.n_jobs and self.n_jobs > 0 else None)
 
-    def _solve(self, moments: _gramfit.Moments, fit: _gramfit.Fit | None) -> None:
+    def _solve(self, learned: Learned) -> None:
+        moments = learned.moments
         threads = self._threads()
-        fit = fit or moments.fit(self.fit_intercept, threads)
+        fit = learned.fit or moments.fit(self.fit_intercept, threads)
         self.rank_ = fit.rank() - self.fit_intercept
         if self.positive:
             fitted = _gramfit.non_negative(moments, (), self.fit_intercept, threads)
@@ -44,7 +46,8 @@ class Ridge(MomentsRegressor, linear_model.Ridge):  # type: ignore[misc]
     Every `solver` gives the exact minimum, so `max_iter`, `tol` and `random_state` are not needed.
     """
 
-    def _solve(self, moments: _gramfit.Moments, fit: _gramfit.Fit | None) -> None:
+    def _solve(self, learned: Learned) -> None:
+        moments = learned.moments
         targets, intercept = moments.targets(), self.fit_intercept
         alphas = np.ravel(self.alpha).astype(np.float64)
         if len(alphas) not in (1, targets):
@@ -56,7 +59,7 @@ class Ridge(MomentsRegressor, linear_model.Ridge):  # type: ignore[misc]
             fitted = _gramfit.non_negative(moments, list(np.resize(alphas, targets)), intercept, 0)
         else:
             solved = {
-                a: _gramfit.least_norm(moments.fit_map(a, intercept, 0), moments, 0)
+                a: _gramfit.least_norm(learned.posterior(a, intercept), moments, 0)
                 for a in set(alphas)
             }
             fitted = solved[alphas[0]]

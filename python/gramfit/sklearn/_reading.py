@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gramfit import _gramfit
 from gramfit._arrays import READABLE, is_sparse
 from gramfit._inputs import is_frame, readable
-from gramfit._types import Array, Data
+from gramfit._types import Array, Data, Rows
 
 _BLOCK_VALUES = 1 << 21
 """Input that needs converting is made dense this many values at a time: 16 MB."""
@@ -37,19 +37,32 @@ def in_place(value: Data, *ndims: int) -> Any:
     return columns if columns.ndim in ndims else None
 
 
-def read_rows(
-    X: Any, y: Any, counts: Any, intercept: bool | None, threads: int
-) -> tuple[_gramfit.Fit | None, _gramfit.Moments]:
+class Learned(NamedTuple):
+    moments: _gramfit.Moments
+    fit: _gramfit.Fit | None = None
+    """That of least squares, if it is already known."""
+    rows: Rows | None = None
+    """Those of the moments, if they are all at hand."""
+
+    def posterior(self, alpha: float, intercept: bool) -> _gramfit.MapFit:
+        if self.rows is None:
+            return self.moments.fit_map(alpha, intercept, 0)
+        return _gramfit.fit_map(self.moments, self.rows, intercept, alpha)
+
+
+def read_rows(X: Any, y: Any, counts: Any, intercept: bool | None, threads: int) -> Learned:
     """The moments, and the fit too if `intercept` is given and one pass can make both."""
     if not _needs_blocks(X):
-        return _gramfit.unnamed_moments((X, _dense(y), None, counts, False, threads), intercept)
+        whole = X, _dense(y), None, counts, False, threads
+        fit, moments = _gramfit.unnamed_moments(whole, intercept)
+        return Learned(moments, fit, whole)
     total = None
     for rows in _blocks(X):
         part = None if counts is None else counts[rows]
         moments = _gramfit.moments((_dense(X[rows]), _dense(y[rows]), None, part, False, threads))
         total = moments if total is None else total.plus(moments)
     assert total is not None
-    return None, total
+    return Learned(total)
 
 
 def predict_rows(X: Any, coefficients: Array, threads: int) -> Array:
