@@ -7,8 +7,11 @@ spoil a whole `center()`. So the encoding is learned from complete rows and chec
 from __future__ import annotations
 
 import importlib
+import os
+import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
@@ -39,6 +42,16 @@ _ORDERED = {
     ".roll",
 }
 """Transforms that look at neighbouring rows, which must therefore stay in place."""
+
+_turn = [threading.RLock()]
+os.register_at_fork(after_in_child=lambda: _turn.append(threading.RLock()))
+
+
+@contextmanager
+def _in_turn() -> Iterator[None]:
+    """`catch_warnings`, here and in pandas, leaves filters behind if two threads overlap in it."""
+    with _turn[-1]:
+        yield
 
 
 class Encoding:
@@ -73,6 +86,7 @@ class Encoding:
         modules = {n: importlib.import_module(m) for n, m in state.pop("modules").items()}
         self.__dict__ = state | {"context": state["context"] | modules}
 
+    @_in_turn()
     def read(self, frame: nw.DataFrame[Any]) -> Any:
         """The raw columns that this side uses, in pandas, by their identifiers."""
         labels = {str(label): label for label in frame.columns}
@@ -95,6 +109,7 @@ class Encoding:
                 raise not_numeric(f"column {name!r}", "dates")
         return raw
 
+    @_in_turn()
     def learn(self, raw: Any, usable: Array) -> Any:
         """Fixes the levels and the transforms' state from the usable rows, and encodes all."""
         known = _subset(raw, usable)
@@ -124,6 +139,7 @@ class Encoding:
             else _spread(matrix, usable)
         )
 
+    @_in_turn()
     def encode(self, raw: Any, usable: Array) -> Any:
         """A row for each row, NaN where it is not usable."""
         if not usable.any():
