@@ -1,6 +1,5 @@
 import datetime
 import decimal
-import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -10,15 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gramfit as gf
+from containers import LIBRARIES, memory_added
 from samples import assert_same_fit
-
-LIBRARIES = {
-    "pandas": pa.Table.to_pandas,
-    "pandas on Arrow": lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
-    "pandas nullable": lambda table: table.to_pandas().convert_dtypes(),
-    "polars": lambda table: pl.from_arrow(table, rechunk=False),
-    "pyarrow": lambda table: table,
-}
 
 
 @pytest.fixture(params=LIBRARIES)
@@ -94,15 +86,93 @@ def test_predict_matches_columns_by_name(frame, data):
         fit.predict(frame({"a": a, "B": b, "c": c}))
 
 
-def test_float_columns_are_not_copied(frame, rng):
-    X = frame({name: in_chunks(rng.normal(size=200_000), rng) for name in "ab"})
-    y = rng.normal(size=200_000)
-    gf.fit(X, y)
-    tracemalloc.start()
-    gf.fit(X, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 200_000
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_numeric_columns_are_not_copied(library):
+    setup = f"""
+        values = rng.normal(size=3_000_000)
+        pieces = np.array_split(values, 7)
+        table = pa.table({{"a": pa.chunked_array(pieces), "b": rng.integers(9, size=len(values))}})
+        X, small = (LIBRARIES[{library!r}](part) for part in (table, table[:99]))
+        gf.fit(small, values[:99])
+    """
+    assert memory_added(setup, "gf.fit(X, values, threads=1)") < 12e6  # A column is 24 MB.
+
+
+def test_a_copy_in_arrow_would_be_seen():
+    setup = "column = pa.array(np.arange(3_000_000)); column[:9].cast(pa.float64())"
+    assert memory_added(setup, "column.cast(pa.float64())") > 20e6
+
+
+@pytest.mark.parametrize("bits", [32, 64, 128, 256])
+@pytest.mark.parametrize("library", ["pyarrow", "pandas on Arrow"])
+def test_decimals_of_every_width(bits, library, data):
+    cents = (100 * data[0][:, 0]).astype(int)
+    kind = getattr(pa, f"decimal{bits}")
+    columns = {
+        "price": pa.array([decimal.Decimal(int(v)) / 100 for v in cents], kind(7, 2)),
+        "count": pa.array([None, *(decimal.Decimal(int(v * v)) for v in cents[1:])], kind(7, 0)),
+    }
+    fit = gf.fit(LIBRARIES[library](pa.table(columns)), data[1], missing="drop")
+    assert_same_fit(fit, gf.fit(np.c_[cents / 100, cents**2][1:], data[1][1:]))
+
+
+PERIODS = pd.Series(pd.period_range("2020-01", periods=3, freq="M"))
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (PERIODS, "dates"),
+        (PERIODS.array, "dates"),
+        (pa.array(PERIODS), "dates"),
+        (pa.table({"month": pa.array(PERIODS)}), "dates"),
+        (pa.array([1, 2, 4], pa.time64("ns")), "dates"),
+        (pd.Series([1, 2, 4], dtype=pd.ArrowDtype(pa.duration("s"))), "dates"),
+        (pa.array(["1", "x", None], pa.string_view()), "text .*'x'"),
+        (pa.array(pd.Series(pd.interval_range(0, 3))), "values of type"),
+        (pa.array([[1], [2], [4]]), "values of type"),
+        (pl.Series([1, 2, 4], dtype=pl.Object), "values of type Object"),
+        (pl.DataFrame({"a": pl.Series([{1}, {2}, {4}], dtype=pl.Object)}), "values of type Object"),
+    ],
+)
+def test_what_is_only_stored_as_numbers_is_refused(column, message):
+    with pytest.raises(TypeError, match=f"holds {message}"):
+        gf.fit(column, [1, 2, 3])
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "UInt16", "int32[pyarrow]", "float64", "category", "O"])
+def test_equal_labels_agree_in_any_type(dtype, data):
+    X, labels = pd.DataFrame(data[0]), pd.Index(np.arange(200)).astype(dtype)
+    assert_same_fit(gf.fit(X, pd.Series(data[1], labels)), gf.fit(*data))
+    assert_same_fit(gf.fit(X.set_axis(labels), pd.Series(data[1])), gf.fit(*data))
+    fits = gf.fit_rolling(X, data[1])
+    assert_array_equal(fits.predict(X.set_axis(labels)), fits.predict(data[0]))
+    pairs = [pd.MultiIndex.from_arrays([level, level]) for level in (X.index, labels)]
+    assert gf.fit(X.set_axis(pairs[0]), pd.Series(data[1], pairs[1])).nobs == 200
+    with pytest.raises(ValueError, match="indexes of X and y differ"):
+        gf.fit(X, pd.Series(data[1], labels[::-1]))
+
+
+def test_a_column_called_intercept_is_kept_apart(frame, data):
+    X = frame({"intercept": data[0][:, 0], "intercept_": data[0][:, 1]})
+    fit, fits = gf.fit(X, data[1]), gf.fit_groups(X, data[1], np.arange(200) % 2)
+    assert fit.names == fits.names == ("intercept", "intercept__", "intercept_")
+    assert gf.fit(X, data[1], intercept=False).names == ("intercept", "intercept_")
+    assert_array_equal(fit.predict(X), fit.predict(data[0][:, :2]))
+    for j, name in enumerate(fits.names):
+        assert_array_equal(fits.to_frame()[f"coef_{name}"], fits.params[:, j])
+
+
+@pytest.mark.parametrize("key", ["group", "nobs", "a_coef_r2", "a_coef_r2_"])
+def test_no_column_of_many_fits_hides_another(key, data):
+    X = pd.DataFrame(data[0], columns=["r2", "coef_b", "b"])
+    Y = pd.DataFrame({"a": data[1], "a_coef": data[1] ** 2})
+    fits = gf.fit_groups(X, Y, np.arange(200) % 2 + 7)
+    table = fits.to_frame(key=key)
+    numbers = fits.params, fits.std_errors, fits.sigma, fits.r2, fits.log_likelihood
+    expected = [8, fits.nobs[1], fits.rank[1], *np.concatenate([n[1].ravel() for n in numbers])]
+    assert sorted(table.iloc[1]) == sorted(expected)
+    assert list(table[key]) == [7, 8]
 
 
 def test_pandas_indexes_must_agree(data):

@@ -44,6 +44,22 @@ def test_each_group_equals_its_own_fit(p, targets, shuffle, rng):
         )
 
 
+def test_predictions_need_the_fitted_width(data):
+    X, y = data
+    stacked = X[:, :1].reshape(20, 10, 1), y.reshape(20, 10)
+    for fits, given in [
+        (gf.fit_rolling(X[:, 0], y, window=20), X),
+        (gf.fit_many(*stacked), X[:20]),
+        (gf.fit_many(*stacked), X.reshape(20, 10, 3)),
+    ]:
+        with pytest.raises(ValueError, match="X has 3 columns but the model has 1"):
+            fits.predict(given)
+    with pytest.raises(ValueError, match="X has 3 dimensions"):
+        gf.fit_rolling(X, y, window=20).predict(np.stack([X, X], axis=1))
+    flat = gf.fit_many(stacked[0][..., 0], stacked[1])
+    assert_allclose(flat.predict(X[:20]), flat.params[:, :1] + flat.coef * X[:20])
+
+
 def test_one_bad_group_spoils_no_other():
     x, y = [*D[0], 5, 2, 2, 2, np.nan], [*D[1], 9, 1, 2, 6, 0]
     fits = gf.fit_groups(x, y, list("aaaabcccd"), missing="drop")
@@ -66,6 +82,7 @@ KEYS = {
     "extremes": np.array([2**63 - 1, -(2**63), 0]),
     "days": np.array(DAYS, "M8[D]"),
     "tuples": [(2, "a"), (1, "a"), (1, "b")],
+    "levels": pd.MultiIndex.from_tuples([(2, "a"), (1, "a"), (1, "b")]),
     "pandas text": pd.Series(["é", "a", "b"]),
     "pandas category": pd.Series(pd.Categorical(["c", "a", "b"], ["c", "b", "a", "unused"])),
     "pandas zone": pd.Series(pd.to_datetime(DAYS, utc=True)).dt.tz_convert("Asia/Tokyo"),

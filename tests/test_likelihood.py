@@ -1,6 +1,8 @@
 """The likelihood at any parameters, from rows and from moments."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -25,6 +27,72 @@ def test_a_sigma_that_is_not_positive_gives_minus_infinity(sigma):
     assert gf.log_likelihood(*D, params, sigma) == -np.inf
     assert gf.moments(*D).log_likelihood(params, sigma) == -np.inf
     assert_array_equal(gf.moments(*D).log_likelihood([params] * 2, [sigma, 1]) == -np.inf, [1, 0])
+
+
+def outcome(call, *arguments, **options):
+    try:
+        result = call(*arguments, **options)
+    except (TypeError, ValueError) as error:
+        return type(error), str(error)
+    return type(result), np.asarray(result).tolist()
+
+
+POINTS = {
+    "plain": np.array([1.0, 2]),
+    "strided": np.array([1.0, 0, 2])[::2],
+    "swapped": np.array([1, 2], ">f8"),
+    "unaligned": np.frombuffer(b"." + np.array([1.0, 2]).tobytes(), offset=1),
+    "masked": np.ma.array([1.0, 2], mask=[False, True]),
+    "infinite": np.array([1, np.inf]),
+    "long": np.ones(3),
+    "column": np.ones((2, 1)),
+}
+
+
+@pytest.mark.parametrize("point", POINTS.values(), ids=POINTS)
+@pytest.mark.parametrize("y", [D[1], D[1][:, None], np.c_[D]], ids=["vector", "column", "two"])
+@pytest.mark.parametrize("intercept", [True, False, 1])
+def test_shortcuts_equal_the_general_path(point, y, intercept):
+    """A sigma that is no Python float goes the general way."""
+    calls = gf.moments(D[0], y).log_likelihood, lambda *a, **o: gf.log_likelihood(D[0], y, *a, **o)
+    for call in calls:
+        for name in ("sigma", "log_sigma"):
+            for value in (2.0, 0.0, np.inf, np.nan):
+                quick, general = (
+                    outcome(call, point, intercept=intercept, **{name: scale})
+                    for scale in (value, np.float32(value))
+                )
+                assert quick == general
+
+
+def test_one_target_in_a_column_takes_a_plain_point():
+    column, vector = gf.moments(D[0], D[1][:, None]), gf.moments(*D)
+    assert column.log_likelihood([1, 2], 1) == gf.log_likelihood(*D, [1, 2], 1)
+    assert_array_equal(column.hessian([1, 3], 1), vector.hessian([1, 3], 1))
+
+
+def test_labelled_params_are_matched_by_name(data):
+    X, y = pd.DataFrame(data[0], columns=list("abc")), data[1]
+    params = pd.Series([0.5, 1, -2, 0.1], ["intercept", "a", "b", "c"])
+    moments, expected = gf.moments(X, y), gf.log_likelihood(X, y, params.to_numpy(), 1.0)
+    for call in (moments.log_likelihood, lambda *point: gf.log_likelihood(X, y, *point)):
+        for same in (
+            params[::-1],
+            params.reset_index(drop=True),
+            params.set_axis(["const", *"abc"]),
+        ):
+            assert_allclose(call(same, 1.0), expected, 1e-13)
+        with pytest.raises(ValueError, match="params has 'b' where the model has 'a'"):
+            call(params.set_axis(["const", *"bac"]), 1.0)
+    batch = {name: [value] * 2 for name, value in params[::-1].items()}
+    for frame in (pd.DataFrame, pl.DataFrame):
+        assert_allclose(moments.log_likelihood(frame(batch), 1.0), [expected] * 2, 1e-13)
+
+    Y, both = pd.DataFrame({"u": y, "v": -y}), pd.DataFrame({"v": -params, "u": params})[::-1]
+    sigma = pd.Series({"v": 2.0, "u": 1.0})
+    each = [expected, gf.log_likelihood(X, y, params, 2.0)]
+    assert_allclose(gf.log_likelihood(X, Y, both, sigma), each, 1e-13)
+    assert_allclose(gf.moments(X, Y).log_likelihood(both, sigma), each, 1e-13)
 
 
 def test_curvature_at_the_optimum():

@@ -3,12 +3,38 @@
 #include <pybind11/stl.h>
 
 #include <array>
+#include <cstring>
 
 #include "arrow.hpp"
 #include "module.hpp"
 #include "views.hpp"
 
 namespace gramfit::bindings {
+
+namespace {
+
+/// Whether the numbers stand for something else, such as periods. The metadata is a count of pairs,
+/// and then each key and value as a length and its bytes.
+bool is_extension(const ArrowSchema& schema) {
+  const char* at = schema.metadata;
+  if (!at) return false;
+  const auto next_count = [&at] {
+    std::int32_t count = 0;
+    std::memcpy(&count, at, sizeof count);
+    at += sizeof count;
+    return static_cast<std::size_t>(count);
+  };
+  for (std::size_t pairs = next_count(); pairs > 0; --pairs) {
+    const std::size_t key_size = next_count();
+    if (std::string_view(at, key_size) == "ARROW:extension:name") return true;
+    at += key_size;
+    const std::size_t value_size = next_count();
+    at += value_size;
+  }
+  return false;
+}
+
+}  // namespace
 
 /// The chunks of one column, which it owns.
 struct Columns::Stream {
@@ -21,7 +47,21 @@ struct Columns::Stream {
     }
   }
 
+  /// From an array and the bitmap of its values that are not missing.
+  Column read_with_gaps(const py::tuple& pair) {
+    using Bitmap = py::array_t<std::uint8_t, py::array::c_style>;
+    Column column = column_of(pair[0], "a column");
+    if (!Bitmap::check_(pair[1]) || column.size == 0 || 8 * py::len(pair[1]) < column.size)
+      throw py::type_error("a column's bitmap does not cover it");
+    chunks.push_back({column.data, 0, pair[1].cast<Bitmap>().data(), 0});
+    column.data = nullptr;
+    column.chunks = chunks.data();
+    column.chunk_count = 1;
+    return column;
+  }
+
   Column read(py::handle source) {
+    if (py::isinstance<py::tuple>(source)) return read_with_gaps(source.cast<py::tuple>());
     if (!py::hasattr(source, "__arrow_c_stream__"))
       throw py::type_error("a column is not an array");
     const py::object capsule = source.attr("__arrow_c_stream__")();
@@ -31,7 +71,8 @@ struct Columns::Stream {
     ArrowSchema schema{};
     if (!stream->release || stream->get_schema(stream, &schema) != 0)
       throw Error("an Arrow column has no schema");
-    const std::string format = schema.dictionary ? "dictionary" : schema.format;
+    const std::string format =
+        schema.dictionary || is_extension(schema) ? "encoded" : schema.format;
     schema.release(&schema);
     // In the order of Type.
     constexpr std::string_view formats = "gfcsilCSIL";

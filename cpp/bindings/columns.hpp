@@ -10,8 +10,9 @@
 
 namespace gramfit::bindings {
 
-/// The columns of a data frame, read where they lie. Each part is a 1-D numpy array or has an Arrow
-/// stream of numbers, and is kept alive. Anything else is a TypeError.
+/// The columns of a data frame, read where they lie. Each part is a 1-D numpy array, a tuple of one
+/// and its validity bitmap, or has an Arrow stream of numbers, and is kept alive. Anything else is
+/// a TypeError.
 class Columns {
  public:
   Columns(pybind11::list parts, std::vector<std::string> column_names, std::size_t rows,

@@ -22,6 +22,26 @@ py::array by_param(py::handle self) {
                 {bytes_to(1, 0), sizeof(double), bytes_to(0, 1)}, self);
 }
 
+/// Axes: fit, parameter, parameter, target.
+Doubles covariances(const Fits& fits) {
+  const size_t params = fits.params(0).size(), targets = fits.targets();
+  fits.cov(0);  // Refuses before the allocation, if none were kept.
+  Doubles out({fits.size(), params, params, targets});
+  Options options;
+  const auto job = [&, values = writable(out)] {
+    for (size_t fit = 0; fit < fits.size(); ++fit) {
+      for (size_t t = 0; t < targets; ++t) {
+        const std::vector<double> one = fits.cov(fit, t);
+        for (size_t i = 0; i < one.size(); ++i)
+          values[(fit * one.size() + i) * targets + t] = one[i];
+      }
+      if (options.poll) options.poll();
+    }
+  };
+  run(static_cast<double>(out.size()) * static_cast<double>(params + 100), options, job);
+  return out;
+}
+
 Fits fit_stack(const py::tuple& given, Intercept intercept) {
   Rows rows(given, intercept, 1);
   const auto count = py::len(given[0]);
@@ -52,15 +72,7 @@ void bind_fits(py::module_& module) {
            })
       .def("params", by_param<&Fits::params>)
       .def("std_errors", by_param<&Fits::std_errors>)
-      .def("cov",
-           [](const Fits& self, size_t target) {
-             std::vector<double> all;
-             for (size_t fit = 0; fit < self.size(); ++fit) {
-               const std::vector<double> one = self.cov(fit, target);
-               all.insert(all.end(), one.begin(), one.end());
-             }
-             return frozen(std::move(all));
-           })
+      .def("cov", covariances)
       .def("statistic",
            [](const Fits& self, Statistic which, size_t target) {
              Doubles out(static_cast<py::ssize_t>(self.size()));

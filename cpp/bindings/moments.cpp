@@ -46,13 +46,10 @@ Doubles evaluate(const Moments& moments, int order, const Doubles& params, const
 /// The quick way for the call that samplers make. None if the arguments need more than a look.
 py::object likelihood_at(const Moments& moments, py::handle params, py::handle sigma, bool is_log,
                          Intercept intercept) {
-  if (!Doubles::check_(params) || !PyFloat_Check(sigma.ptr()) || moments.targets() != 1)
-    return py::none();
-  const auto point = py::reinterpret_borrow<Doubles>(params);
-  if (point.ndim() != 1) return py::none();
+  const auto point = plain_doubles(params);
+  if (!point || !PyFloat_Check(sigma.ptr()) || moments.targets() != 1) return py::none();
   const double scale = PyFloat_AS_DOUBLE(sigma.ptr());
-  return py::float_(
-      moments.log_likelihood(span_of(point), is_log ? log_sigma(scale) : scale, {intercept}));
+  return py::float_(moments.log_likelihood(*point, is_log ? log_sigma(scale) : scale, {intercept}));
 }
 
 }  // namespace

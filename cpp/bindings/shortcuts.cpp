@@ -11,10 +11,6 @@ namespace {
 
 using Arguments = std::span<PyObject* const>;
 
-bool is_plain(PyObject* object) {
-  return Py_IS_TYPE(object, py::detail::npy_api::get().PyArray_Type_);
-}
-
 /// Calls `job(X, y, options, rest)` for the arguments (X, y, intercept, *rest).
 template <std::size_t Count,
           py::object (*job)(const Matrix&, const Column&, const Options&, Arguments)>
@@ -41,15 +37,9 @@ py::object small_fit(const Matrix& X, const Column& y, const Options& options, A
 
 py::object small_log_likelihood(const Matrix& X, const Column& y, const Options& options,
                                 Arguments rest) {
-  if (!is_plain(rest[0]) || !PyFloat_Check(rest[1])) return py::none();
-  const Matrix point = matrix_of(rest[0], "params");
-  const Column params = point.column(0);
-  const bool aligned = reinterpret_cast<std::uintptr_t>(params.data) % alignof(double) == 0;
-  if (!point.is_vector() || params.type != Type::f64 || params.swapped ||
-      params.stride != sizeof(double) || !aligned)
-    return py::none();
-  const std::span values(static_cast<const double*>(params.data), params.size);
-  return py::float_(log_likelihood(X, y, values, PyFloat_AS_DOUBLE(rest[1]), options));
+  const auto values = plain_doubles(rest[0]);
+  if (!values || !PyFloat_Check(rest[1])) return py::none();
+  return py::float_(log_likelihood(X, y, *values, PyFloat_AS_DOUBLE(rest[1]), options));
 }
 
 template <class Function>

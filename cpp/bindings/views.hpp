@@ -67,6 +67,20 @@ std::span<const T> span_of(const py::array_t<T, Flags>& array) {
   return {array.data(), static_cast<std::size_t>(array.size())};
 }
 
+/// Whether it is a numpy array and no subclass, which could have a mask.
+inline bool is_plain(py::handle object) {
+  return Py_IS_TYPE(object.ptr(), py::detail::npy_api::get().PyArray_Type_);
+}
+
+/// The values of a plain vector of doubles that can be read as it lies.
+inline std::optional<std::span<const double>> plain_doubles(py::handle object) {
+  if (!is_plain(object) || !Doubles::check_(object)) return std::nullopt;
+  const auto array = py::reinterpret_borrow<Doubles>(object);
+  if (array.ndim() != 1 || (array.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_) == 0)
+    return std::nullopt;
+  return span_of(array);
+}
+
 inline std::span<double> writable(Doubles& array) {
   return {array.mutable_data(), static_cast<std::size_t>(array.size())};
 }

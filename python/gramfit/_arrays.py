@@ -42,7 +42,7 @@ def as_numbers(value: Any, name: str) -> Array:
             f"{name} is a sparse matrix; pass {name}.toarray(), or use gramfit.sklearn, "
             "which takes it in dense blocks"
         )
-    if _has_masks(value):
+    if has_masks(value):
         masked = np.ma.asarray(value)
         if not np.ma.is_masked(masked):
             return as_numbers(masked.data, name)
@@ -58,7 +58,10 @@ def as_numbers(value: Any, name: str) -> Array:
     if kind == "f":
         return array.astype(np.float32 if array.itemsize < 4 else np.float64)
     if kind == "O" and array.ndim > 0:
-        return _from_objects(array, name)
+        try:
+            return _from_objects(array, name)
+        except OverflowError:
+            raise ValueError(f"{name} has a number too large for float64; rescale it") from None
     if kind == "O":
         raise NotNumericError(f"{name} is a {type(value).__name__}; pass an array or a data frame")
     raise not_numeric(name, _KINDS.get(kind, "records"), f" (dtype {array.dtype})")
@@ -79,6 +82,25 @@ def is_missing(item: Any) -> bool:
     if item is None or type(item).__name__ in ("NAType", "MaskedConstant"):
         return True
     return bool(item != item)
+
+
+def same_labels(a: Any, b: Any) -> bool:
+    """Whether two pandas indexes have equal labels in the same order, in whatever types."""
+    if a.equals(b):
+        return True
+    if len(a) != len(b) or a.nlevels != b.nlevels:
+        return False
+    if a.nlevels > 1:
+        return all(same_labels(*(i.get_level_values(n) for i in (a, b))) for n in range(a.nlevels))
+    if a.dtype == b.dtype and a.dtype != "category":
+        return False
+    gaps = a.isna()
+    if not np.array_equal(gaps, b.isna()):
+        return False
+    first, second = a[~gaps], b[~gaps]
+    if a.dtype.kind == b.dtype.kind == "i":
+        return np.array_equal(first.to_numpy(np.int64), second.to_numpy(np.int64))
+    return bool(first.tolist() == second.tolist())
 
 
 def as_count(value: Any, name: str, least: int) -> int:
@@ -102,7 +124,7 @@ def frozen(array: Array) -> Array:
     return array
 
 
-def _has_masks(value: Any) -> bool:
+def has_masks(value: Any) -> bool:
     module = sys.modules.get("numpy.ma")
     if module is None:
         return False

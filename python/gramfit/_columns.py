@@ -1,7 +1,7 @@
 """The columns of a frame or series, by name, read where they lie.
 
 Narwhals takes some 40 µs for each column, as long as a fit of 10,000 rows. So numeric columns of
-the three usual libraries are handed over as they are, and narwhals does all else.
+the three usual libraries are handed over as they are, and `_frames` does all else.
 """
 
 from __future__ import annotations
@@ -10,8 +10,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from gramfit._arrays import as_numbers, package_of
+from gramfit._arrays import package_of
 from gramfit._gramfit import Columns, max_columns
+from gramfit._integers import as_exact
 
 
 def as_columns(value: Any, name: str, wanted: tuple[str, ...] = ()) -> Any:
@@ -35,9 +36,9 @@ def as_columns(value: Any, name: str, wanted: tuple[str, ...] = ()) -> Any:
 
     found = _frames.columns_of(value, name)
     if found is None:
-        return as_numbers(value, name)
-    series, rows, ndim = found
-    positions, names = _choose([column.name for column in series], ndim, name, wanted)
+        return as_exact(value, name)
+    labels, series, rows, ndim = found
+    positions, names = _choose(labels, ndim, name, wanted)
     subjects = [f"{name}, column {label!r}," for label in names] or [name]
     parts = [_frames.numbers_of(series[j], s) for j, s in zip(positions, subjects, strict=False)]
     return Columns(parts, names, rows, ndim)
@@ -65,6 +66,11 @@ def _pandas_series(series: Any) -> Any:
     return series.values if series.dtype.kind in "fiub" else None
 
 
+def _polars_series(series: Any) -> Any:
+    # Some versions abort the process when asked for a stream of Python objects.
+    return series if series.dtype.is_numeric() else None
+
+
 def _pandas_frame(frame: Any) -> tuple[list[Any], list[Any]]:
     labels = frame.columns.tolist()
     return labels, [_pandas_series(series) for _, series in frame.items()]
@@ -73,8 +79,11 @@ def _pandas_frame(frame: Any) -> tuple[list[Any], list[Any]]:
 _DIRECT: dict[tuple[str, str], Any] = {
     ("pandas", "DataFrame"): _pandas_frame,
     ("pandas", "Series"): lambda series: ([series.name], [_pandas_series(series)]),
-    ("polars", "DataFrame"): lambda frame: (frame.columns, frame.get_columns()),
-    ("polars", "Series"): lambda series: ([series.name], [series]),
+    ("polars", "DataFrame"): lambda frame: (
+        frame.columns,
+        [*map(_polars_series, frame.get_columns())],
+    ),
+    ("polars", "Series"): lambda series: ([series.name], [_polars_series(series)]),
     ("pyarrow", "Table"): lambda table: (table.column_names, table.columns),
     ("pyarrow", "ChunkedArray"): lambda array: ([None], [array]),
 }

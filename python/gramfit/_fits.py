@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from gramfit import _distributions, _gramfit
-from gramfit._arrays import as_numbers, frozen
+from gramfit._arrays import as_numbers, frozen, same_labels
 from gramfit._gramfit import Statistic
 from gramfit._inputs import check_indexes, is_frame, pandas_index, prepare
+from gramfit._integers import as_exact_array
+from gramfit._key_values import find, key_column
 from gramfit._keys import Keys
-from gramfit._labels import Labels, make_frame
+from gramfit._labels import Labels, distinct_names, make_frame
 from gramfit._statistics import Statistics
 from gramfit._types import Array, Data
 
@@ -26,7 +29,10 @@ class Fits(Statistics):
     __slots__ = ("_axis", "_cache", "_core", "_labels")
 
     def __init__(self, core: _gramfit.Fits, labels: Labels, **axis: Any) -> None:
-        """`axis` has the `name` of the leading axis, and any `keys`, `series` or pandas `index`."""
+        """`axis` has the `name` of the leading axis, and what else the call knew of it.
+
+        That is the `keys` and their `series`, a pandas `index`, or the `ndim` of a stacked X.
+        """
         self._core = core
         self._labels = labels
         self._axis = axis
@@ -79,8 +85,9 @@ class Fits(Statistics):
     @property
     def cov(self) -> Array:
         """For windows, only with `keep_cov=True`."""
-        shape = (len(self), len(self.names), len(self.names))
-        return self._each("cov", lambda t: self._core.cov(t).reshape(shape))
+        if "cov" not in self._cache:
+            self._cache["cov"] = self._squeezed(frozen(self._core.cov()))
+        return self._cache["cov"]
 
     @property
     def aliased(self) -> Array:
@@ -139,19 +146,20 @@ class Fits(Statistics):
             raise ValueError("groups= is needed for the result of fit_groups, and only for that")
         check_indexes(X=X, groups=groups)
         fitted, given_index = self._axis.get("index"), pandas_index(X)
-        if not (fitted is None or given_index is None or given_index.equals(fitted)):
+        if not (fitted is None or given_index is None or same_labels(given_index, fitted)):
             raise ValueError(
                 "the index of X is not that of the fits; pass an array to pair by position"
             )
         stack: tuple[int, ...] = ()
-        if groups is None and not is_frame(X):
-            X = as_numbers(X, "X")
-            if X.ndim == 3 or (X.ndim == 2 and self._core.columns() == 1 != X.shape[1]):
-                stack = X.shape[:2]
-                X = X.reshape(stack[0] * stack[1], -1)
+        if self._axis["name"] == "problem" and not is_frame(X):
+            shape = as_numbers(X, "X").shape
+            one_column = self._core.columns() == 1 and self._axis.get("ndim") != 3
+            if len(shape) == 3 or (len(shape) == 2 and one_column and shape[1] != 1):
+                stack = shape[:2]
+                X = as_exact_array(X, "X").reshape(stack[0] * stack[1], math.prod(shape[2:]))
         rows = prepare(X, columns=self._labels.columns)
         if groups is not None:
-            numbers = self._find(Keys(groups, "groups"))
+            numbers = find(Keys(groups, "groups"), self._axis["keys"], self._axis.get("series"))
         elif (given := stack[0] if stack else len(rows[0])) != len(self):
             raise ValueError(
                 f"X has {given} rows but there are {len(self)} fits; give one for each"
@@ -166,30 +174,30 @@ class Fits(Statistics):
 
         The columns are coef_<name>, se_<name>, nobs, rank, sigma, r2 and log_likelihood. With
         several targets, the target's name comes first. `key` names the first column, by default
-        as the groups' series was named.
+        as the groups' series was named. A column of that name gains the prefix fit_, and any other
+        name that repeats gains an underscore.
         """
         library = library or self._labels.library
         axis = self._axis
         key, named = key or axis["name"], key is not None
-        columns = {"nobs": self.nobs, "rank": self.rank}
+        numbers = [("nobs", self.nobs), ("rank", self.rank)]
         for t, target in enumerate(self._labels.target_names(self._core.targets())):
             prefix = "" if self._labels.single else f"{target}_"
             for kind, values in (("coef", self._core.params()), ("se", self._core.std_errors())):
-                columns |= {
-                    f"{prefix}{kind}_{n}": values[:, j, t] for j, n in enumerate(self.names)
-                }
+                numbers += [
+                    (f"{prefix}{kind}_{n}", values[:, j, t]) for j, n in enumerate(self.names)
+                ]
             for name in ("sigma", "r2", "log_likelihood"):
-                columns[prefix + name] = getattr(self, name).reshape(len(self), -1)[:, t]
-        columns = {(f"fit_{n}" if n == key else n): v.copy() for n, v in columns.items()}
+                numbers.append((prefix + name, getattr(self, name).reshape(len(self), -1)[:, t]))
+        names = distinct_names([key, *(f"fit_{n}" if n == key else n for n, _ in numbers)])
+        columns = {n: v.copy() for n, (_, v) in zip(names[1:], numbers, strict=True)}
         if library == "pandas" and axis.get("index") is not None:
             return make_frame(columns, library).set_axis(
                 axis["index"].rename(key) if named else axis["index"]
             )
-        keys = axis.get("series")
-        if keys is None or not type(keys).__module__.startswith(library):
-            keys = np.arange(len(self)) if self.keys is None else self.keys.copy()
-        elif library == "pandas":
-            keys = keys.array  # Without its index, but with its type.
+        if self.keys is None:
+            return make_frame({key: np.arange(len(self))} | columns, library)
+        keys = key_column(self.keys, axis.get("series"), library)
         return make_frame({key: keys} | columns, library)
 
     def _statistic(self, which: Statistic) -> Array:
@@ -207,21 +215,3 @@ class Fits(Statistics):
 
     def _squeezed(self, values: Array) -> Array:
         return values[..., 0] if self._labels.single else values
-
-    def _find(self, keys: Keys) -> Array:
-        """The number of each row's fit; -1 where its key is missing."""
-        if keys.missing is not None and keys.missing.all():
-            return np.full(len(keys.codes), -1)
-        known = self._axis["keys"]
-        codes, inverse = np.unique(keys.codes, return_inverse=True)
-        asked = keys.values(codes)
-        if "M" in (known.dtype.kind, asked.dtype.kind):
-            known, asked = known.astype("datetime64[ns]"), asked.astype("datetime64[ns]")
-        numbers = {key: number for number, key in enumerate(known.tolist())}
-        found = np.array([numbers.get(key, -1) for key in asked.tolist()], dtype=np.int64)
-        if (found < 0).any():
-            unseen = keys.values(codes[found < 0])[0]
-            raise ValueError(f"groups has the key {str(unseen)!r}, for which there is no fit")
-        return (
-            found[inverse] if keys.missing is None else np.where(keys.missing, -1, found[inverse])
-        )

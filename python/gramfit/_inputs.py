@@ -7,8 +7,9 @@ from typing import Any
 
 from numpy import ndarray
 
-from gramfit._arrays import READABLE, as_count, as_numbers, package_of
+from gramfit._arrays import READABLE, as_count, package_of, same_labels
 from gramfit._columns import as_columns
+from gramfit._integers import as_exact
 from gramfit._types import Data, Rows
 
 
@@ -56,7 +57,7 @@ def is_frame(value: Any) -> bool:
 def readable(value: Data, name: str, columns: tuple[str, ...] = ()) -> Any:
     if is_frame(value):
         return as_columns(value, name, columns)
-    return as_numbers(value, name)
+    return as_exact(value, name)
 
 
 def pandas_index(value: Any) -> Any:
@@ -74,7 +75,7 @@ def check_indexes(**arguments: Data) -> None:
         if index is None:
             continue
         first = first or (name, index)
-        if len(index) == len(first[1]) and not index.equals(first[1]):
+        if len(index) == len(first[1]) and not same_labels(index, first[1]):
             raise ValueError(
                 f"the indexes of {first[0]} and {name} differ, so their rows may not belong "
                 f"together; align them, or pass {name}.to_numpy() to pair rows by position"

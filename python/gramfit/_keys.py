@@ -2,47 +2,59 @@
 
 from __future__ import annotations
 
+import itertools
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
 from gramfit._arrays import as_numbers, is_missing
 from gramfit._inputs import check_indexes, is_frame, prepare
+from gramfit._integers import narrowest
 from gramfit._types import Array, Data, Rows
+
+_BLOCK = 1 << 14
+"""How many items of an array are Python objects at once: about a megabyte of short texts."""
 
 
 class Keys:
-    """`codes` has an integer for each row, in the order of the keys' values."""
+    """`codes` has an integer for each row, in the order of the keys' values.
+
+    Integers and numpy's times are their own codes. Other keys are numbered from 0.
+    """
 
     def __init__(self, value: Data, name: str) -> None:
         self.name = name
         self._given = value
         self.label = "group"
         self.missing: Array | None = None
-        self._values: Array | None = None
-        self._series: Any = None
+        self.distinct: Array | None = None
+        """The value of each code, if the keys were numbered."""
+        self.table: Any = None
+        """Keys in the type that they came in, if that was a series."""
+        self._places: Array | None = None
+        """Where each of `distinct` is in `table`."""
         self._dtype: np.dtype[Any] = np.dtype(np.int64)
         if isinstance(value, str) or value is None:
             raise TypeError(f"{name} is {value!r}; pass the column itself, with a key for each row")
-        if is_frame(value):
-            value = self._unwrap(value)
-        if value is not None:
+        series = self._series_in(value) if is_frame(value) else None
+        if series is None:
             self._encode(value)
+        else:
+            self._encode_series(series)
 
     def values(self, codes: Array) -> Array:
-        return codes.astype(self._dtype) if self._values is None else self._values[codes]
+        return codes.astype(self._dtype) if self.distinct is None else self.distinct[codes]
 
     def series(self, codes: Array) -> Any:
         """The keys with these codes in the type that they came in, if that was a series."""
-        if self._series is None:
+        if self.table is None:
             return None
-        if self._values is not None:
-            return self._series[codes].to_native()
-        import narwhals as nw
+        from gramfit import _series
 
-        like = self._series
-        fresh = nw.new_series(self.label, self.values(codes), backend=like.implementation)
-        return fresh.cast(like.dtype).to_native()
+        if self._places is None:
+            return _series.from_integers(self.values(codes), self.table)
+        return _series.take(self.table, self._places[codes])
 
     def prepare(
         self, X: Data, y: Data, weights: Data, counts: Data, missing: str, threads: int | None
@@ -61,91 +73,120 @@ class Keys:
             )
         if self.missing.all():
             raise ValueError(f"no row is left to fit: every value of {self.name} is missing")
-        kept = 1.0 if counts is None else as_numbers(counts, "counts").ravel()
-        return (*rows[:3], np.where(self.missing, np.nan, kept), *rows[4:])
+        kept = np.float32(1) if counts is None else as_numbers(counts, "counts").ravel()
+        if counts is not None and kept.size != len(self.codes):
+            return rows  # The extension names the fault.
+        return (*rows[:3], np.where(self.missing, np.float32("nan"), kept), *rows[4:])
 
-    def _unwrap(self, value: Any) -> Any:
-        """Encodes a series by its own library, or returns what is left to numpy."""
-        import narwhals as nw
+    def _series_in(self, value: Any) -> Any:
+        from gramfit._frames import columns_of
 
-        from gramfit._frames import wrap
-
-        series = wrap(value, self.name)
-        if isinstance(series, nw.DataFrame) and len(series.columns) == 1:
-            series = series.get_column(series.columns[0])
-        if not isinstance(series, nw.Series):
-            return value
-        self.label = str(series.name or self.label)
-        dtype, nulls = series.dtype, series.null_count()
-        if dtype.is_nested():
-            raise TypeError(f"{self.name} has type {dtype}; combine its fields into one text")
-        if dtype in (nw.Object, nw.Unknown):
-            return np.asarray(series.to_native(), dtype=object)
-        if dtype.is_signed_integer() and nulls == 0:
-            self._series = series.head(0)
-            return series.to_numpy()
-        if dtype.is_float():
-            series = series.fill_nan(None)
-        self._encode_series(series)
-        return None
+        found = columns_of(value, self.name)
+        if found is None:
+            return None
+        labels, columns, rows, _ = found
+        if len(columns) != 1:
+            raise self._wrong_shape((rows, len(columns)))
+        self.label = str(labels[0] or self.label)
+        return columns[0]
 
     def _encode_series(self, series: Any) -> None:
-        import narwhals as nw
+        from gramfit import _series
 
-        distinct = series.drop_nulls().unique()
-        values = distinct.to_numpy()
-        order = np.argsort(values, kind="stable")
-        self._series, self._values = distinct[order], values[order]
-        if series.implementation.is_pandas_like():
-            import pandas
-
-            codes = pandas.Index(self._series.to_native()).get_indexer(series.to_native())
+        if _series.holds_objects(series):
+            self._encode(np.asarray(series.to_numpy(), object))
+            if self.distinct is not None:
+                self.table, self._places = series, self._a_row_of_each(len(self.distinct))
+        elif (integers := _series.signed_integers(series)) is not None:
+            self.table = series
+            self._encode(integers)
         else:
-            if series.dtype in (nw.Categorical, nw.Enum):
-                series = series.cast(nw.String)
-            old, new = self._series.to_list(), list(range(len(order)))
-            codes = series.replace_strict(old, new, default=-1, return_dtype=nw.Int64)
-            codes = codes.fill_null(-1).to_numpy()
-        self._set_codes(codes, codes < 0)
+            places, self.table = _series.factorize(series, self.name)
+            self._places = self._number(places, _series.exact_values(self.table))
+
+    def _a_row_of_each(self, count: int) -> Array:
+        rows = np.empty(count, np.int64)
+        present = np.arange(len(self.codes))
+        present = present if self.missing is None else present[~self.missing]
+        rows[self.codes[present]] = present
+        return rows
 
     def _encode(self, value: Any) -> None:
-        plain_list = isinstance(value, list | tuple) and not set(map(type, value)) <= {int}
-        array = np.fromiter(value, object) if plain_list else np.asarray(value)
-        if array.ndim != 1:
-            raise ValueError(
-                f"{self.name} must have one key for each row, not shape {array.shape}; "
-                "combine several columns into one, such as a text or a list of tuples"
-            )
-        masked = (
-            np.ma.getmaskarray(value) if hasattr(value, "mask") and not is_frame(value) else False
-        )
-        kind = array.dtype.kind
-        if kind in "ibMm" or (kind == "u" and array.max(initial=0) < 2**63):
-            self._dtype = array.dtype.newbyteorder("=")
-            self._set_codes(array, masked | (np.isnat(array) if kind in "Mm" else False))
-        elif kind in "fu":
-            self._values, codes = np.unique(array, return_inverse=True)
-            self._set_codes(codes, masked | np.isnan(array))
+        if not isinstance(value, list | tuple):
+            array = np.asarray(value)
+        elif value and set(map(type, value)) == {int}:
+            array = np.array(value, narrowest(min(value), max(value)) or object)
         else:
-            codes = self._encode_objects(array)
-            self._set_codes(codes, masked | (codes < 0))
+            array = np.fromiter(value, object)
+        if array.ndim != 1:
+            raise self._wrong_shape(array.shape)
+        kind = array.dtype.kind
+        masked = hasattr(value, "mask") and not is_frame(value) and np.ma.is_masked(value)
+        if not masked and _are_codes(array):
+            self._dtype = array.dtype.newbyteorder("=")
+            in_place = array.dtype.isnative and array.itemsize == 8
+            self.codes: Array = np.require(
+                array.view(np.int64) if in_place else array.astype(np.int64),
+                requirements=["C", "A"],
+            )
+            return
+        if kind in "biufMm":
+            table, places = np.unique(array, return_inverse=True)
+        else:
+            places, table = self._factorize_objects(array)
+        if masked:
+            places[np.ma.getmaskarray(value)] = -1
+        self._number(places, table)
 
-    def _encode_objects(self, array: Array) -> Array:
-        items = array.tolist()
-        numbers: dict[Any, int] = dict.fromkeys(items, -1)
+    def _factorize_objects(self, array: Array) -> tuple[Array, Array]:
+        numbers: dict[Any, int] = defaultdict(itertools.count().__next__)
+        blocks = (array[i : i + _BLOCK].tolist() for i in range(0, len(array), _BLOCK))
+        items = itertools.chain.from_iterable(blocks)
         try:
-            distinct = sorted(item for item in numbers if not is_missing(item))
+            places = np.fromiter(map(numbers.__getitem__, items), np.int64, len(array))
+        except TypeError as error:
+            raise TypeError(f"{self.name} has a value that cannot be a key: {error}") from None
+        table = np.fromiter(numbers, object)
+        return places, table if array.dtype.kind in "OT" else table.astype(array.dtype)
+
+    def _number(self, places: Array, table: Array) -> Array:
+        """Row i has the key `table[places[i]]`, or none for -1. Returns each code's place."""
+        mixed = table.dtype == object and not set(map(type, table)) <= {str, bytes, int}
+        gaps = list(map(is_missing, table)) if mixed else table != table
+        present = np.flatnonzero(np.logical_not(gaps))
+        order = present[self._sorting(table[present])]
+        values = table[order]
+        fresh = np.ones(len(values), bool)
+        fresh[1:] = values[1:] != values[:-1]
+        self.distinct = values[fresh]
+        codes = np.full(len(table) + 1, -1)
+        codes[order] = fresh.cumsum() - 1
+        self.codes = codes[places]
+        if self.codes.min(initial=0) < 0:
+            self.missing = self.codes < 0
+            # They lodge with a real key, so as not to form a group of their own.
+            self.codes[self.missing] = self.codes.max()
+        return np.asarray(order[fresh])
+
+    def _sorting(self, values: Array) -> Array:
+        if values.dtype != object:
+            return values.argsort()
+        items = values.tolist()  # Python sorts its objects faster than numpy does.
+        try:
+            return np.array(sorted(range(len(items)), key=items.__getitem__), np.int64)
         except TypeError as error:
             raise TypeError(f"{self.name} mixes keys that cannot be sorted: {error}") from None
-        numbers.update((item, code) for code, item in enumerate(distinct))
-        self._values = np.fromiter(distinct, object)
-        if array.dtype != object:
-            self._values = self._values.astype(array.dtype)
-        return np.fromiter(map(numbers.__getitem__, items), np.int64, len(items))
 
-    def _set_codes(self, codes: Array, missing: Any) -> None:
-        self.codes: Array = np.ascontiguousarray(codes, dtype=np.int64)
-        if np.any(missing):
-            self.missing = missing
-            # They lodge with a real key, so as not to form a group of their own.
-            self.codes = np.where(missing, self.codes[missing.argmin()], self.codes)
+    def _wrong_shape(self, shape: tuple[int, ...]) -> ValueError:
+        return ValueError(
+            f"{self.name} must have one key for each row, not shape {shape}; "
+            "combine several columns into one, such as a text or a list of tuples"
+        )
+
+
+def _are_codes(array: Array) -> bool:
+    """Whether none is missing and all keep their order as int64."""
+    kind = array.dtype.kind
+    if kind in "Mm":
+        return len(array) == 0 or not np.isnat(array.min())
+    return kind in "ib" or (kind == "u" and int(array.max(initial=0)) < 2**63)

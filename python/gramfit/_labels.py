@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from numpy import ndarray
 
-from gramfit._arrays import package_of
-from gramfit._types import Data, Rows
+from gramfit._arrays import as_numbers, package_of
+from gramfit._inputs import pandas_index
+from gramfit._types import Array, Data, Rows
 
 
 class Labels(NamedTuple):
@@ -21,6 +23,8 @@ class Labels(NamedTuple):
 
     def param_names(self, columns: int, intercept: bool) -> tuple[str, ...]:
         slopes = self.columns or tuple(f"x{j}" for j in range(columns))
+        if intercept and "intercept" in slopes:
+            return tuple(distinct_names(("intercept", *slopes)))
         return ("intercept", *slopes) if intercept else slopes
 
     def target_names(self, targets: int) -> tuple[str, ...]:
@@ -43,6 +47,45 @@ def labels_of(X: Data, rows: Rows) -> Labels:
         y.ndim == 1,
         library_of(X),
     )
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """A name that an earlier one has gains underscores, until it is like no other."""
+    taken, result = set(names), dict[str, None]()
+    for name in names:
+        if name in result:
+            while name in taken:
+                name += "_"
+            taken.add(name)
+        result[name] = None
+    return list(result)
+
+
+def in_model_order(value: Data, name: str, *axes: Sequence[str]) -> Array:
+    """A series or frame as an array. `axes` has the model's names along the last axes.
+
+    Labels that are those names are put in their order. Other labels say nothing of the order.
+    """
+    array = as_numbers(value, name)
+    index = pandas_index(value)
+    labelled = [index] if array.ndim == 1 else [index, getattr(value, "column_names", None)]
+    if array.ndim == 2 and labelled[1] is None:
+        labelled[1] = getattr(value, "columns", None)
+    for axis in range(-min(array.ndim, len(labelled), len(axes)), 0):
+        given, wanted = labelled[axis], axes[axis]
+        if given is None or type(given).__name__ == "RangeIndex" or len(given) != len(wanted):
+            continue
+        places = {str(label): place for place, label in enumerate(given)}
+        if places.keys() == set(wanted):
+            array = array.take([places[label] for label in wanted], axis)
+            continue
+        for label, expected in zip(given, wanted, strict=True):
+            if label != expected and label in wanted:
+                raise ValueError(
+                    f"{name} has {label!r} where the model has {expected!r}; label it with the "
+                    "model's names, or pass an array in the model's order"
+                )
+    return array
 
 
 def library_of(value: Data) -> str:

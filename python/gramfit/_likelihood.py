@@ -8,7 +8,8 @@ import numpy as np
 
 from gramfit import _gramfit
 from gramfit._arrays import as_numbers
-from gramfit._inputs import prepare
+from gramfit._inputs import is_frame, prepare
+from gramfit._labels import in_model_order, labels_of
 from gramfit._types import Data, Missing
 
 
@@ -37,6 +38,13 @@ def log_likelihood(
             return value
     rows = prepare(X, y, weights, counts, missing, threads)
     scale, is_log = pick_sigma(sigma, log_sigma)
+    if is_frame(params) or is_frame(scale):
+        labels = labels_of(X, rows)
+        outputs = labels.target_names(_gramfit.targets(rows))
+        names = labels.param_names(len(labels.columns) or len(params) - bool(intercept), intercept)
+        axes = (names,) if np.ndim(params) == 1 else (names, outputs)
+        params = in_model_order(params, "params", *axes)
+        scale = in_model_order(scale, "sigma", outputs)
     params, scales = as_numbers(params, "params").astype(np.float64), as_numbers(scale, "sigma")
     if params.ndim not in (1, 2) or scales.shape not in ((), params.shape[1:]):
         raise ValueError(

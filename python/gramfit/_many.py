@@ -7,7 +7,8 @@ import numpy as np
 from gramfit import _gramfit
 from gramfit._arrays import as_count, as_real
 from gramfit._fits import Fits
-from gramfit._inputs import pandas_index, prepare
+from gramfit._inputs import is_frame, pandas_index, prepare
+from gramfit._integers import as_exact_array
 from gramfit._keys import Keys
 from gramfit._labels import Labels, labels_of
 from gramfit._types import Data, Missing
@@ -44,12 +45,13 @@ def fit_many(
     threads: int | None = None,
 ) -> Fits:
     """One fit for each problem of a stack: X is (problems, n, p) and y is (problems, n)."""
-    rows = prepare(X, y, weights, counts, missing, threads)
+    given = {"X": X, "y": y, "weights": weights, "counts": counts}
+    arrays = [v if v is None or is_frame(v) else as_exact_array(v, n) for n, v in given.items()]
+    rows = prepare(arrays[0], arrays[1], arrays[2], arrays[3], missing, threads)
     if not all(value is None or type(value) is np.ndarray for value in rows[:4]) or y is None:
         raise TypeError("fit_many takes stacked arrays; for a data frame, use fit_groups")
-    return Fits(
-        _gramfit.fit_many(rows, intercept), Labels(single=rows[1].ndim == 2), name="problem"
-    )
+    labels = Labels(single=rows[1].ndim == 2)
+    return Fits(_gramfit.fit_many(rows, intercept), labels, name="problem", ndim=rows[0].ndim)
 
 
 def fit_rolling(
@@ -79,7 +81,7 @@ def fit_rolling(
         keys = Keys(groups, "groups")
         rows, codes = keys.prepare(X, y, weights, counts, missing, threads), keys.codes
         if keys.missing is not None:  # Such rows belong to no series.
-            codes = np.where(keys.missing, codes.min() - 1, codes)
+            codes = np.where(keys.missing, -1, codes)
     labels = labels_of(X, rows)
     length = None if window is None else as_count(window, "window", 1)
     least = None if min_rows is None else as_count(min_rows, "min_rows", 1)

@@ -11,8 +11,8 @@ from gramfit import _gramfit
 from gramfit._arrays import as_count, as_numbers
 from gramfit._estimate import whole
 from gramfit._fit import Fit
-from gramfit._inputs import prepare, thread_limit
-from gramfit._labels import Labels, labels_of
+from gramfit._inputs import is_frame, prepare, thread_limit
+from gramfit._labels import Labels, in_model_order, labels_of
 from gramfit._likelihood import pick_sigma
 from gramfit._prior import MapFit, pick_alpha
 from gramfit._types import Data, Missing
@@ -121,9 +121,16 @@ class Moments:
         self, order: int, params: Data, sigma: Any, log_sigma: Any, intercept: bool
     ) -> Any:
         scale, is_log = pick_sigma(sigma, log_sigma)
-        points = as_numbers(params, "params").astype(np.float64, copy=False)
+        targets = self._core.targets()
+        single = self._core.y_is_vector() or (targets == 1 and np.ndim(params) == 1)
+        if is_frame(params) or is_frame(scale):
+            labels = self._labels()
+            names = labels.param_names(self._core.columns(), intercept)
+            outputs = () if single else (labels.target_names(targets),)
+            params = in_model_order(params, "params", names, *outputs)
+            scale = in_model_order(scale, "sigma", *outputs)
+        points = np.require(as_numbers(params, "params"), np.float64, "A")
         scales = as_numbers(scale, "sigma")
-        single, targets = self._core.y_is_vector(), self._core.targets()
         shape = points.shape
         if single:
             points, scales = points[..., None], scales[..., None]
@@ -144,7 +151,9 @@ class Moments:
             ).reshape(batch + (size + 1,) * order)
             for t in range(targets)
         ]
-        return results[0][()] if single else np.stack(results, axis=-1)
+        if not single:
+            return np.stack(results, axis=-1)
+        return results[0] if results[0].ndim else float(results[0])
 
     def _labels(self) -> Labels:
         names = tuple(self._core.names()), tuple(self._core.target_names())
