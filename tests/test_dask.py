@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 
 import dask
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import gramfit as gf
 import gramfit.dask
@@ -62,6 +63,112 @@ def test_rows_stay_together_after_a_shuffle(step, data):
         gramfit.dask.fit(lazy[["a"]], lazy.y.values)
 
 
+@pytest.fixture
+def files(tmp_path, rng):
+    """Parquet files without an index, so that the labels start again in each. y = 2x + 1."""
+    for number, rows in enumerate([100, 100, 100, 37]):
+        x = rng.normal(size=rows)
+        columns = {"x": x, "y": 2 * x + 1, "k": np.arange(rows) % 7, "unused": x, "w": 1 + x * x}
+        pd.DataFrame(columns).to_parquet(tmp_path / f"{number}.parquet", index=False)
+    return tmp_path
+
+
+def merged(D):
+    return D.merge(dd.from_pandas(pd.DataFrame({"k": range(7)}), npartitions=2), on="k")
+
+
+HISTORIES = {
+    "read": lambda D: D,
+    "filtered": lambda D: D[D.x > -1],
+    "shuffled": lambda D: D.shuffle("k"),
+    "merged": merged,
+    "merged and filtered": lambda D: merged(D).query("w < 3"),
+    "sorted": lambda D: D.sort_values("k").reset_index(drop=True),
+    "indexed with repeats": lambda D: D.set_index("k"),
+    "indexed": lambda D: D.set_index("unused"),
+}
+WAYS = {
+    "one frame": lambda make: (lambda D: (D[["x"]], D.y))(make()),
+    "made twice": lambda make: (make()[["x"]], make().y),
+    "two reads": lambda make: (make(columns=["x", "k", "w", "unused"])[["x"]], make().y),
+    "persisted": lambda make: (lambda D: (D[["x"]], D.y))(make().persist()),
+    "persisted together": lambda make: (lambda D: dask.persist(D[["x"]], D.y))(make()),
+    "persisted apart": lambda make: (make()[["x"]].persist(), make().y.persist()),
+    "recut": lambda make: (lambda D: (D[["x"]], D.y.repartition(npartitions=3)))(make()),
+    "arrays": lambda make: (lambda D: (D[["x"]].values, D.y.values))(make()),
+    "one array": lambda make: (lambda A: (A[:, :1], A[:, 1]))(make()[["x", "y"]].values),
+}
+
+
+@pytest.mark.parametrize("history", HISTORIES)
+@pytest.mark.parametrize("way", WAYS)
+def test_rows_are_paired_rightly_or_refused(history, way, files):
+    def make(**options):
+        return HISTORIES[history](dd.read_parquet(files, **options))
+
+    rows = len(make().compute())
+    # Where Dask merges small files as it persists them, it cannot compute the result itself.
+    with dask.config.set({"optimization.tune.active": "persisted" not in way}):
+        X, y = WAYS[way](make)
+    try:
+        fit = gramfit.dask.fit(X, y)
+    except ValueError as error:
+        # Only rows that were shuffled apart, or may have been, cannot be paired.
+        assert history not in ("read", "filtered")
+        assert way not in ("one frame", "made twice", "persisted", "recut", "one array")
+        assert re.search("cannot be paired|the same shuffle|cut differently", str(error))  # noqa: PT017
+        return
+    assert fit.nobs == rows
+    assert_allclose(fit.params, [1, 2], 1e-12)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "Int64", "float64"])
+@pytest.mark.parametrize("sort", [True, False])
+def test_unique_labels_pair_rows_in_any_order(dtype, sort, data, rng):
+    X, y = pd.DataFrame(data[0], columns=list("abc")), pd.Series(data[1], name="y")
+    mixed = y.set_axis(y.index.astype(dtype)).iloc[rng.permutation(200)]
+    lazy = dd.from_pandas(X, npartitions=3), dd.from_pandas(mixed, npartitions=5, sort=sort)
+    assert_same_fit(gramfit.dask.fit(*lazy), gf.fit(X, y))
+    kept = X.a > 0
+    assert_same_fit(gramfit.dask.fit(lazy[0][lazy[0].a > 0], lazy[1]), gf.fit(X[kept], y[kept]))
+    fit = gramfit.dask.fit(lazy[0], lazy[1][lazy[1] > 0], missing="drop")
+    assert_same_fit(fit, gf.fit(X[y > 0], y[y > 0]))
+    assert fit.dropped == (y <= 0).sum()
+
+
+def test_repeated_labels_pair_rows_only_in_the_same_order(data):
+    frame = pd.DataFrame({"a": data[0][:, 0], "y": data[1]}, index=np.arange(200) // 3)
+    X, y = dd.from_pandas(frame[["a"]], npartitions=3), dd.from_pandas(frame.y, npartitions=7)
+    assert_same_fit(gramfit.dask.fit(X, y), gf.fit(frame[["a"]], frame.y))
+    for other in (dd.from_pandas(frame.y[::-1], npartitions=3, sort=False), y[y > 0]):
+        with pytest.raises(ValueError, match=r"cannot be paired.*repeats the label"):
+            gramfit.dask.fit(X, other)
+
+
+@pytest.mark.parametrize("last", [100, 37])
+def test_files_without_an_index(last, tmp_path, rng):
+    for number, rows in enumerate([100, 100, 100, last]):
+        x = rng.normal(size=rows)
+        table = pd.DataFrame({"x": x, "y": 2 * x + 1})
+        for name, columns in {"both": ["x", "y"], "x": ["x"], "y": ["y"]}.items():
+            (tmp_path / name).mkdir(exist_ok=True)
+            table[columns].to_parquet(tmp_path / name / f"{number}.parquet", index=False)
+    D = dd.read_parquet(tmp_path / "both")
+    for X, y in [
+        dask.persist(D[["x"]], D.y),
+        (dd.read_parquet(tmp_path / "x"), dd.read_parquet(tmp_path / "y").y),
+        tuple(dd.read_parquet(tmp_path / "both", columns=[name]) for name in "xy"),
+    ]:
+        assert_allclose(np.ravel(gramfit.dask.fit(X, y).params), [1, 2], 1e-12)
+
+
+def test_a_filter_on_one_column_of_a_frame(files):
+    D = dd.read_parquet(files)
+    fit = gramfit.dask.fit(D[D.k == 3][["x"]], D.y)
+    assert fit.nobs == (D.k == 3).sum().compute()
+    assert_allclose(fit.params, [1, 2], 1e-12)
+
+
 def test_errors_name_the_partition(data):
     X, y = data
     X[57, 2] = np.nan
@@ -91,3 +198,21 @@ def test_a_cluster_gives_the_same_answer_even_if_a_worker_dies(rng, tmp_path):
             gramfit.dask.fit(X.map_blocks(die_once, meta=X), y).params, expected.params
         )
     assert marker.exists()
+
+
+def test_shuffles_on_a_cluster(files, tmp_path_factory):
+    folder = str(tmp_path_factory.mktemp("cluster"))
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": folder}
+    with (
+        LocalCluster(n_workers=2, processes=False, protocol="tcp", **options) as cluster,
+        Client(cluster),
+    ):
+        D = dd.read_parquet(files)
+        other = D[["k"]].drop_duplicates()
+        for frame in (D.shuffle("k"), D.merge(other, on="k", broadcast=False)):
+            assert_allclose(gramfit.dask.fit(frame[["x"]], frame.y).params, [1, 2], 1e-12)
+            with pytest.raises(ValueError, match="the same shuffle"):
+                gramfit.dask.fit(frame[["x"]].values, frame.y.values)
+        persisted = dask.persist(D.drop(columns="y"), D.drop(columns="k"))
+        fit = gramfit.dask.fit(persisted[0][["x"]], persisted[1].y)
+        assert_allclose(fit.params, [1, 2], 1e-12)

@@ -1,0 +1,207 @@
+"""Cuts Dask collections into parts whose rows belong together.
+
+Dask's own alignment joins by label even where labels repeat, as those of files without an index do.
+And each evaluation of a shuffle has its own order of rows, so position means nothing across two.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gramfit._arrays import same_labels
+from gramfit._extras import require
+
+dask = require("dask", "dask")
+
+_SHUFFLE = re.compile("(disk|task|simple|p2p)shuffle|hashjoinp2p|broadcastjoin")
+"""How Dask names the tasks that deal out a frame's rows. An array's "shuffle" keeps its order."""
+
+
+class UnpairedError(ValueError):
+    """One way of pairing rows does not hold for these collections."""
+
+
+def pairings(given: dict[str, Any]) -> Iterator[list[Any]]:
+    """Ways to pair the rows, the cheapest first. Each is a list of delayed dicts like `given`.
+
+    A way that does not hold raises `UnpairedError` when it is computed.
+    """
+    if hasattr(given["X"], "chunks"):
+        yield _array_parts(given)
+        return
+    are_co_aligned = require("dask.dataframe.dask_expr._expr", "dask").are_co_aligned
+    cut_alike = len({frame.npartitions for frame in given.values()}) == 1
+    if cut_alike and are_co_aligned(*(frame.expr for frame in given.values())):
+        yield _parts_of_one_frame(given)
+        return
+    shuffles = {_shuffles(frame) for frame in given.values()}
+    persisted = [_persisted(frame) for frame in given.values()]
+    apart = [_steps(name) for name in set.union(*persisted) - set.intersection(*persisted)]
+    # A persisted part is named after its last row-wise steps. If they lead back to a read, no
+    # shuffle came before. `dask.persist` names only the last step, which shows nothing.
+    unread = [steps for steps in apart if not steps[0].startswith(("read_", "frompandas"))]
+    if len(shuffles) == 1 and all(len(steps) == 1 for steps in unread):
+        yield _parts_by_position(given, cut_alike, shuffled=any(shuffles), hidden=bool(unread))
+    yield _parts_by_label(given)
+
+
+def _shuffles(collection: Any) -> frozenset[str]:
+    names = {key[0] for key in collection.__dask_graph__() if isinstance(key, tuple)}
+    return frozenset(name for name in names if _SHUFFLE.search(str(name)))
+
+
+def _persisted(frame: Any) -> set[str]:
+    from dask.dataframe.dask_expr.io import FromGraph
+
+    return {source.operand("keys")[0][0] for source in frame.expr.find_operations(FromGraph)}
+
+
+def _steps(name: str) -> list[str]:
+    return name.rpartition("-")[0].split("-")
+
+
+def _zipped(pieces: dict[str, Any]) -> list[dict[str, Any]]:
+    return [dict(zip(pieces, part, strict=True)) for part in zip(*pieces.values(), strict=True)]
+
+
+def _array_parts(arrays: dict[str, Any]) -> list[dict[str, Any]]:
+    X, blocks = arrays["X"], {}
+    shuffles = _shuffles(X)
+    for name, array in arrays.items():
+        if array.ndim not in (1, 2):
+            raise ValueError(f"{name} has {array.ndim} dimensions but must have 1 or 2")
+        if array is not X and _shuffles(array) != shuffles:
+            raise ValueError(
+                f"X and {name} do not come from the same shuffle of a frame, so their rows may be "
+                "in different orders; pass the frame's columns, or slice both from one array"
+            )
+        chunks = {1: -1} if array.ndim == 2 else {}
+        if isinstance(X.shape[0] + array.shape[0], int):
+            if array.shape[0] != X.shape[0]:
+                raise ValueError(f"X has {X.shape[0]} rows but {name} has {array.shape[0]}")
+            chunks[0] = X.chunks[0]
+        elif array.numblocks[0] != X.numblocks[0]:
+            raise ValueError(
+                f"X and {name} are cut differently; call compute_chunk_sizes() on both"
+            )
+        # Optimising each array apart would fuse away the tasks that they share.
+        blocks[name] = array.rechunk(chunks).to_delayed(optimize_graph=False).ravel()
+    return _zipped(blocks)
+
+
+def _partitions(frame: Any) -> list[Any]:
+    # Dask's full optimiser merges small files, and how many depends on the columns that are read.
+    return list(frame.to_delayed(optimize_graph=False))
+
+
+def _parts_of_one_frame(frames: dict[str, Any]) -> list[Any]:
+    """Row-wise functions of one frame. They become one expression, which reads it once."""
+    X, *others = (frame.clear_divisions() for frame in frames.values())
+    joint = X.map_partitions(
+        _named, *others, names=tuple(frames), meta=X._meta, enforce_metadata=False
+    )
+    # Simplifying leaves unused columns unread, but may give each argument its own shuffle.
+    simple = joint.simplify()
+    count = len(_shuffles(simple))
+    parts = _partitions(joint if count and count > len(_shuffles(joint)) else simple)
+    return [dask.delayed(_join_siblings)(part) for part in parts]
+
+
+def _named(*parts: Any, names: tuple[str, ...]) -> dict[str, Any]:
+    return dict(zip(names, parts, strict=True))
+
+
+def _join_siblings(part: dict[str, Any]) -> dict[str, Any]:
+    return part if _indexes_agree(part) else _join(part)
+
+
+def _parts_by_position(
+    frames: dict[str, Any], cut_alike: bool, shuffled: bool, hidden: bool
+) -> list[Any]:
+    """Frames whose indexes are equal from end to end."""
+    # Only as they were written do frames share the tasks of a shuffle.
+    pieces = {name: _partitions(f if shuffled else f.simplify()) for name, f in frames.items()}
+    if not cut_alike:
+        (sizes,) = dask.compute({n: list(map(dask.delayed(len), p)) for n, p in pieces.items()})
+        pieces = {name: _recut(pieces[name], sizes[name], sizes["X"]) for name in pieces}
+    return [dask.delayed(_check_order)(part, hidden) for part in _zipped(pieces)]
+
+
+def _recut(pieces: list[Any], sizes: list[int], wanted: list[int]) -> list[Any]:
+    """The same rows in pieces of the wanted sizes. The last takes any that are left over."""
+    starts, cuts = np.cumsum([0, *sizes[:-1]]), np.cumsum([0, *wanted])
+    cuts[-1] = max(cuts[-1], sum(sizes))
+    firsts = np.searchsorted(starts, cuts[:-1], side="right") - 1
+    ends = np.maximum(np.searchsorted(starts, cuts[1:]), firsts + 1)
+    return [
+        dask.delayed(_rows)(pieces[first:end], start - starts[first], stop - starts[first])
+        for first, end, start, stop in zip(firsts, ends, cuts, cuts[1:], strict=False)
+    ]
+
+
+def _rows(pieces: list[Any], start: int, stop: int) -> Any:
+    import pandas
+
+    # An empty piece may have other types, and would turn integers into floats.
+    return pandas.concat([piece for piece in pieces if len(piece)] or pieces).iloc[start:stop]
+
+
+def _check_order(part: dict[str, Any], hidden: bool) -> dict[str, Any]:
+    """A `hidden` history may hold a shuffle, so then the labels must tell the rows apart."""
+    index = part["X"].index
+    if not _indexes_agree(part) or (
+        hidden and not index.is_unique and not _numbers_the_rows_of_files(index)
+    ):
+        raise UnpairedError("the indexes do not show that the rows are in the same order")
+    return part
+
+
+def _numbers_the_rows_of_files(index: Any) -> bool:
+    labels = index.to_numpy()
+    if labels.dtype.kind != "i" or not labels.any():
+        return False
+    return bool(np.all((labels == 0) | (np.diff(labels, prepend=-1) == 1)))
+
+
+def _parts_by_label(frames: dict[str, Any]) -> list[Any]:
+    """Frames in any order. Equal labels are dealt to the same part."""
+    X = frames["X"]
+    for name, frame in frames.items():
+        ours, theirs = X.index.dtype, frame.index.dtype
+        if ours != theirs and not {ours.kind, theirs.kind} <= set("iuf"):
+            raise ValueError(
+                f"the index of X holds {ours} but that of {name} holds {theirs}; "
+                "give them the same type"
+            )
+    count = max(frame.npartitions for frame in frames.values())
+    pieces = {
+        name: _partitions(frame.shuffle(on_index=True, npartitions=count).simplify())
+        for name, frame in frames.items()
+    }
+    return [dask.delayed(_join)(part) for part in _zipped(pieces)]
+
+
+def _indexes_agree(part: dict[str, Any]) -> bool:
+    return all(same_labels(part["X"].index, piece.index) for piece in part.values())
+
+
+def _join(part: dict[str, Any]) -> dict[str, Any]:
+    """The rows of X, and for each the row of the same label, or else a missing one."""
+    for name, piece in part.items():
+        if not piece.index.is_unique:
+            raise UnpairedError(
+                f"the rows of {', '.join(part)} cannot be paired: they are not known to be in the "
+                f"same order, and the index of {name} repeats the label "
+                f"{piece.index[piece.index.duplicated()].tolist()[0]!r}; take them all from one "
+                "frame after any filter, shuffle or persist, or give each row a label of its own"
+            )
+    index = part["X"].index.sort_values()  # The order of a shuffle would change the last bits.
+    # Nullable types take a gap without turning integers into floats.
+    return {
+        name: (piece if index.isin(piece.index).all() else piece.convert_dtypes()).reindex(index)
+        for name, piece in part.items()
+    }
