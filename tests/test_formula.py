@@ -31,7 +31,8 @@ def sales(rng):
 @pytest.fixture(params=["pandas", "polars", "pyarrow"])
 def convert(request):
     def as_polars(frame):
-        return pl.from_pandas(frame, nan_to_null=False)
+        gaps = {name: np.where(c.isna(), None, c) for name, c in frame.items() if c.dtype == object}
+        return pl.from_pandas(frame.assign(**gaps), nan_to_null=False)
 
     return {"polars": as_polars, "pyarrow": pa.Table.from_pandas}.get(request.param, lambda f: f)
 
