@@ -11,7 +11,7 @@ from oracle import exact_fit
 
 
 def moments_with_fit(X, y, intercept):
-    return gf.Moments(_gramfit.fit_with_moments(prepare(X, y), intercept)[1])
+    return gf.Moments(_gramfit.unnamed_moments(prepare(X, y), intercept)[1])
 
 
 @pytest.mark.parametrize("noise", [1, 1e-2, 1e-4, 1e-7])

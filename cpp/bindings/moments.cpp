@@ -59,7 +59,6 @@ void bind_moments(py::module_& module) {
       .def("columns", &Moments::columns)
       .def("targets", &Moments::targets)
       .def("nobs", &Moments::nobs)
-      .def("weight", &Moments::weight)
       .def("rows", &Moments::rows)
       .def("dropped", &Moments::dropped)
       .def("names", &Moments::names)
@@ -67,7 +66,6 @@ void bind_moments(py::module_& module) {
       .def("y_is_vector", &Moments::y_is_vector)
       .def("means",
            [](const Moments& self) { return frozen({self.means().begin(), self.means().end()}); })
-      .def("cross_products", [](const Moments& self) { return frozen(self.cross_products()); })
       .def("plus", [](const Moments& a, const Moments& b) { return a + b; })
       .def("select", [](const Moments& self,
                         const std::vector<size_t>& columns) { return self.select(columns); })
@@ -88,10 +86,6 @@ void bind_moments(py::module_& module) {
   module.def("moments", [](const py::tuple& given) {
     Rows rows(given);
     return rows.run([&] { return moments(rows.X, rows.y, rows.options); });
-  });
-  module.def("fit_with_moments", [](const py::tuple& given, Intercept intercept) {
-    Rows rows(given, intercept);
-    return rows.run([&] { return fit_with_moments(rows.X, rows.y, rows.options); });
   });
 }
 

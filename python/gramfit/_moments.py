@@ -237,6 +237,8 @@ def fit_map(
     Its mode minimises RSS + alpha |slopes|^2. By default alpha maximises the evidence. The prior
     treats all slopes alike, so put the columns on comparable scales.
     """
-    pick_alpha(alpha)
-    sums = moments(X, y, weights=weights, counts=counts, missing=missing, threads=threads)
-    return sums.fit_map(alpha, intercept=intercept, threads=threads)
+    penalty = pick_alpha(alpha)
+    rows = prepare(X, y, weights, counts, missing, threads)
+    labels = labels_of(X, rows)
+    core = _gramfit.fit_map(_gramfit.moments(rows), rows, intercept, penalty)
+    return MapFit(core, labels)._reviewed()
