@@ -156,3 +156,16 @@ def test_a_subset_keeps_its_names_and_refuses_others(data):
     for columns in ([3], ["age"]):
         with pytest.raises(ValueError, match="there is no column"):
             moments.fit(columns=columns)
+
+
+@pytest.mark.parametrize("p", [2, 30])
+def test_a_gap_in_one_target_drops_the_row_for_all(p, rng):
+    X, Y = rng.normal(size=(900, p)), rng.normal(size=(900, 2))
+    Y[600, 1] = np.nan
+    fit = gf.fit(X, Y, missing="drop")
+    assert_allclose(
+        gf.log_likelihood(X, Y, fit.params, fit.sigma, missing="drop"), fit.log_likelihood
+    )
+    assert np.isnan(
+        gf.log_likelihood(X, Y, fit.params, 1, missing="drop", pointwise=True)[600]
+    ).all()

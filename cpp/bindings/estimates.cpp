@@ -106,22 +106,20 @@ void bind_fitting(py::module_& module) {
     Rows rows(given, intercept);
     return rows.run([&] { return fit(rows.X, rows.y, rows.options); });
   });
-  module.def("log_likelihood",
-             [](const py::tuple& given, Intercept intercept, const Doubles& params, double sigma,
-                bool is_log, bool pointwise, std::optional<size_t> target) -> py::object {
-               Rows rows(given, intercept);
-               if (target >= rows.y.cols()) throw Error("y has no such column");
-               const Column y = target ? rows.y.column(*target) : rows.target();
-               std::optional<Doubles> terms;
-               if (pointwise) terms.emplace(static_cast<py::ssize_t>(rows.X.rows()));
-               const std::span<double> out = terms ? writable(*terms) : std::span<double>();
-               const double total = rows.run([&, values = span_of(params)] {
-                 return log_likelihood(rows.X, y, values, is_log ? log_sigma(sigma) : sigma,
-                                       rows.options, out);
-               });
-               if (terms) return *terms;
-               return py::float_(total);
-             });
+  // `params` has a row for each target. The result has a last axis of targets.
+  module.def(
+      "log_likelihood", [](const py::tuple& given, Intercept intercept, const Doubles& params,
+                           const Doubles& scales, bool is_log, bool pointwise) {
+        Rows rows(given, intercept);
+        std::vector<Sigma> sigmas;
+        for (const double scale : span_of(scales))
+          sigmas.push_back(is_log ? log_sigma(scale) : scale);
+        Doubles totals(scales.size()), terms({pointwise ? rows.X.rows() : 0, sigmas.size()});
+        rows.run([&, values = span_of(params), out = writable(totals), each = writable(terms)] {
+          log_likelihoods(rows.X, rows.y, values, sigmas, out, rows.options, each);
+        });
+        return pointwise ? terms : totals;
+      });
   module.def("fit_map", [](const Moments& moments, const py::tuple& given, Intercept intercept,
                            std::optional<double> alpha) {
     Rows rows(given, intercept);

@@ -137,6 +137,7 @@ RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job) {
     kernels::Reader reader{rest, {}, longest, cut.tasks > 1 ? 2 * longest : 0, end, plan};
     for (; in_place && first < end; first += longest) {
       RowTotals part;
+      part.pairs.resize(2 * job.pairs);
       job.visit(RowBlock(reader, mine, first, std::min(longest, end - first), part.tally, x), part);
       if (!part.sound()) break;
       totals += part;

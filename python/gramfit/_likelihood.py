@@ -51,20 +51,19 @@ def log_likelihood(
             f"params has shape {params.shape} and sigma {scales.shape}; they must be (parameters,) "
             "and a number, or (parameters, targets) and (targets,). For many points, use moments"
         )
-    if params.ndim == 1:
-        return _gramfit.log_likelihood(
-            rows, intercept, params, float(scales), is_log, pointwise, None
-        )
-    if params.shape[1] != (targets := _gramfit.targets(rows)):
+    single, targets = params.ndim == 1, _gramfit.targets(rows)
+    if single and targets != 1:
+        raise ValueError(f"y has {targets} columns, but this call takes one, as params is 1-D")
+    if not single and params.shape[1] != targets:
         raise ValueError(
             f"params has {params.shape[1]} columns but y has {targets}; "
             "for many points, use moments"
         )
-    terms = [
-        _gramfit.log_likelihood(rows, intercept, params[:, t], float(value), is_log, pointwise, t)
-        for t, value in enumerate(np.broadcast_to(scales, targets))
-    ]
-    return np.stack(terms, axis=-1)
+    sigmas = np.full(targets, scales, np.float64)
+    values = _gramfit.log_likelihood(rows, intercept, params.T, sigmas, is_log, pointwise)
+    if not single:
+        return values
+    return values[:, 0] if pointwise else values.item()
 
 
 def pick_sigma(sigma: Any, log_sigma: Any) -> tuple[Any, bool]:

@@ -30,4 +30,10 @@ GRAMFIT_API double log_likelihood(const Matrix& X, const Column& y, std::span<co
                                   Sigma sigma, const Options& options = {},
                                   std::span<double> pointwise = {});
 
+/// The same for each column of y, in the one pass: a row with a gap in any is missing for all.
+/// `params` has those of each target in turn, and `pointwise` is row-major.
+GRAMFIT_API void log_likelihoods(const Matrix& X, const Matrix& y, std::span<const double> params,
+                                 std::span<const Sigma> sigmas, std::span<double> out,
+                                 const Options& options = {}, std::span<double> pointwise = {});
+
 }  // namespace gramfit
