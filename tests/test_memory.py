@@ -63,6 +63,7 @@ def test_little_is_needed_beyond_the_result(data, call, result):
         ("gf.fit_rolling(zeros(10**6, 4000), zeros(10**6), keep_cov=True)", "GB"),
         ("gf.fit_rolling(zeros(10**4, 9000), zeros(10**4), keep_cov=True)", "keep_cov=False"),
         ("gf.fit_rolling(zeros(10**12, 3), zeros(10**12))", "152000 GB"),
+        ("gf.fit_many(zeros(40, 1, 2000), zeros(40, 1, 1000)).cov", "use std_errors"),
         ("gf.fit_many(zeros(10**12, 9, 3), zeros(10**12, 9))", "fewer"),
     ],
 )

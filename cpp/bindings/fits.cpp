@@ -23,23 +23,13 @@ py::array by_param(py::handle self) {
 }
 
 /// Axes: fit, parameter, parameter, target.
-Doubles covariances(const Fits& fits) {
-  const size_t params = fits.params(0).size(), targets = fits.targets();
-  fits.cov(0);  // Refuses before the allocation, if none were kept.
-  Doubles out({fits.size(), params, params, targets});
+py::array covariances(const Fits& fits) {
+  const size_t params = fits.params(0).size();
+  const auto size = static_cast<double>(fits.size() * fits.targets() * params * params);
   Options options;
-  const auto job = [&, values = writable(out)] {
-    for (size_t fit = 0; fit < fits.size(); ++fit) {
-      for (size_t t = 0; t < targets; ++t) {
-        const std::vector<double> one = fits.cov(fit, t);
-        for (size_t i = 0; i < one.size(); ++i)
-          values[(fit * one.size() + i) * targets + t] = one[i];
-      }
-      if (options.poll) options.poll();
-    }
-  };
-  run(static_cast<double>(out.size()) * static_cast<double>(params + 100), options, job);
-  return out;
+  return frozen(run(size * static_cast<double>(params + 100), options,
+                    [&] { return fits.covariances(options); }))
+      .reshape({fits.size(), params, params, fits.targets()});
 }
 
 Fits fit_stack(const py::tuple& given, Intercept intercept) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "basis.hpp"
+#include "memory.hpp"
 #include "message.hpp"
 #include "row_pass.hpp"
 #include "solutions.hpp"
@@ -49,6 +50,22 @@ std::vector<double> Fits::cov(size_t fit, size_t target) const {
   std::vector<double> space;
   return Basis(all, all.whole_factor(fit, space))
       .covariance(variance, {}, std_errors(fit, target).data(), Workers());
+}
+
+std::vector<double> Fits::covariances(const Options& options) const {
+  const size_t k = targets(), each = cov(0).size();
+  require_memory(real(size()) * real(each * k), "the covariances", "use std_errors, or fewer fits");
+  std::vector<double> out(size() * each * k);
+  const auto stretch = 1 + static_cast<size_t>(least_shared_work / 100 / real(each * k));
+  Workers(options).run(divide_up(size(), stretch), [&](size_t task, size_t) {
+    for (size_t fit = task * stretch; fit < std::min((task + 1) * stretch, size()); ++fit) {
+      for (size_t t = 0; t < k; ++t) {
+        const std::vector<double> one = cov(fit, t);
+        for (size_t i = 0; i < each; ++i) out[(fit * each + i) * k + t] = one[i];
+      }
+    }
+  });
+  return out;
 }
 
 void Fits::statistic(Statistic which, std::span<double> out, size_t target,

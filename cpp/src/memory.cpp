@@ -2,18 +2,32 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
+#include <fstream>
 
+#include "cgroups.hpp"
 #include "message.hpp"
+#include "numbers.hpp"
 
 namespace gramfit::detail {
 namespace {
 
-/// Asking the system costs a microsecond, and any machine has this many bytes.
+/// Asking the system costs some 50 microseconds, and any machine has this many bytes.
 constexpr double surely_available = 1 << 26;
 
-double physical_memory() {
-  return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+/// A limit that is absent or "max" is none.
+double limit_in(const std::string& folder) {
+  double bytes = 0;
+  if (!(std::ifstream(folder + "/memory.max") >> bytes))
+    std::ifstream(folder + "/memory.limit_in_bytes") >> bytes;
+  return bytes > 0 ? bytes : infinity;
+}
+
+double memory_limit() {
+  const auto pages = static_cast<double>(sysconf(_SC_PHYS_PAGES));
+  return std::min(pages * static_cast<double>(sysconf(_SC_PAGESIZE)),
+                  least_cgroup_limit("memory", limit_in));
 }
 
 [[noreturn]] void refuse(double size, std::string_view what, std::string_view advice) {
@@ -25,7 +39,7 @@ double physical_memory() {
 
 void require_memory(double size, std::string_view what, std::string_view advice) {
   const double bytes = size * sizeof(double);
-  if (bytes > surely_available && bytes > physical_memory()) refuse(size, what, advice);
+  if (bytes > surely_available && bytes > memory_limit()) refuse(size, what, advice);
 }
 
 Buffer result_buffer(double size, std::string_view what, std::string_view advice) {

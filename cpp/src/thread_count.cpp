@@ -6,7 +6,9 @@
 #include <string>
 #include <thread>
 
+#include "cgroups.hpp"
 #include "gramfit/build_info.hpp"
+#include "numbers.hpp"
 
 #ifdef __linux__
 #include <sched.h>
@@ -27,31 +29,18 @@ unsigned affinity() {
 }
 
 /// A quota that is absent, "max" or -1 is no limit.
-unsigned quota_in(const std::string& folder) {
+double quota_in(const std::string& folder) {
   double quota = 0, period = 0;
   if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
     std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
     std::ifstream(folder + "/cpu.cfs_period_us") >> period;
   }
-  if (quota <= 0 || period <= 0) return unlimited;
-  return static_cast<unsigned>(std::min<double>(std::ceil(quota / period), unlimited));
+  return quota > 0 && period > 0 ? std::ceil(quota / period) : detail::infinity;
 }
 
-/// The least quota of this process's control group and its parents, in version 1 or 2.
 unsigned cgroup_quota() {
-  unsigned least = unlimited;
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const bool unified = line.starts_with("0::");
-    if (!unified && line.find("cpu") == std::string::npos) continue;
-    const std::string mount = unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
-    for (std::size_t start = line.find('/'); start != std::string::npos; start = line.find('/')) {
-      least = std::min(least, quota_in(mount + line.substr(start)));
-      line.erase(line.rfind('/'));
-    }
-    least = std::min(least, quota_in(mount));
-  }
-  return least;
+  const double least = detail::least_cgroup_limit("cpu", quota_in);
+  return static_cast<unsigned>(std::min<double>(least, unlimited));
 }
 
 unsigned openmp_limit() {

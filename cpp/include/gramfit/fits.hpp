@@ -34,6 +34,9 @@ class GRAMFIT_API Fits {
   std::span<const double> std_errors(std::size_t fit, std::size_t target = 0) const;
   /// For windows, only with `Window::keep_cov`.
   std::vector<double> cov(std::size_t fit, std::size_t target = 0) const;
+  /// Those of all fits, with the axes fit, parameter, parameter and target. Throws TooLarge if they
+  /// would not fit in memory. Reads `threads` and `poll`.
+  std::vector<double> covariances(const Options& options = {}) const;
   /// Writes the statistic of every fit. Reads `threads` and `poll`.
   void statistic(Statistic which, std::span<double> out, std::size_t target = 0,
                  const Options& options = {}) const;
