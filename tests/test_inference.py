@@ -91,3 +91,9 @@ def test_summary_keeps_names_as_text_and_columns_in_line(data):
     assert "&lt;script&gt;&amp;" in html
     assert "<script>" not in html
     assert "<b>y" not in html
+
+
+def test_a_labelled_restriction_is_matched_by_name(data):
+    fit = gf.fit(*data)
+    labelled = pd.Series({"x2": 0, "x0": 1, "intercept": 0, "x1": -1})
+    assert fit.test(labelled) == fit.test(labelled.to_frame().T) == fit.test([0, 1, -1, 0])

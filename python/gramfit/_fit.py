@@ -14,7 +14,7 @@ from gramfit._gramfit import Covariance, Statistic
 from gramfit._inference import FTest, Influence
 from gramfit._inputs import prepare
 from gramfit._keys import Keys
-from gramfit._labels import ONE_TARGET, labels_of
+from gramfit._labels import ONE_TARGET, in_model_order, labels_of
 from gramfit._statistics import Statistics
 from gramfit._summary import Summary, gaussian_notes, summarise
 from gramfit._types import Array, Data, Missing, PerTarget
@@ -85,7 +85,7 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
 
     def test(self, R: Data, r: Data = 0.0) -> FTest:
         """Tests R @ params = r under the fit's covariance."""
-        matrix = np.atleast_2d(as_numbers(R, "R"))
+        matrix = np.atleast_2d(in_model_order(R, "R", self.names))
         values = as_numbers(r, "r")
         if matrix.shape[1:] != (len(self.params),) or values.shape not in ((), (len(matrix),)):
             raise ValueError(
