@@ -8,6 +8,24 @@ ROOT = Path(__file__).parent.parent
 D = np.array([0.0, 1, 2, 3]), np.array([2.0, 2, 4, 8])
 
 
+def unaligned(array):
+    memory = np.zeros(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
+    memory[...] = array
+    return memory
+
+
+LAYOUTS = {
+    "C": np.ascontiguousarray,
+    "F": np.asfortranarray,
+    "every other row": lambda a: np.repeat(a, 2, axis=0)[::2],
+    "every other column": lambda a: np.repeat(a, 2, axis=-1)[..., ::2],
+    "reversed": lambda a: np.flip(np.flip(a).copy()),
+    "unaligned": unaligned,
+    "swapped": lambda a: a.astype(a.dtype.newbyteorder()),
+    "list": np.ndarray.tolist,
+}
+
+
 def pattern(n):
     """0..n-1, and noise that is orthogonal to it and to a constant."""
     return np.arange(n), np.tile([1.0, -1, -1, 1], n // 4)

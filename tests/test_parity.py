@@ -8,24 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gramfit as gf
 from gramfit import reference
+from samples import LAYOUTS
 
-
-def unaligned(array):
-    memory = np.zeros(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
-    memory[...] = array
-    return memory
-
-
-LAYOUTS = {
-    "C": np.ascontiguousarray,
-    "F": np.asfortranarray,
-    "every other row": lambda a: np.repeat(a, 2, axis=0)[::2],
-    "every other column": lambda a: np.repeat(a, 2, axis=-1)[..., ::2],
-    "reversed": lambda a: np.flip(np.flip(a).copy()),
-    "unaligned": unaligned,
-    "swapped": lambda a: a.astype(a.dtype.newbyteorder()),
-    "list": np.ndarray.tolist,
-}
 # Around the vector lengths and the block sizes of every build.
 ROWS = [edge + step for edge in (8, 16, 32, 64, 128, 256, 512, 1024, 4096) for step in (-1, 0, 1)]
 
