@@ -22,7 +22,9 @@ def main() -> None:
     parser.add_argument("--rows", type=int, help="default: 30 to 2,500")
     parser.add_argument("--columns", type=int, help="default: 1 to 6")
     options = parser.parse_args()
-    warnings.simplefilter("ignore", gf.RankWarning)
+    for category in (gf.RankWarning, gf.AccuracyWarning):
+        warnings.simplefilter("ignore", category)
+    verdicts: list[bool] = []
     errors: dict[tuple[str, bool], list[float]] = {}
     for seed in range(options.problems):
         rng, shape = np.random.default_rng([seed, 1]), SHAPES[seed % len(SHAPES)]
@@ -31,10 +33,11 @@ def main() -> None:
         problems += either_side_of_the_switch(seed, shape, options.rows or 2500, options.columns)
         for X, y, given in problems:
             exact = exact_fit(X, y, **given)
-            if exact is None or exact.margin < 1e-9:
+            if exact.doubtful:
                 continue
             fit = gf.fit(X, y, **given)
-            if not fit.aliased.any():
+            verdicts.append(np.array_equal(fit.aliased, exact.aliased))
+            if exact.margin >= 1e-9:
                 errors.setdefault((shape, fit.extended), []).append(exact.error_of(fit))
     print("| Columns | Plain fits | Worst error | Extended fits | Worst error |")
     print("|---|--:|--:|--:|--:|")
@@ -43,6 +46,7 @@ def main() -> None:
         print(
             f"| {shape} |", " | ".join(f"{len(e)} | {max(e, default=0):.0e}" for e in groups), "|"
         )
+    print(f"\nThe right columns are aliased in {sum(verdicts)} of {len(verdicts)} fits.")
 
 
 if __name__ == "__main__":

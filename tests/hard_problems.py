@@ -69,6 +69,29 @@ def either_side_of_the_switch(seed, shape, rows=2500, columns=None):
     return list(ends.values())
 
 
+def near_the_threshold(seed, dtype):
+    """One column is within a few powers of ten of being aliased, on either side."""
+    rng = np.random.default_rng([seed, 3])
+    p, n = int(rng.choice([2, 3, 5, 9, 20])), int(rng.choice([60, 300, 1100]))
+    j, options = rng.integers(1, p), {"intercept": bool(rng.random() < 0.7)}
+    if rng.random() < 0.3:
+        options["weights"] = np.exp(rng.normal(size=n))
+    if dtype[0] == "f":
+        X = rng.normal(size=(n, p)) + rng.normal(size=p) * 10 ** rng.uniform(-1, 3, p)
+        combination = X[:, :j] @ rng.normal(size=j)
+        distance = np.finfo(dtype).eps * np.abs(combination).max() * 10 ** rng.uniform(-3, 4)
+        X[:, j] = combination + distance * rng.normal(size=n)
+        X = (X * 10 ** rng.uniform(-8, 8, p)).astype(dtype)
+    else:
+        # Integers are exact, so only their spread counts, however far they are from 0.
+        X = (rng.normal(size=(n, p)) * 10 ** rng.uniform(10, 15)).astype(np.int64)
+        X[:, j] = X[:, :j] @ rng.integers(-1, 2, j) + X[:, 0] + rng.integers(-2, 3, n)
+        if options["intercept"]:
+            X += rng.integers(2**61, 2**62, p)
+        X = (X + 2**60 * (dtype == "u8")).astype(dtype)
+    return X, rng.normal(size=n), options
+
+
 def _columns(rng, shape, n, p):
     Z = rng.normal(size=(n, p))
     if shape == "spiky":

@@ -9,37 +9,42 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gramfit as gf
-from hard_problems import SHAPES, either_side_of_the_switch, make_problem
+from hard_problems import SHAPES, either_side_of_the_switch, make_problem, near_the_threshold
 from oracle import exact_fit
 from samples import pattern
 
 seeds, shapes = st.integers(0, 2**32), st.sampled_from(SHAPES)
+may_warn = pytest.mark.filterwarnings(
+    "ignore::gramfit.RankWarning", "ignore::gramfit.AccuracyWarning"
+)
 
 
 def promised(X, y, options):
-    """The exact fit, if the promise covers it: the margins hold, and the input's rounding."""
+    """The exact fit, unless a column is on the very threshold of being aliased."""
     exact = exact_fit(X, y, **options)
-    if exact is None or exact.margin < 1e-9:
-        return None
-    fits = gf.fit_many(
-        X[None], y[None], **{k: v if k == "intercept" else v[None] for k, v in options.items()}
-    )
-    return None if fits.aliased.any() else exact
+    return None if exact.doubtful else exact
 
 
 def assert_promise(X, y, **options):
     assert exact_fit(X, y, **options).error_of(gf.fit(X, y, **options)) <= 1e-10
 
 
+def assert_kept(exact, fit):
+    assert_array_equal(fit.aliased, exact.aliased)
+    assert exact.error_of(fit) <= exact.allowed_error
+
+
+@may_warn
 @settings(max_examples=400)
 @given(seeds, shapes, st.floats(-9, 0), st.floats(-13, 1))
 def test_the_promise_holds(seed, shape, log_margin, log_noise):
     X, y, options = make_problem(seed, shape, log_margin, log_noise)
     exact = promised(X, y, options)
     assume(exact)
-    assert exact.error_of(gf.fit(X, y, **options)) <= 1e-10
+    assert_kept(exact, gf.fit(X, y, **options))
 
 
+@may_warn
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_promise_holds_on_both_sides_of_the_switch(shape):
     passes = []
@@ -47,11 +52,48 @@ def test_the_promise_holds_on_both_sides_of_the_switch(shape):
         for X, y, options in either_side_of_the_switch(seed, shape):
             if exact := promised(X, y, options):
                 fit = gf.fit(X, y, **options)
-                assert exact.error_of(fit) <= 1e-10, seed
+                assert_kept(exact, fit)
                 passes.append(fit.extended)
     assert 5 <= sum(passes) <= len(passes) - 5
 
 
+@may_warn
+@pytest.mark.parametrize("columns", [7, 8, 15, 17, 24, 33, 40, 47, 49, 65, 97, 129, 193, 400])
+def test_the_promise_holds_at_any_width(columns):
+    """At the switch between the passes, with a weak column, and with an aliased one."""
+    rows, judged = 3 * columns + 200, []
+    for seed in range(columns, columns + (8 if columns <= 40 else 1)):
+        shape = SHAPES[seed % len(SHAPES)]
+        problems = either_side_of_the_switch(seed, shape, rows, columns)
+        problems += [make_problem(seed, shape, m, -2, rows, columns) for m in (-6, -17)]
+        for X, y, options in problems:
+            if exact := promised(X, y, options):
+                assert_kept(exact, gf.fit(X, y, **options))
+                assert_kept(exact, moments_fit(X, y, **options))
+                judged.append(exact.aliased.any())
+    assert set(judged) == {False, True}
+
+
+def moments_fit(X, y, intercept, **factors):
+    return gf.moments(X, y, **factors).fit(intercept=intercept)
+
+
+@may_warn
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i8", "u8"])
+def test_columns_are_aliased_by_the_documented_rule(dtype):
+    verdicts = []
+    for seed in range(200):
+        X, y, options = near_the_threshold(seed, dtype)
+        if exact := promised(X, y, options):
+            assert_kept(exact, gf.fit(X, y, **options))
+            assert_kept(exact, moments_fit(X, y, **options))
+            stacked = {k: v if k == "intercept" else v[None] for k, v in options.items()}
+            assert_array_equal(gf.fit_many(X[None], y[None], **stacked).aliased[0], exact.aliased)
+            verdicts.append(exact.aliased.any())
+    assert min(sum(verdicts), len(verdicts) - sum(verdicts)) >= 30
+
+
+@may_warn
 @settings(max_examples=100)
 @given(seeds, shapes, st.floats(-9, 0), st.floats(-9, 0))
 def test_the_promise_holds_for_merged_parts_and_windows(seed, shape, log_margin, log_noise):
@@ -61,18 +103,20 @@ def test_the_promise_holds_for_merged_parts_and_windows(seed, shape, log_margin,
     fit_options = {"intercept": options.pop("intercept")}
     cuts = np.split(np.arange(700), np.sort(np.random.default_rng(seed).integers(700, size=9)))
     parts = [gf.moments(X[c], y[c], **{k: v[c] for k, v in options.items()}) for c in cuts]
-    assert exact.error_of(sum(reversed(parts)).fit(**fit_options)) <= 1e-10
+    assert_kept(exact, sum(reversed(parts)).fit(**fit_options))
     # The window must also forget what came before it.
     twice = {name: np.tile(values, 2) for name, values in options.items()}
     fits = gf.fit_rolling(np.r_[1e3 * X, X], np.r_[-y, y], window=700, **twice, **fit_options)
-    assert exact.error(fits.params[-1], fits.std_errors[-1], fits.rss[-1]) <= 1e-10
+    assert_array_equal(fits.aliased[-1], exact.aliased)
+    assert exact.error(fits.params[-1], fits.std_errors[-1], fits.rss[-1]) <= exact.allowed_error
 
 
 @settings(max_examples=60)
 @given(seeds, shapes, st.floats(-7, 0), st.floats(-7, 0))
 def test_row_order_and_powers_of_two_change_nothing(seed, shape, log_margin, log_noise):
     X, y, options = make_problem(seed, shape, log_margin, log_noise)
-    assume(promised(X, y, options))
+    exact = promised(X, y, options)
+    assume(exact and exact.margin >= 1e-9 and not exact.aliased.any())
     fit, rng = gf.fit(X, y, **options), np.random.default_rng(seed)
     powers = 2.0 ** rng.integers(-200, 200, X.shape[1])
     scaled = gf.fit(X * powers, y, **options)
