@@ -52,7 +52,7 @@ def duration(seconds: float) -> str:
 
 def measure(job: Job, quick: bool, skipped: set[str]) -> tuple[dict[str, str], float | None]:
     """A row of the table, and the ratio to the fastest peer."""
-    ours, calls = job.ours(), {}
+    calls = {}
     for name in [OURS, *job.peers, *job.also]:
         if (
             quick
@@ -61,12 +61,10 @@ def measure(job: Job, quick: bool, skipped: set[str]) -> tuple[dict[str, str], f
         ):
             continue
         try:
-            call = job.contender(name)
+            calls[name] = job.contender(name)
         except ImportError:
             skipped.add(name)
-            continue
-        job.check(name, call(), ours)
-        calls[name] = call
+    job.check({name: call() for name, call in calls.items()})
     times = race(calls)
     own = times.pop(OURS)
     ratio = min((times[name] / own for name in job.peers if name in times), default=None)

@@ -32,7 +32,8 @@ def array_job(n: int, p: int, kind: str) -> Job:
     rivals = {"intelex": partial(peers.intelex, given, y)}
     if "int" not in kind:
         rivals["numpy"] = partial(peers.normal_equations, given, y.astype(given.dtype))
-    return _job(lambda: gf.fit(given, y), X, y, rivals, tolerance=1e-3)
+    expected = peers.lstsq(given, y)()
+    return _job(lambda: gf.fit(given, y), X, y, rivals, expected=expected, tolerance=1e-3)
 
 
 def option_job(n: int, p: int, kind: str) -> Job:
@@ -53,14 +54,15 @@ def option_job(n: int, p: int, kind: str) -> Job:
 
     calls = {"weights": partial(gf.fit, X, y, weights=weights)}
     call = calls.get(kind, partial(gf.fit, gappy, y, missing="drop"))
-    return _job(call, X, y, {"numpy": lambda: numpy}, tolerance=3 / np.sqrt(n))
+    rivals = {"numpy": lambda: numpy}
+    return _job(call, X, y, rivals, unchecked=("Fortran array",))
 
 
 def targets_job(n: int, p: int, k: int) -> Job:
     X, _ = peers.make_data(n, p)
     Y = np.column_stack([peers.response(X, np.random.default_rng(t)) for t in range(1, k + 1)])
     rivals = {"intelex": partial(peers.intelex, X, Y)}
-    return Job(lambda: gf.fit(X, Y), rivals, answer=peers.params)
+    return Job(lambda: gf.fit(X, Y), rivals, answer=peers.params, expected=peers.lstsq(X, Y)())
 
 
 def frame_job(n: int, p: int, kind: str) -> Job:

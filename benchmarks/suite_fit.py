@@ -77,6 +77,7 @@ def hard_job(n: int, p: int, kind: str) -> Job:
         {"easy fit": lambda: lambda: gf.fit(easy_X, easy_y)},
         answer=peers.params,
         expected=np.linalg.lstsq(np.column_stack([np.ones(n), X]), y, rcond=1e-15)[0],
+        unchecked=("numpy", "easy fit"),
         tolerance=1e-5,
         note="extended" if gf.fit(X, y).extended else "plain",
     )

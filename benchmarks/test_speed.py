@@ -31,5 +31,4 @@ def test_speed(benchmark, job, side):
     name, peer = first_peer(job)
     benchmark.extra_info["peer"] = name
     ours, theirs = (benchmark(job.ours), peer()) if side == OURS else (job.ours(), benchmark(peer))
-    job.check(OURS, ours, ours)
-    job.check(name, theirs, ours)
+    job.check({OURS: ours, name: theirs})

@@ -25,7 +25,9 @@ class Job:
     answer: Callable[[Any], Any] = np.asarray
     """Reduces what a call returns to numbers that can be compared."""
     expected: Any = None
-    """If the peers do another job, what ours must give. Otherwise they must agree with it."""
+    """What ours must give, found without gramfit. Without it, a peer must be there to agree."""
+    unchecked: tuple[str, ...] = ()
+    """Contenders that do another job, or lose its digits. All others must agree with ours."""
     tolerance: float = 1e-6
     arrays: tuple[np.ndarray, ...] = ()
     """What has to be read, for the limit of bandwidth."""
@@ -35,13 +37,27 @@ class Job:
     def contender(self, name: str) -> Call:
         return self.ours if name == OURS else (self.peers | self.also)[name]()
 
-    def check(self, name: str, result: Any, ours: Any) -> None:
-        if self.expected is not None and name != OURS:
-            assert np.isfinite(self.answer(result)).all(), name
-            return
-        wanted = self.answer(ours) if self.expected is None else self.expected
+    def check(self, results: dict[str, Any]) -> None:
+        """Holds the contenders' results, ours among them, against an answer that is not their own.
+
+        Raises ImportError if no peer ran and nothing else can vouch for ours.
+        """
+        answers = {name: self.answer(result) for name, result in results.items()}
+        ours = answers.pop(OURS)
+        if self.expected is not None:
+            self._assert_close(ours, self.expected, OURS)
+        elif not answers.keys() & (self.peers.keys() - set(self.unchecked)):
+            raise ImportError("no peer can check the answer", name=" or ".join(self.peers))
+        for name, answer in answers.items():
+            if name in self.unchecked:
+                assert np.isfinite(answer).all(), name
+            else:
+                self._assert_close(answer, ours, name)
+
+    def _assert_close(self, answer: Any, wanted: Any, name: str) -> None:
+        assert np.isfinite(wanted).any(), f"{name} is compared with no number"
         slack = self.tolerance * np.nanmax(np.abs(wanted))
-        np.testing.assert_allclose(self.answer(result), wanted, rtol=0, atol=slack, err_msg=name)
+        np.testing.assert_allclose(answer, wanted, rtol=0, atol=slack, err_msg=name)
 
 
 Suite = dict[str, Callable[[], Job]]
