@@ -109,3 +109,19 @@ def test_each_kernel_build_shares_nothing_but_its_table(host):
     for path in objects:
         (symbol,) = run("nm", "-gC", "--defined-only", path).splitlines()
         assert re.search(r"gramfit::kernels::(baseline|avx2|avx512)$", symbol)
+
+
+@linux
+def test_every_public_function_is_swept(host, installed):
+    """From C++, or by name from the bindings, all of whose calls tests/sweep/ must reach."""
+    (library,) = installed.glob("lib*/**/libgramfit.so")
+    exported = re.findall(r" T (gramfit::.*)", run("nm", "-DC", "--defined-only", library))
+    (sweep,) = host.glob("**/sweep.cpp.o")
+    called = set(re.findall(r" U (.*)", run("nm", "-C", sweep)))
+    sources = "".join(path.read_text() for path in (ROOT / "cpp/bindings").rglob("*pp"))
+    bound = set(re.findall(r"(\w+)\(", sources) + re.findall(r"&[\w:]+::(\w+)", sources))
+    # Constructors, destructors and assignments compute nothing. The others are the library's own.
+    idle = r"(\w+)::~?\1\(|operator=\(|::(solution|data)\("
+    left = [name for name in exported if name not in called and not re.search(idle, name)]
+    assert len(left) < len(exported) > 80
+    assert [name for name in left if re.search(r"([^:]+)(\[.*\])?\(", name)[1] not in bound] == []
