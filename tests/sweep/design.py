@@ -12,9 +12,21 @@ from samples import LAYOUTS
 from sweep.problems import FRAMES, Problem
 
 NARROW = tuple(range(1, 41))
-EDGES = (48, 64, 96, 128, 192, 400)
+EDGES = (48, 64, 96, 128, 192)
 """Widths at which the core changes its way: the panels of the Cholesky factor, the length of a
-block, the bands of the products, the blocks of a lane, the threaded solver, the split by rows."""
+block, the bands of the products, and the solver's threads."""
+WIDE = [
+    # The columns, the parameters and the columns of [1 X y] each fall on an edge and just past it.
+    *({"width": edge - 2, "targets": "vector"} for edge in EDGES),
+    *({"width": edge - 1, "targets": "vector", "intercept": True} for edge in EDGES),
+    *({"width": edge, "intercept": False} for edge in EDGES),
+    *({"width": edge + 1} for edge in EDGES),
+    # Past 400 columns, threads divide the columns between them rather than the rows.
+    {"width": 400},
+    {"width": 401},
+]
+FEW_ROWS = {"block": 64, "parts": 2}
+"""For the wide cases, which would otherwise take most of the time."""
 
 SHARED = {
     "width": NARROW,
@@ -39,37 +51,21 @@ CALLS = {}
 class Call:
     check: Callable
     factors: dict
-    at_each_width: tuple
     never: tuple
-    edges: tuple
+    widest: float
 
     @property
     def wide(self):
-        """Columns, parameters and the columns of [1 X y] each fall on an edge and just past it."""
-        return [
-            {"width": edge + step, "block": 64, "parts": 2} | more
-            for edge in self.edges
-            for step, more in [
-                (-2, {"targets": "vector"}),
-                (-1, {"targets": "vector", "intercept": True}),
-                (0, {"intercept": False}),
-                (1, {}),
-            ]
-        ]
+        return [case | FEW_ROWS for case in WIDE if case["width"] <= self.widest]
 
     @property
     def widths(self):
-        return [*self.factors["width"], *(case["width"] for case in self.wide)]
+        return sorted({*self.factors["width"], *(case["width"] for case in self.wide)})
 
     @cached_property
     def cases(self):
-        pairs = [
-            (a, b)
-            for a, b in itertools.combinations(self.factors, 2)
-            if a != "width" or b in self.at_each_width
-        ]
         seed = zlib.crc32(self.check.__name__.encode())
-        return covering(self.factors, pairs, self.wide, self.never, np.random.default_rng(seed))
+        return covering(self.factors, self.wide, self.never, np.random.default_rng(seed))
 
     def run(self, case):
         try:
@@ -79,26 +75,25 @@ class Call:
             raise
 
 
-def swept(*, at_each_width=("intercept",), never=(), edges=EDGES, **levels):
+def swept(*, never=(), widest=np.inf, **levels):
     """Enters a check in the sweep. `levels` adds factors, or replaces the levels of shared ones.
 
-    Each narrow width meets every level of the factors `at_each_width`. `never` lists the pairs of
-    levels that the call refuses, as dictionaries.
+    `never` lists the pairs of levels that the call refuses, as dictionaries.
     """
 
     def enter(check):
-        CALLS[check.__name__] = Call(check, SHARED | levels, at_each_width, never, edges)
+        CALLS[check.__name__] = Call(check, SHARED | levels, never, widest)
         return check
 
     return enter
 
 
-def covering(factors, pairs, starts, never, rng):
-    """Cases that complete each of `starts`, then more until all levels of `pairs` have met."""
+def covering(factors, starts, never, rng):
+    """Cases that complete each of `starts`, then more until every pair of levels has met."""
     levels = [(name, value) for name, values in factors.items() for value in values]
     own = {name: np.flatnonzero([name == n for n, _ in levels]) for name in factors}
     gain = np.zeros((len(levels), len(levels)))
-    for a, b in pairs:
+    for a, b in itertools.combinations(factors, 2):
         gain[np.ix_(own[a], own[b])] = gain[np.ix_(own[b], own[a])] = 1
     for pair in never:
         i, j = map(levels.index, pair.items())

@@ -42,8 +42,9 @@ class LeastSquares:
         self.root = np.zeros((self.size, rank))
         self.root[self.kept] = linalg.lapack.dtrtri(self.R)[0]
         self.params = self.root @ R[:rank, rank:]
-        norms = np.linalg.norm(self.R[lead:, lead:], axis=0)
-        self.condition = (norms @ np.abs(self.root[self.kept][lead:, lead:])).max()
+        # Margins are measured against the columns' own norms, which the penalty is no part of.
+        norms = np.sqrt((self.R[lead:, lead:] ** 2).sum(axis=0) - alpha)
+        self.condition = (norms @ np.abs(self.root[self.kept][lead:, lead:])).max(initial=1)
 
         self.residuals = self.Y - self.A @ self.params
         self.nobs, self.rss = self.c.sum(), self.v @ self.residuals**2
@@ -56,7 +57,7 @@ class LeastSquares:
         total = self.v @ (self.Y - lead * np.average(self.Y, 0, self.v)) ** 2
         self.r2 = 1 - self.rss / total
         self.adj_r2 = 1 - (1 - self.r2) * (self.nobs - lead) / self.df_resid
-        self.f_statistic = (total - self.rss) / self.df_model / self.residual_std**2
+        self.f_statistic = (total - self.rss) / (self.df_model or np.nan) / self.residual_std**2
         self.scale_covariance(self.residual_std**2)
 
     def scale_covariance(self, variances):
@@ -66,7 +67,9 @@ class LeastSquares:
         n, influence = self.nobs, self.A @ self.root @ self.root.T
         factor = {"HC1": n / self.df_resid}.get(cov, 1)
         power = {"HC2": 0.5, "HC3": 1}.get(cov)
-        terms = self.residuals * (self.w / (1 - self.leverage) ** power if power else self.w)[:, None]
+        terms = (
+            self.residuals * (self.w / (1 - self.leverage) ** power if power else self.w)[:, None]
+        )
         if cov == "cluster":
             keys, numbers = np.unique(clusters[self.rows], return_inverse=True)
             self.df_test = len(keys) - 1
@@ -118,7 +121,9 @@ class LeastSquares:
 
     def bounds(self, centre, errors, level):
         tail = (1 + level) / 2
-        reach = special.ndtri(tail) if self.df_test == np.inf else special.stdtrit(self.df_test, tail)
+        reach = (
+            special.ndtri(tail) if self.df_test == np.inf else special.stdtrit(self.df_test, tail)
+        )
         return np.stack([centre - reach * errors, centre + reach * errors], axis=1)
 
     def spread(self, values):
@@ -135,6 +140,22 @@ def log_densities(residuals, weights, sigma):
 
 def criteria(log_likelihood, parameters, nobs):
     return 2 * parameters - 2 * log_likelihood, np.log(nobs) * parameters - 2 * log_likelihood
+
+
+def noise_statistics(e, residuals):
+    centred = residuals - np.average(residuals, weights=e.c)
+    second, third, fourth = (np.average(centred**power, weights=e.c) for power in (2, 3, 4))
+    skewness, kurtosis = third / second**1.5, fourth / second**2 - 3
+    columns = design(e.A[:, e.kept[e.lead :]], True)
+    effects = np.linalg.qr(np.c_[columns, residuals**2] * np.sqrt(e.c)[:, None], "r")[1:, -1] ** 2
+    return {
+        "skewness": skewness,
+        "kurtosis": kurtosis,
+        "jarque_bera": e.nobs * (skewness**2 / 6 + kurtosis**2 / 24),
+        "breusch_pagan": e.nobs * effects[:-1].sum() / effects.sum(),
+        "durbin_watson": (np.diff(residuals) ** 2).sum() / (residuals @ residuals),
+        "autocorrelation": residuals[1:] @ residuals[:-1] / (residuals @ residuals),
+    }
 
 
 def posterior(problem, alpha, **which):

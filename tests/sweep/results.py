@@ -3,12 +3,15 @@
 import numpy as np
 from scipy import special
 
+from sweep.expected import noise_statistics
+
 TOLERANCE = 1e-8
 """Of the largest value in an array. The promise is 1e-10; the rest is for the reference's error."""
 
-STATISTICS = "rss sigma residual_std log_likelihood r2 adj_r2 aic bic f_statistic f_p_value".split()
-ERRORS = "std_errors cov t_values p_values".split()
-SHARED = "nobs rank condition aliased".split()
+STATISTICS = ["rss", "sigma", "residual_std", "log_likelihood", "r2", "adj_r2", "aic", "bic"]
+STATISTICS += ["f_statistic", "f_p_value"]
+ERRORS = ["std_errors", "cov", "t_values", "p_values"]
+SHARED = ["nobs", "rank", "condition", "aliased"]
 
 
 def same(actual, expected, what="", tolerance=TOLERANCE):
@@ -32,7 +35,9 @@ def check_estimate(result, e, problem, names=None):
     params = result.params
     same(result.coef, params[e.lead :], "coef")
     same(result.intercept, params[0] * e.lead, "intercept")
-    same(result.conf_int(level=0.9), problem.shaped(e.bounds(e.params, e.std_errors, 0.9)), "bounds")
+    same(
+        result.conf_int(level=0.9), problem.shaped(e.bounds(e.params, e.std_errors, 0.9)), "bounds"
+    )
     assert result.names == (names or problem.names())
     assert result.dropped == problem.dropped.sum()
 
@@ -50,7 +55,10 @@ def check_rows(result, e, problem, X, observed):
     """`observed` are the arguments that stand for X and y."""
     predictions = e.design @ e.params
     same(result.predict(X), problem.shaped(predictions), "predict")
-    same(result.residuals(*observed), problem.shaped(problem.Y - predictions), "residuals")
+    # Where one target of a row is missing, the others may have residuals or not.
+    rows = np.isnan(problem.Y).any(axis=1) == np.isnan(problem.Y).all(axis=1)
+    residuals = problem.shaped(problem.Y - predictions)
+    same(result.residuals(*observed)[rows], residuals[rows], "residuals")
 
 
 def check_intervals(result, e, problem, X, noise):
@@ -113,23 +121,22 @@ def check_influence(found, e, problem):
 
 
 def check_noise(check, e):
-    """What holds however the statistics are calibrated."""
+    """The statistics by their definitions, and what any calibration of the verdict must keep."""
+    r = e.residuals[:, 0] * np.sqrt(e.w)
     same(check.fitted, e.spread(e.A @ e.params)[:, 0], "fitted")
-    same(np.sign(check.residuals), np.sign(e.spread(e.residuals))[:, 0], "the residuals' signs")
+    same(check.residuals, e.spread(r), "residuals")
     same([check.aic["gaussian"], check.scales["gaussian"]], [e.aic[0], e.sigma[0]], "gaussian")
+    for name, value in noise_statistics(e, r).items():
+        same(getattr(check, name) + 1, value + 1, name, 1e-6)
+    assert np.isnan(check.log_response_aic) == (e.Y.min() <= 0)
+    for p_value in (check.normality_p_value, check.variance_p_value, check.serial_p_value):
+        assert 0 <= p_value <= 1
     assert check.aic[check.best] <= check.aic["gaussian"]
     assert check.best == "gaussian" or check.findings
     # No law fits worse at its maximum than at the least-squares parameters.
-    assert check.scales["laplace"] <= e.c @ np.abs(e.residuals[:, 0] * np.sqrt(e.w)) / e.nobs
+    assert check.scales["laplace"] <= e.c @ np.abs(r) / e.nobs
     assert check.aic["student_t"] <= e.aic[0] + 2.1
     assert check.df > 0
-    assert np.isnan(check.log_response_aic) == (e.Y.min() <= 0)
-    assert check.kurtosis >= check.skewness**2 - 2
-    assert min(check.jarque_bera, check.breusch_pagan) >= 0
-    for p_value in (check.normality_p_value, check.variance_p_value):
-        assert 0 <= p_value <= 1
-    serial = [check.serial_p_value, (check.autocorrelation + 1) / 2, check.durbin_watson / 4]
-    assert all(0 <= value <= 1 or (np.isnan(value) and (e.c != 1).any()) for value in serial)
 
 
 def check_fits(fits, expected, problem, has_cov=True):

@@ -30,7 +30,7 @@ def covariance(problem):
     return options, e
 
 
-@swept(at_each_width=("intercept", "targets", "cov", "weights", "dtype", "kind"), **COVARIANCES)
+@swept(**COVARIANCES)
 def fit(problem):
     options, e = covariance(problem)
     result = gf.fit(*problem.data(), **problem.options(), **options)
@@ -91,7 +91,6 @@ def compare(problem):
 
 
 @swept(
-    at_each_width=("intercept", "dtype", "pointwise"),
     kind=("ordinary",),
     pointwise=(False, True),
     in_log=(False, True),
@@ -138,13 +137,14 @@ def formula_fit(problem):
     return result, e, data
 
 
-@swept(targets=("vector", 2, 9), **FORMULAS, **COVARIANCES)
+# Encoding is slow, and the core is then given a pandas frame, which `fit` meets at every width.
+@swept(widest=65, targets=("vector", 2, 9), **FORMULAS, **COVARIANCES)
 def fit_formula(problem):
     formula_fit(problem)
 
 
 # A formula's methods encode the frame and then are those of `Fit`, which meet every width.
-@swept(width=(2, 7), edges=(), targets=("vector", 2), cov=("classical",), **FORMULAS)
+@swept(width=(2, 7), widest=7, targets=("vector", 2), cov=("classical",), **FORMULAS)
 def formula_methods(problem):
     result, e, frame = formula_fit(problem)
     check_methods(result, e, problem, frame, (frame,))

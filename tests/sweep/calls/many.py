@@ -4,7 +4,7 @@ import numpy as np
 
 import gramfit as gf
 from sweep import results
-from sweep.design import NARROW, SHARED, swept
+from sweep.design import SHARED, swept
 from sweep.expected import LeastSquares
 from sweep.problems import FRAMES
 from sweep.results import same
@@ -69,11 +69,11 @@ def fit_rolling(problem):
     p, n, rng = problem.width, problem.n, problem.rng
     keys = rng.permutation(n) % problem.parts
     length = n // problem.parts
-    # Each row is a solve, so a wide problem answers for its last rows only.
-    wide = p not in NARROW
+    # Each row is solved once its window has elapsed, so a wide problem gets one of nearly all rows.
+    wide = p > 50
     least = length - 8 if wide else 2 * p + 10
-    window = int(rng.integers(least + 6, length + 1)) if problem.window else None
-    min_rows = least if problem.min_rows or wide else None
+    window = int(rng.integers(least + 6, length + 1)) if problem.window or wide else None
+    min_rows = least if problem.min_rows and not wide else None
     half_life = 3.0 * length if problem.half_life else None
     X, y = problem.data()
     fits = gf.fit_rolling(

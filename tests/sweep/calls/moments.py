@@ -33,7 +33,7 @@ def selection(problem):
     return options | {"columns": columns}, columns, names
 
 
-@swept(at_each_width=("intercept", "targets", "weights"), select=(False, True))
+@swept(select=(False, True))
 def moments(problem):
     first, *rest = (moments_of(problem, rows) for rows in pieces(problem))
     total = gf.Moments.from_bytes((first + sum(rest)).to_bytes())
@@ -120,7 +120,7 @@ def check_dask(problem, lazy):
 DASK = {"call": ("fit", "moments"), "threads": (None,), "block": (8,), "over": (0, 1)}
 
 
-@swept(at_each_width=("call",), layout=("C", "F"), dtype=("f8", "f4", "i8"), **DASK)
+@swept(layout=("C", "F"), dtype=("f8", "f4", "i8"), **DASK)
 def dask_arrays(problem):
     def lazy(values):
         rows = problem.rng.integers(problem.n // 3, problem.n)
@@ -130,6 +130,6 @@ def dask_arrays(problem):
 
 
 # Dask takes long to plan for each column, and hands the core what `dask_arrays` does.
-@swept(width=(1, 7), edges=(), layout=("pandas",), dtype=("f8",), targets=("vector", 2), **DASK)
+@swept(width=(1, 7), widest=7, layout=("pandas",), dtype=("f8",), targets=("vector", 2), **DASK)
 def dask_frames(problem):
     check_dask(problem, lambda values: dd.from_pandas(values, npartitions=2))
