@@ -12,10 +12,8 @@ from sweep.expected import LeastSquares, design, log_densities
 from sweep.problems import FRAMES
 from sweep.results import same
 
-COVARIANCES = {
-    "cov": ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"),
-    "never": [{"cov": "HAC", "counts": counts} for counts in ("whole", "fractional")],
-}
+COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
+NEVER = [{"cov": "HAC", "counts": counts} for counts in ("whole", "fractional")]
 
 
 def covariance(problem):
@@ -30,7 +28,7 @@ def covariance(problem):
     return options, e
 
 
-@swept(**COVARIANCES)
+@swept(cov=COVARIANCES, never=NEVER)
 def fit(problem):
     options, e = covariance(problem)
     result = gf.fit(*problem.data(), **problem.options(), **options)
@@ -39,7 +37,7 @@ def fit(problem):
     assert result.extended or problem.kind != "little noise"
 
 
-@swept(**COVARIANCES)
+@swept(cov=COVARIANCES, never=NEVER)
 def fit_methods(problem):
     (options, e), (X, y) = covariance(problem), problem.data()
     result = gf.fit(X, y, **problem.options(), **options)
@@ -138,7 +136,7 @@ def formula_fit(problem):
 
 
 # Encoding is slow, and the core is then given a pandas frame, which `fit` meets at every width.
-@swept(widest=65, targets=("vector", 2, 9), **FORMULAS, **COVARIANCES)
+@swept(widest=65, targets=("vector", 2, 9), cov=("HC3", "cluster", "HAC"), never=NEVER, **FORMULAS)
 def fit_formula(problem):
     formula_fit(problem)
 

@@ -74,6 +74,7 @@ def fit_rolling(problem):
     least = length - 8 if wide else 2 * p + 10
     window = int(rng.integers(least + 6, length + 1)) if problem.window or wide else None
     min_rows = least if problem.min_rows and not wide else None
+    keep_cov = problem.keep_cov and not wide  # Which would be gigabytes.
     half_life = 3.0 * length if problem.half_life else None
     X, y = problem.data()
     fits = gf.fit_rolling(
@@ -83,7 +84,7 @@ def fit_rolling(problem):
         min_rows=min_rows,
         half_life=half_life,
         groups=keys if problem.parts > 1 else None,
-        keep_cov=problem.keep_cov,
+        keep_cov=keep_cov,
         **problem.options(),
     )
 
@@ -101,5 +102,5 @@ def fit_rolling(problem):
         i: LeastSquares(problem, inside[i], fade=0.5 ** (ages[i] / (half_life or np.inf)))
         for i in sound[some(len(sound), rng)[-1 if wide else 0 :]]
     }
-    results.check_fits(fits, expected, problem, problem.keep_cov)
+    results.check_fits(fits, expected, problem, keep_cov)
     check_predictions(fits.predict(X), expected, np.arange(n), problem)

@@ -120,7 +120,7 @@ def check_dask(problem, lazy):
 DASK = {"call": ("fit", "moments"), "threads": (None,), "block": (8,), "over": (0, 1)}
 
 
-@swept(layout=("C", "F"), dtype=("f8", "f4", "i8"), **DASK)
+@swept(targets=("vector", 1, 9), layout=("C", "F"), dtype=("f8", "f4", "i8"), **DASK)
 def dask_arrays(problem):
     def lazy(values):
         rows = problem.rng.integers(problem.n // 3, problem.n)

@@ -55,7 +55,7 @@ def fit_laplace(problem):
     same([found.scale, found.df], [scale, np.nan], "scale and df")
     # The rows on the plane can balance the signs of the others, each pulling by at most 1.
     pulls = (e.A @ e.root).T * e.c * np.sqrt(e.w)
-    on = np.abs(residuals) < 1e-6 * scale
+    on = np.abs(residuals) <= min(1e-6 * scale, np.sort(np.abs(residuals))[e.rank - 1])
     needed = pulls[:, ~on] @ np.sign(residuals[~on])
     shares = np.linalg.lstsq(pulls[:, on], needed)[0]
     assert np.abs(pulls[:, on] @ shares - needed).max() < 1e-8
