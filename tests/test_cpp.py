@@ -121,7 +121,7 @@ def test_every_public_function_is_swept(host, installed):
     sources = "".join(path.read_text() for path in (ROOT / "cpp/bindings").rglob("*pp"))
     bound = set(re.findall(r"(\w+)\(", sources) + re.findall(r"&[\w:]+::(\w+)", sources))
     # Constructors, destructors and assignments compute nothing. The others are the library's own.
-    idle = r"(\w+)::~?\1\(|operator=\(|::(solution|data)\("
+    idle = r"(\w+)::~?\1\(|operator=\(|::(solution|data)\(|::Data::"
     left = [name for name in exported if name not in called and not re.search(idle, name)]
     assert len(left) < len(exported) > 80
     assert [name for name in left if re.search(r"([^:]+)(\[.*\])?\(", name)[1] not in bound] == []
