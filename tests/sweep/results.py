@@ -125,6 +125,7 @@ def check_noise(check, e):
     r = e.residuals[:, 0] * np.sqrt(e.w)
     same(check.fitted, e.spread(e.A @ e.params)[:, 0], "fitted")
     same(check.residuals, e.spread(r), "residuals")
+    same(check.counts, np.nan_to_num(e.spread(e.c)), "counts")
     same([check.aic["gaussian"], check.scales["gaussian"]], [e.aic[0], e.sigma[0]], "gaussian")
     for name, value in noise_statistics(e, r).items():
         same(getattr(check, name) + 1, value + 1, name, 1e-6)
