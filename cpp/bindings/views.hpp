@@ -14,8 +14,11 @@ namespace gramfit::bindings {
 
 namespace py = pybind11;
 
-using Doubles = py::array_t<double, py::array::c_style>;
-using Integers = py::array_t<std::int64_t, py::array::c_style>;
+/// An argument of these types that is not contiguous and aligned is copied.
+inline constexpr int as_span =
+    static_cast<int>(py::array::c_style) | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
+using Doubles = py::array_t<double, as_span>;
+using Integers = py::array_t<std::int64_t, as_span>;
 
 /// The argument `intercept`, which unlike a plain bool does not take None for False.
 struct Intercept {
