@@ -34,8 +34,8 @@ struct Sweep {
 /// adds the rows times these to `products`.
 template <size_t Count>
 void reflect(const Sweep& sweep, double* __restrict rows, double* u, double* __restrict products) {
-  using Two = double __attribute__((vector_size(16), aligned(8), may_alias));
-  const auto two = [](const double* at) -> Two { return *reinterpret_cast<const Two*>(at); };
+  using Two = double __attribute__((vector_size(16)));
+  const auto two = [](const double* at) { return Two{at[0], at[1]}; };
   const auto [length, pitch, v, above] = sweep;
   const size_t even = length / 2 * 2;
   Two sums[Count] = {};

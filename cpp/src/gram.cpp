@@ -181,7 +181,7 @@ class Gram::Run {
 
   kernels::Ahead columns_of(const Tiling::Patch& patch, const Block& block, size_t worker) const {
     const auto list = static_cast<const char**>(reader_memory(worker));
-    kernels::allow(list, kernels::reader_size(columns_) * sizeof(double));
+    kernels::allow(reader_memory(worker), kernels::reader_size(columns_) * sizeof(double));
     size_t count = 0;
     const auto add_band = [&](size_t begin, size_t size) {
       for (size_t j = begin; j < begin + size; ++j) {
