@@ -21,6 +21,14 @@ void seal(Bytes& bytes) {
     bytes.push_back(static_cast<std::byte>(std::uint64_t{~crc} >> (8 * i)));
 }
 
+/// Version 1 is migrated as it is read, and from then on stays as it is.
+template <class Value>
+bool reads_back(const Value& value, const Bytes& bytes) {
+  const Bytes written = value.to_bytes();
+  if (bytes[8] != std::byte{1}) return written == bytes;
+  return Value::from_bytes(written).to_bytes() == written;
+}
+
 void use(const Bytes& bytes, std::size_t kind, const Sample& s) {
   if (kind == 0) {
     const Moments sums = Moments::from_bytes(bytes);
@@ -29,13 +37,13 @@ void use(const Bytes& bytes, std::size_t kind, const Sample& s) {
     fit_map(sums, 1.0);
   } else if (kind == 1) {
     const Fit result = Fit::from_bytes(bytes);
-    CHECK(result.to_bytes() == bytes);
+    CHECK(reads_back(result, bytes));
     result.predict(s.X());
     result.cov();
     result.f_statistic();
   } else {
     const Fits fits = Fits::from_bytes(bytes);
-    CHECK(fits.to_bytes() == bytes);
+    CHECK(reads_back(fits, bytes));
     fits.cov(fits.size() - 1);
   }
 }

@@ -65,14 +65,18 @@ def check_noise(problem):
         pyplot.close(figure)
 
 
-@swept(kind=("ordinary", "little noise"), layout=("C", "F"), block=(8, 64, 256))
+@swept(
+    kind=("ordinary", "little noise"), layout=("C", "F"), block=(8, 64, 256), vouched=(False, True)
+)
 def compare(problem):
     if problem.width == 1 and not problem.intercept:
         return  # No smaller model has a parameter.
     columns = slice(problem.width // 2)
     X, y = problem.data()
     options = problem.options() | {"counts": problem.c * problem.present}
-    found = gf.compare(gf.fit(X[:, columns], y, **options), gf.fit(X, y, **options))
+    found = gf.compare(
+        gf.fit(X[:, columns], y, **options), gf.fit(X, y, **options), assume_nested=problem.vouched
+    )
     small, large = LeastSquares(problem, columns=columns), LeastSquares(problem)
     extra, ratio = large.rank - small.rank, 2 * (large.log_likelihood - small.log_likelihood)
     f = (small.rss - large.rss) / extra / large.residual_std**2
