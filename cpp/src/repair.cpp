@@ -3,13 +3,14 @@
 // is replaced by its residual r on the fit so far, and only r's moments are taken again, which is
 // O(rows * columns). The fit of r is the correction. If r is itself mostly explained, that repeats.
 //
-// Only here can a fit be called exact: when each row's residual is within that row's own rounding.
+// Only here can a fit be called exact: when some model leaves each row within its own rounding.
 #include "repair.hpp"
 
 #include <span>
 #include <utility>
 
 #include "double_double.hpp"
+#include "exact_model.hpp"
 #include "solver.hpp"
 
 namespace gramfit::detail {
@@ -17,8 +18,6 @@ namespace {
 
 /// The squares of r are summed in float64, so the rss must be a fair share of them.
 constexpr double least_unexplained = 1e-4;
-/// Each stage gains 14 digits or more, and values span some 300.
-constexpr int most_stages = 24;
 
 struct Pending {
   Stages stages;
@@ -45,8 +44,6 @@ std::vector<double> sum_residuals(const Solved& fit, std::span<const Pending> pe
       one.stages.subtract(block);
       const double *r = block.spare(Stages::high), *roots = block.roots();
       double *weighted = block.spare(Stages::columns), *ones = block.spare(Stages::columns + 1);
-      bool missed = false;
-      for (size_t i = 0; i < block.rows; ++i) missed |= Stages::misses(block, i);
       for (size_t i = 0, end = kernels::round_up(block.rows, cpu().lanes); i < end; ++i) {
         const double product = r[i] * roots[i] * roots[i];
         weighted[i] = roots[i] != 0 ? product : 0;
@@ -55,7 +52,7 @@ std::vector<double> sum_residuals(const Solved& fit, std::span<const Pending> pe
       cpu().add_products(block.column(0), block.remainders(0), p, block.rows, weighted, sums);
       cpu().add_products(ones, nullptr, 1, block.rows, weighted, sums + 2 * (p + of_r));
       cpu().add_products(r, nullptr, 1, block.rows, weighted, sums + 2 * (p + of_squares));
-      sums[2 * (p + of_misses)] += missed ? 1 : 0;
+      sums[2 * (p + of_misses)] += Stages::misses_any(block) ? 1 : 0;
       sums += 2 * (p + extra_sums);
     }
   };
@@ -143,8 +140,10 @@ std::vector<Stages> repair(const Solved& fit, Workers& workers, Buffer& space, d
       replace_target(fit.sums, one.stages.target(), sums_of(i));
       one.before = std::exchange(one.squares, sums_of(i)[2 * (p + of_squares)].hi);
       if (penalised) one.squares += add_penalty(fit, one.stages);
+      if (fit.correct) (*fit.correct)(one.stages, correction.data());
     }
-    solve(fit.sums, problem, Precision::extended, workers, space, correction.data(), nullptr);
+    if (!fit.correct)
+      solve(fit.sums, problem, Precision::extended, workers, space, correction.data(), nullptr);
 
     std::vector<Pending> unfinished;
     for (size_t i = 0; i < pending.size(); ++i) {
@@ -153,8 +152,11 @@ std::vector<Stages> repair(const Solved& fit, Workers& workers, Buffer& space, d
       const bool stalled = one.squares > one.before / 4 || stage == most_stages;
       if (exact || stalled ||
           correction[at.rss(one.stages.target())] >= least_unexplained * one.squares) {
-        finish(one.stages, exact || saturated, fit, correction.data(), record);
-        done.push_back(std::move(one.stages));
+        std::optional<Stages> model;
+        if (one.may_be_exact && !exact && !saturated)
+          model = find_exact_model(fit, one.stages, correction.data(), workers);
+        finish(one.stages, exact || saturated || model, fit, correction.data(), record);
+        done.push_back(std::move(model ? *model : one.stages));
       } else {
         one.stages.add(correction.data(), fit.sums);
         unfinished.push_back(std::move(one));

@@ -22,6 +22,9 @@ struct Solved {
   State sums;
   kernels::Problem problem;
   const double* scale;  ///< What each column was multiplied by, or null.
+  /// If given, it takes the place of least squares: it fits what the stages leave of their target,
+  /// whose moments are then in `sums`, and writes that target's rss and parameters to a record.
+  const Callback<const Stages&, double*>* correct = nullptr;
 };
 
 /// Refits the marked targets of a record from the rows, and clears the marks. Returns the stages

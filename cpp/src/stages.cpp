@@ -12,7 +12,7 @@ double own_share(double rounding) { return std::min(rounding, kernels::rounding_
 
 }  // namespace
 
-void Stages::add(const double* record, State sums) {
+void Stages::add(const double* record, State sums, double least_share) {
   const size_t p = shape_.p, lead = shape_.lead();
   const Record at = shape_.record();
   const kernels::Array<const double> given{record + at.values(target_), shape_.params()};
@@ -34,14 +34,14 @@ void Stages::add(const double* record, State sums) {
   const kernels::Array<double> stage{&params_[params_.size() - 2 * (p + 1)], p + 1};
   DoubleDouble intercept = shape_.intercept ? given[0] : DoubleDouble{};
   for (size_t j = 0; j < p; ++j) {
-    if (term(j) >= kernels::least_margin * spread) {
+    if (term(j) >= least_share * spread) {
       stage.set(1 + j, slope(j));
     } else if (shape_.intercept) {
       intercept = intercept + slope(j) * means[j];
     }
   }
   level += spread / std::sqrt(sums.data[State::weight]);
-  if (std::abs(intercept.hi) >= kernels::least_margin * level) stage.set(0, intercept);
+  if (std::abs(intercept.hi) >= least_share * level) stage.set(0, intercept);
   measure_rounding(sums);
 }
 
@@ -53,11 +53,13 @@ void Stages::measure_rounding(State sums) {
   double coarsest = own_share(rounding_[shape_.p + target_]);
   for (size_t j = 0; j < shape_.p; ++j) {
     const double slope = std::abs(total[shape_.lead() + j]);
-    factors_[j] = own_share(rounding_[j]) * slope;
-    if (slope != 0) coarsest = std::max(coarsest, own_share(rounding_[j]));
+    // A y in floating point was rounded at the size of its terms, even if their x is whole.
+    const double share = own_share(std::max(rounding_[j], rounding_[shape_.p + target_]));
+    factors_[j] = share * slope;
+    if (slope != 0) coarsest = std::max(coarsest, share);
     // Integers have only the arithmetic's rounding, which passes from one row to another. It is far
     // under 1 if y is whole too. If not, y may be wild, and has a rounding of its own.
-    if (std::max(rounding_[j], rounding_[shape_.p + target_]) == kernels::rounding_integer)
+    if (share == kernels::rounding_integer)
       floor_ += factors_[j] * std::sqrt(squared_norm(sums, j, false) / sums.data[State::weight]);
   }
   if (shape_.intercept) floor_ += coarsest * std::abs(total[0]);

@@ -7,6 +7,9 @@
 
 namespace gramfit::detail {
 
+/// Each stage gains 14 digits or more, and values span some 300.
+inline constexpr int most_stages = 24;
+
 /// A linear model of one target, held as a sum of stages, each a fit of what the earlier ones left.
 ///
 /// A stage is subtracted in double-double, so it rounds a row by 1e-32 of that row's own terms. The
@@ -23,9 +26,9 @@ class Stages {
 
   size_t target() const { return target_; }
 
-  /// Adds the parameters of the target in a record, but for those too small to be trusted beside
-  /// the rest. `sums` has the moments of X.
-  void add(const double* record, State sums);
+  /// Adds the parameters of the target in a record, but for those whose terms are under
+  /// `least_share` of the rest, and so not to be trusted. `sums` has the moments of X.
+  void add(const double* record, State sums, double least_share = kernels::least_margin);
   /// Adds the stages to parameters and their low parts.
   void add_to(double* values, double* low_parts) const;
 
@@ -35,6 +38,11 @@ class Stages {
   static bool misses(const RowBlock& block, size_t i) {
     return (block.roots()[i] != 0) &
            (std::abs(block.spare(high)[i]) > block.spare(own_rounding)[i]);
+  }
+  static bool misses_any(const RowBlock& block) {
+    bool missed = false;
+    for (size_t i = 0; i < block.rows; ++i) missed |= misses(block, i);
+    return missed;
   }
   double work_per_row() const { return 12 * real(params_.size() / 2 + shape_.p); }
 

@@ -1,7 +1,8 @@
 // Repairs the windows whose target is weak. The first is fitted from its rows, like any single fit.
 // Its neighbours mostly have the same wild row or the same model, so the stages that it found are
 // taken from a stretch of rows, and the windows of what is left give their corrections. A window
-// that is still weak then starts the next stretch. So the cost of a row stays bounded.
+// that is still weak then starts the next stretch, as does one that may be exact under a model of
+// its own. So the cost of a row stays bounded.
 #include <algorithm>
 #include <cmath>
 
@@ -21,6 +22,8 @@ constexpr size_t longest_stretch = 1 << 14;
 /// Short windows of whole or rounded numbers are often exact, each with its own model. If y varies
 /// by no more than this many times its smallest value that is not 0, moments can judge that.
 constexpr double tame_range = 1e3;
+/// If the rss falls to this share, the rows that kept a window from being exact may have left it.
+constexpr double sharp_fall = 1e-3;
 
 class WindowRepair {
  public:
@@ -47,14 +50,16 @@ class WindowRepair {
     for (size_t position = start; position < end; ++position) {
       if (!needs_repair(position)) continue;
       const size_t first = first_row(position, start), length = position + 1 - first;
+      const bool judged = may_be_exact(position);
       if (!fit_window(first, position)) continue;
+      const double refuted = judged ? record(position)[at_.rss(target_)] : 0;
       reach =
           std::clamp(reach, std::max(length, 4 * least_stretch), std::max(length, longest_stretch));
       size_t last = position + 1;
       while (last < end && last - position <= reach && needs_repair(last)) ++last;
       const size_t count = last - position - 1;
       if (count < least_stretch && count * length < rows_per_setup) continue;
-      reach = correct_stretch(first, position + 1, last) ? 4 * reach : 0;
+      reach = correct_stretch(first, position + 1, last, refuted) ? 4 * reach : 0;
     }
   }
 
@@ -93,6 +98,9 @@ class WindowRepair {
     return false;
   }
 
+  /// Before the window is repaired.
+  bool may_be_exact(size_t position) const { return record(position)[at_.rss(target_)] == 0; }
+
   /// Takes the rss, the parameters and their errors from a record of one target.
   void take(const double* from, size_t position) const {
     const Record one = shape_.record();
@@ -125,8 +133,9 @@ class WindowRepair {
   }
 
   /// For the windows that end in [begin, end), whose rows start at `first`. Returns whether all
-  /// were mended.
-  bool correct_stretch(size_t first, size_t begin, size_t end) {
+  /// were mended. `refuted` is the rss of the window before, if its rows showed it not to be exact,
+  /// and otherwise 0. Only then does a row that misses the stages count against a like window.
+  bool correct_stretch(size_t first, size_t begin, size_t end, double refuted) {
     const Stages& stages = fitter_.stages().front();
     misses_.resize(end - first);
     const auto visit = [&](const RowBlock& block, RowTotals& totals) {
@@ -163,11 +172,15 @@ class WindowRepair {
       if (misses_[position - first] != 0) clean_from = position + 1;
       if (position < begin) continue;
       double* found = records_.data() + (position - first) * one.size();
-      if (is_marked(found, one, 0) || is_nan(found[one.rss(0)])) {
+      const double rss = found[one.rss(0)];
+      const bool clean = first_row(position, first) >= clean_from;
+      const bool in_doubt = may_be_exact(position) && !clean && rss > 0 &&
+                            (refuted == 0 || rss < sharp_fall * refuted);
+      if (is_marked(found, one, 0) || is_nan(rss) || in_doubt) {
         all = false;
         continue;
       }
-      if (record(position)[at_.rss(target_)] == 0 && first_row(position, first) >= clean_from) {
+      if (may_be_exact(position) && clean) {
         found[one.rss(0)] = 0;
         for (size_t j = 0; j < one.params; ++j) found[one.errors(0) + j] *= 0;
       }
