@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gramfit as gf
-from gramfit.sklearn import Ridge
+from gramfit.sklearn import LinearRegression, Ridge
 from oracle import exact_fit
 from samples import pattern
 
@@ -137,3 +137,28 @@ def test_a_prior_beside_a_wild_row(wild, intercept, rng):
     for factor in (1e-3, 0.9, 1.1, 1e3):
         other = gf.fit_map(X, y, alpha=best.alpha * factor, intercept=intercept)
         assert other.log_evidence < best.log_evidence
+
+
+@pytest.mark.parametrize("wild", [1e16, 9.97e36, 1e100])
+def test_positive_slopes_beside_the_wild_row_on_the_line(wild):
+    k, e = pattern(40)
+    X, y = np.c_[[*k, wild], [*(k // 4 % 2), 1]], np.r_[k + 2 * (k // 4 % 2) + e, wild]
+    model = LinearRegression(positive=True).fit(X, y)
+    assert_allclose([model.intercept_, *model.coef_], [0, 1, 2], 1e-9, 1e-9)
+
+
+@pytest.mark.parametrize("wild", [1e11, 1e16, 9.97e36, 1e100])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("alpha", [0, 16])
+def test_positive_slopes_beside_a_wild_row(wild, intercept, alpha, rng):
+    X, counts = rng.normal(size=(200, 6)), rng.integers(1, 4, 200)
+    X[7, 1] = wild
+    slopes = np.array([2, 0.7, -1, 3, -2, 1])
+    y = X @ slopes + rng.normal(size=200)
+    model = Ridge(alpha) if alpha else LinearRegression()
+    model.set_params(positive=True, fit_intercept=intercept).fit(X, np.c_[X[:, 0], y], counts)
+    A = np.c_[np.ones((200, int(intercept))), X[:, slopes > 0]].repeat(counts, axis=0)
+    penalty = np.eye(A.shape[1])[-4:] * np.sqrt(alpha)
+    exact = exact_fit(np.r_[A, penalty], np.r_[y.repeat(counts), 0, 0, 0, 0], intercept=False)
+    assert_allclose(model.coef_[1, slopes > 0], exact.params[-4:], 1e-10)
+    assert_array_equal(model.coef_[1, slopes < 0], 0)

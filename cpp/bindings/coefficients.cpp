@@ -13,12 +13,15 @@ namespace {
 
 using std::size_t;
 
+double work_of_solves(size_t columns, size_t targets) {
+  constexpr double work_per_cube = 30;
+  return work_per_cube * std::pow(columns, 3) * static_cast<double>(targets);
+}
+
 /// Runs a job whose cost is that of several solves.
 template <class Job>
 auto on_columns(size_t columns, size_t targets, Options options, Job job) {
-  constexpr double work_per_cube = 30;
-  const double work = work_per_cube * std::pow(columns, 3) * static_cast<double>(targets);
-  return run(work, options, [&] { return job(options); });
+  return run(work_of_solves(columns, targets), options, [&] { return job(options); });
 }
 
 Doubles array_of(const Coefficients& coefficients) {
@@ -64,12 +67,21 @@ void bind_coefficients(py::module_& module) {
         on_columns(estimate.columns(), estimate.targets(), {.threads = threads},
                    [&](const Options& options) { return least_norm(estimate, moments, options); }));
   });
-  module.def("non_negative", [](const Moments& moments, const std::vector<double>& alphas,
-                                Intercept intercept, unsigned threads) {
-    return array_of(on_columns(
-        moments.columns(), moments.targets(), {.intercept = intercept, .threads = threads},
-        [&](const Options& options) { return non_negative(moments, alphas, options); }));
-  });
+  module.def(
+      "non_negative", [](const Moments& moments, const std::optional<py::tuple>& given,
+                         const std::vector<double>& alphas, Intercept intercept, unsigned threads) {
+        if (!given) {
+          return array_of(on_columns(
+              moments.columns(), moments.targets(), {.intercept = intercept, .threads = threads},
+              [&](const Options& options) { return non_negative(moments, alphas, options); }));
+        }
+        Rows rows(*given, intercept);
+        const double work =
+            std::max(work_of_solves(moments.columns(), moments.targets()), work_of(rows.X, rows.y));
+        return array_of(run(work, rows.options, [&] {
+          return non_negative(moments, rows.X, rows.y, alphas, rows.options);
+        }));
+      });
   module.def("singular_values", [](const Moments& moments, Intercept intercept, unsigned threads) {
     return on_columns(moments.columns(), 1, {.intercept = intercept, .threads = threads},
                       [&](const Options& options) { return singular_values(moments, options); });

@@ -9,6 +9,9 @@
 //     it.
 // No set of columns is used twice, so rounding cannot make the steps cycle. The search runs first
 // in plain precision, which is several times quicker, and then goes on from there in double-double.
+//
+// A weak target is then repaired from the rows. Each correction is the same search on what is left,
+// in which a column that already has a slope is free to take a correction of either sign.
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -18,6 +21,7 @@
 #include "fitter.hpp"
 #include "message.hpp"
 #include "precise_params.hpp"
+#include "repair.hpp"
 #include "ridge.hpp"
 
 namespace gramfit {
@@ -38,29 +42,34 @@ struct Trial {
   Columns columns;
   std::vector<Precise> params;
   double loss = 0;
+  bool weak = false;
 
   double slope(size_t i) const { return params[1 + i].hi; }
+  /// The intercept and a slope for each of all p columns.
+  std::vector<Precise> all_params(size_t p) const {
+    std::vector<Precise> all(1 + p);
+    all[0] = params[0];
+    for (size_t i = 0; i < columns.size(); ++i) all[1 + columns[i]] = params[1 + i];
+    return all;
+  }
 };
 
 class ActiveSet {
  public:
-  ActiveSet(const Moments& moments, size_t target, double alpha, const Options& options)
-      : data_(moments.data()),
+  /// The slopes of the `free` columns, which are in order, may have either sign.
+  ActiveSet(const Moments::Data& data, size_t target, double alpha, const Options& options,
+            Columns free = {})
+      : data_(data),
+        free_(std::move(free)),
         target_(target),
         alpha_(alpha),
         intercept_(options.intercept),
         workers_(options) {}
 
-  /// The intercept and a slope for every column.
-  std::vector<Precise> optimum() {
-    const Columns rough = descend({}).columns;
+  Trial optimum() {
+    const Columns rough = descend(free_).columns;
     precision_ = Precision::extended;
-    const Trial best = descend(rough);
-    std::vector<Precise> params(1 + data_.p);
-    params[0] = best.params[0];
-    for (size_t i = 0; i < best.columns.size(); ++i)
-      params[1 + best.columns[i]] = best.params[1 + i];
-    return params;
+    return descend(rough);
   }
 
  private:
@@ -95,6 +104,10 @@ class ActiveSet {
     return best;
   }
 
+  bool keeps(const Trial& trial, size_t i) const {
+    return trial.slope(i) > 0 || std::ranges::binary_search(free_, trial.columns[i]);
+  }
+
   double size(size_t j) const { return std::sqrt(squared_norm(data_.state(), j, intercept_)); }
 
   /// An aliased column gets the slope 0, and so is dropped like a negative one.
@@ -102,10 +115,13 @@ class ActiveSet {
     workers_.poll();
     const Moments part = excerpt(data_, columns, target_);
     solution_.resize({columns.size(), 1, intercept_});
-    detail::solve(part.data().state(), ridge_problem(part.data(), intercept_, alpha_), precision_,
-                  workers_, space_, solution_.values.data(), nullptr);
+    kernels::Problem problem = ridge_problem(part.data(), intercept_, alpha_);
+    problem.mark_weak = true;
+    detail::solve(part.data().state(), problem, precision_, workers_, space_,
+                  solution_.values.data(), nullptr);
     return {std::move(columns), precise_params(solution_, 0),
-            solution_.values[solution_.record().rss(0)]};
+            std::abs(solution_.values[solution_.record().rss(0)]),
+            is_marked(solution_.values.data(), solution_.record(), 0)};
   }
 
   /// The unused columns along which the loss falls, steepest first. A slope of 0 has no gradient
@@ -120,7 +136,7 @@ class ActiveSet {
     for (size_t i = 0; i < at.columns.size(); ++i) {
       in_use[at.columns[i]] = true;
       mean_residual = mean_residual - at.params[1 + i] * x[State::mean + at.columns[i]];
-      spread += at.slope(i) * size(at.columns[i]);
+      spread += std::abs(at.slope(i)) * size(at.columns[i]);
     }
     const Precise residual_sum = intercept_ ? Precise{} : x[State::weight] * mean_residual;
     const bool plain = precision_ == Precision::plain;
@@ -152,7 +168,7 @@ class ActiveSet {
     for (;;) {
       Trial trial = solve(std::exchange(columns, {}));
       for (size_t i = 0; i < trial.columns.size(); ++i) {
-        if (trial.slope(i) > 0) columns.push_back(trial.columns[i]);
+        if (keeps(trial, i)) columns.push_back(trial.columns[i]);
       }
       if (columns.size() == trial.columns.size()) return trial;
     }
@@ -168,7 +184,7 @@ class ActiveSet {
       double reach = infinity;
       std::ptrdiff_t blocking = 0;
       for (size_t i = 0; i < columns.size(); ++i) {
-        if (trial.slope(i) > 0) continue;
+        if (keeps(trial, i)) continue;
         const double share = slopes[i] > 0 ? slopes[i] / (slopes[i] - trial.slope(i)) : 0;
         if (share < reach) reach = share, blocking = static_cast<std::ptrdiff_t>(i);
       }
@@ -180,6 +196,7 @@ class ActiveSet {
   }
 
   const Moments::Data& data_;
+  Columns free_;
   size_t target_;
   double alpha_;
   bool intercept_;
@@ -189,19 +206,82 @@ class ActiveSet {
   Solution solution_;
 };
 
-}  // namespace
+/// Makes a trial the fit of a target in a record.
+void write(const Trial& trial, const Shape& shape, size_t target, double* record) {
+  const Record at = shape.record();
+  const std::vector<Precise> params = trial.all_params(shape.p);
+  record[at.rss(target)] = trial.loss;
+  for (size_t j = 0; j < at.params; ++j) {
+    record[at.values(target) + j] = params[1 - shape.lead() + j].hi;
+    record[at.low(target) + j] = params[1 - shape.lead() + j].lo;
+  }
+}
 
-Coefficients non_negative(const Moments& moments, std::span<const double> alphas,
-                          const Options& options) {
-  refuse_weights(options, "a fit from moments");
+/// `workspace` is a copy of the moments of the rows.
+std::vector<Precise> repaired(const Trial& start, const Table& rows, const Moments::Data& workspace,
+                              size_t target, double alpha, const Options& options) {
+  Solution s;
+  s.resize({workspace.p, workspace.k, options.intercept});
+  std::ranges::fill(s.values, 0.0);
+  write(start, s, target, s.values.data());
+  s.values[s.record().rss(target)] = -infinity;  // Marked, with no verdict on exactness wanted.
+  const auto search = [&](const Stages& stages, double* correction) {
+    std::vector<double> so_far(2 * s.params());
+    stages.add_to(so_far.data(), so_far.data() + s.params());
+    Columns free;
+    for (size_t j = 0; j < s.p; ++j) {
+      if (so_far[s.lead() + j] > 0) free.push_back(j);
+    }
+    write(ActiveSet(workspace, target, alpha, options, free).optimum(), s, target, correction);
+  };
+  const Callback<const Stages&, double*> correct(search);
+  Workers workers(options);
+  Buffer space;
+  repair(
+      {rows, s, workspace.state(), ridge_problem(workspace, s.intercept, alpha), nullptr, &correct},
+      workers, space, s.values.data());
+  // A slope that its correction outweighs was lost to the condition of X, which rows cannot mend.
+  const std::vector<Precise> params = precise_params(s, target);
+  const bool feasible =
+      std::all_of(params.begin() + 1, params.end(), [](Precise slope) { return slope.hi >= 0; });
+  return feasible ? params : start.all_params(s.p);
+}
+
+/// `rows` are those of the moments, or null.
+Coefficients optima(const Moments& moments, const Table* rows, std::span<const double> alphas,
+                    const Options& options) {
   require_params({moments.columns(), moments.targets(), options.intercept});
   require_present(moments.data().state());
   if (!alphas.empty()) require_size("alphas", alphas.size(), moments.targets());
   for (const double alpha : alphas) check_alpha(alpha);
   Coefficients result{moments.columns(), {}, {}};
-  for (size_t t = 0; t < moments.targets(); ++t)
-    append(result, ActiveSet(moments, t, alphas.empty() ? 0 : alphas[t], options).optimum());
+  std::optional<Moments::Data> workspace;  // Other threads may be reading the moments.
+  for (size_t t = 0; t < moments.targets(); ++t) {
+    const double alpha = alphas.empty() ? 0 : alphas[t];
+    const Trial best = ActiveSet(moments.data(), t, alpha, options).optimum();
+    if (rows && best.weak) {
+      if (!workspace) workspace.emplace(moments.data());
+      append(result, repaired(best, *rows, *workspace, t, alpha, options));
+    } else {
+      append(result, best.all_params(result.columns));
+    }
+  }
   return result;
+}
+
+}  // namespace
+
+Coefficients non_negative(const Moments& moments, std::span<const double> alphas,
+                          const Options& options) {
+  refuse_weights(options, "a fit from moments");
+  return optima(moments, nullptr, alphas, options);
+}
+
+Coefficients non_negative(const Moments& moments, const Matrix& X, const Matrix& y,
+                          std::span<const double> alphas, const Options& options) {
+  const Table rows(X, &y, options);
+  check_widths({moments.columns(), moments.targets()}, rows);
+  return optima(moments, &rows, alphas, options);
 }
 
 }  // namespace gramfit

@@ -37,6 +37,11 @@ GRAMFIT_API Coefficients least_norm(const Estimate& estimate, const Moments& mom
 /// `threads` and `poll`.
 GRAMFIT_API Coefficients non_negative(const Moments& moments, std::span<const double> alphas = {},
                                       const Options& options = {});
+/// The same, given also the rows and options that made the moments. It reads the rows only for a
+/// target that is fitted almost exactly, as beside a wild row, where moments lose digits.
+GRAMFIT_API Coefficients non_negative(const Moments& moments, const Matrix& X, const Matrix& y,
+                                      std::span<const double> alphas = {},
+                                      const Options& options = {});
 
 /// Those of the weighted X, centred if there is an intercept: largest first, and as many as it has
 /// rows or columns, whichever is fewer. They are those of an X whose columns differ by at most

@@ -34,7 +34,7 @@ class LinearRegression(MomentsRegressor, linear_model.LinearRegression):  # type
         fit = learned.fit or moments.fit(self.fit_intercept, threads)
         self.rank_ = fit.rank() - self.fit_intercept
         if self.positive:
-            fitted = _gramfit.non_negative(moments, (), self.fit_intercept, threads)
+            fitted = _gramfit.non_negative(moments, learned.rows, (), self.fit_intercept, threads)
         else:
             fitted = _gramfit.least_norm(fit, moments, threads)
         self._set_coefficients(fitted, moments.y_is_vector())
@@ -56,7 +56,8 @@ class Ridge(MomentsRegressor, linear_model.Ridge):  # type: ignore[misc]
                 f"{len(alphas)} != {targets}"
             )
         if self.positive:
-            fitted = _gramfit.non_negative(moments, list(np.resize(alphas, targets)), intercept, 0)
+            each = list(np.resize(alphas, targets))
+            fitted = _gramfit.non_negative(moments, learned.rows, each, intercept, 0)
         else:
             solved = {
                 a: _gramfit.least_norm(learned.posterior(a, intercept), moments, 0)
