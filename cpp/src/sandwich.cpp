@@ -3,6 +3,7 @@
 // clusters, or summed over moving windows (HAC). The moments kernel forms them.
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <utility>
 
 #include "basis.hpp"
@@ -13,6 +14,7 @@
 #include "memory.hpp"
 #include "message.hpp"
 #include "row_pass.hpp"
+#include "row_shares.hpp"
 
 namespace gramfit {
 
@@ -25,28 +27,38 @@ constexpr size_t lot_size = 1 << 19;
 
 class Sandwich {
  public:
-  Sandwich(const Solution& solution, const Table& table, Workers& workers)
+  /// With `shares`, they take the place of the basis, and the meat is one parameter's error.
+  Sandwich(const Solution& solution, const Table& table, Workers& workers,
+           const RowShares* shares = nullptr)
       : solution_(solution),
         table_(table),
         workers_(workers),
         whiten_(solution),
-        n_(solution.params()) {}
+        shares_(shares),
+        n_(shares ? 1 : solution.params()),
+        p_(shares ? 1 : solution.p) {}
 
   /// With `lost`, the directions of the rows of leverage 1 in place of the scores.
   std::vector<double> by_row(size_t target, Covariance kind, bool lost, size_t& unit_rows) const {
     const double tolerance = unit_leverage_tolerance(solution_);
     const double inverse = 1 / unit(target);
     const bool adjusted = kind == Covariance::hc2 || kind == Covariance::hc3;
-    const size_t block_size = RowBlock::size(table_, 2);
+    const size_t block_size =
+        RowBlock::size(table_, 2 + (shares_ ? RowShares::columns + solution_.params() : 0));
     // After its block, each thread keeps the rss and the number of rows of leverage 1.
     const auto pack = [&](const PackRequest& request) {
       const RowBlock block(request.reader, request.scratch, request.first, request.block.rows,
                            request.tally);
       double *factors = block.spare(0), *slack = block.spare(1),
-             *q = request.block.values + cpu().pitch;
+             *scores = request.block.values + cpu().pitch,
+             *q = shares_ ? block.spare(2 + RowShares::columns) : scores;
       const double* roots = block.roots();
       block.residuals(solution_, target, factors);
       request.scratch[block_size] += cpu().sum_squares(factors, roots, block.rows);
+      if (shares_) {
+        shares_->write(block, block.spare(2));
+        std::copy_n(block.spare(2), kernels::round_up(block.rows, cpu().lanes), scores);
+      }
       whiten_(block, q);
       for (size_t i = 0; i < block.rows; ++i)
         factors[i] = factors[i] * roots[i] * inverse * std::sqrt(block.weight(i));
@@ -60,7 +72,7 @@ class Sandwich {
           factors[i] = lost ? (lone ? roots[i] : 0) : (lone ? 0 : factors[i] / divisor);
         }
       }
-      scale(block, factors, q);
+      scale(block, factors, scores);
     };
     double rss = 0, units = 0;
     const auto add = [&](const double* scratch) {
@@ -78,7 +90,7 @@ class Sandwich {
 
   std::vector<double> by_cluster(size_t target, const KeySlots& slots, size_t& clusters) const {
     // Each slot has the sums of the columns, that of the intercept, and whether it has a row.
-    const size_t p = solution_.p, width = p + 2;
+    const size_t p = p_, width = p + 2;
     std::vector<double> sums(slots.size() * width);
     each_score(target, [&](size_t row, double factor, const double* x, size_t pitch) {
       double* sum = &sums[slots.of_row(row) * width];
@@ -98,7 +110,7 @@ class Sandwich {
   std::vector<double> by_window(size_t target, size_t lags) const {
     const double nobs = solution_.values[Record::nobs];
     if (real(lags) >= nobs) fail("lags is ", lags, " but must be less than the ", nobs, " rows");
-    const size_t p = solution_.p, width = p + 1,
+    const size_t p = p_, width = p + 1,
                  lot_rows = std::min(std::max(lot_size / width, width), table_.rows() + lags);
     // The sum of the scores so far, and a ring of that sum as it was at the last lags + 1 rows.
     std::vector<double> running(width), ring((lags + 1) * width);
@@ -144,16 +156,17 @@ class Sandwich {
       const double* roots = block.roots();
       block.residuals(solution_, target, factors);
       totals.sums[0] += cpu().sum_squares(factors, roots, block.rows);
-      whiten_.centre(block);
+      double* x = shares_ ? block.spare(1) : block.column(0);
+      shares_ ? shares_->write(block, x) : whiten_.centre(block);
       const size_t pitch = cpu().pitch;
-      const double* x = block.column(0);
       for (size_t i = 0; i < block.rows; ++i) {
         if (roots[i] != 0)
           visit(block.first + i, factors[i] * roots[i] * inverse * roots[i], x + i, pitch);
       }
     };
     Workers alone = workers_.alone();
-    const RowTotals totals = each_block(table_, alone, {1, 8 * real(n_), visit_block});
+    const RowTotals totals =
+        each_block(table_, alone, {1 + RowShares::columns, 8 * real(n_), visit_block});
     check_same_rows(solution_, target, totals.tally, totals.sums[0]);
   }
 
@@ -166,15 +179,19 @@ class Sandwich {
   /// Adds sums of scores, which are taken into the basis first. Each has `width` values: those of
   /// the columns, then the intercept's.
   void add_sums(Meat& meat, const double* sums, size_t rows, size_t width) const {
-    const size_t p = solution_.p, pitch = cpu().pitch;
+    const size_t p = p_, pitch = cpu().pitch;
     std::vector<Column> columns;
     for (size_t j = 0; j <= p; ++j)
       columns.emplace_back(sums + j, rows, static_cast<std::ptrdiff_t>(width));
     const auto pack = [&](const PackRequest& request) {
       const size_t count = request.block.rows;
       cpu().load(columns.data(), p + 1, nullptr, request.first, count, {}, request.scratch);
-      whiten_.apply(request.scratch + p * pitch, request.scratch, count,
-                    request.block.values + pitch);
+      double* scores = request.block.values + pitch;
+      if (shares_) {
+        std::copy_n(request.scratch, kernels::round_up(count, cpu().lanes), scores);
+      } else {
+        whiten_.apply(request.scratch + p * pitch, request.scratch, count, scores);
+      }
     };
     meat.add({rows, Precision::extended, pack, (p + 1) * pitch});
   }
@@ -183,8 +200,36 @@ class Sandwich {
   const Table& table_;
   Workers& workers_;
   Whitener whiten_;
-  size_t n_;
+  const RowShares* shares_;
+  size_t n_, p_;  ///< Values in a score, and those of them that do not stand for the intercept.
 };
+
+/// The meat keeps no error under 1e-14 of the largest residuals. A parameter in which those have no
+/// share gets its error from scores of its own. `meat(sandwich, target)` sums them.
+template <class Sum>
+void recover_errors(Solution& solution, size_t target, const Table& table, Workers& workers,
+                    Sum meat) {
+  const Basis basis(solution);
+  double* errors = &solution.values[solution.record().errors(target)];
+  std::vector<size_t> lost;
+  for (size_t j = 0; j < solution.params(); ++j) {
+    if (!is_nan(errors[j]) || solution.aliased(j)) continue;
+    const std::vector<double> row = basis.row(j);
+    if (solution.undefined.empty() ||
+        norm(times(solution.undefined, row)) <= undefined_share * norm(row))
+      lost.push_back(j);
+  }
+  if (lost.empty() || !RowShares::needed(solution, target, table, workers)) return;
+  RowShares shares(solution, target, table, workers);
+  if (!shares.usable()) return;
+  const Sandwich sandwich(solution, table, workers, &shares);
+  for (const size_t j : lost) {
+    const double length = norm(basis.row(j));
+    shares.choose(j, length);
+    const double error = meat(sandwich, target).front();
+    if (error > shares.least_error()) errors[j] = error * length;
+  }
+}
 
 void check_options(const CovarianceOptions& covariance, const Table& table,
                    const Options& options) {
@@ -222,20 +267,23 @@ Fit with_covariance(const Fit& fit, const Matrix& X, const Matrix& y,
   const Sandwich sandwich(fit.solution(), table, workers);
   const KeySlots slots(covariance.clusters, workers);
   const double nobs = fit.nobs(), freedom = fit.df_resid() > 0 ? fit.df_resid() : not_a_number;
-  for (size_t t = 0; kind != Covariance::classical && t < result->k; ++t) {
-    const std::vector<double> meat =
-        kind == Covariance::cluster ? sandwich.by_cluster(t, slots, result->clusters)
-        : kind == Covariance::hac   ? sandwich.by_window(t, covariance.lags)
-                                    : sandwich.by_row(t, kind, false, result->unit_leverage_rows);
+  const auto corrected_meat = [&](const Sandwich& source, size_t t) {
+    std::vector<double> meat =
+        kind == Covariance::cluster ? source.by_cluster(t, slots, result->clusters)
+        : kind == Covariance::hac   ? source.by_window(t, covariance.lags)
+                                    : source.by_row(t, kind, false, result->unit_leverage_rows);
     double correction = kind == Covariance::hc1 || is_nan(freedom) ? nobs / freedom : 1;
     if (kind == Covariance::cluster) {
       const double clusters = real(result->clusters);
       if (clusters < 2) fail("the cluster covariance needs at least 2 clusters, and there is 1");
       correction = clusters / (clusters - 1) * (nobs - 1) / freedom;
     }
-    for (const double value : meat)
-      result->meat.push_back(fit.rss(t) == 0 ? 0 * correction : value * std::sqrt(correction));
-  }
+    for (double& value : meat)
+      value = fit.rss(t) == 0 ? 0 * correction : value * std::sqrt(correction);
+    return meat;
+  };
+  for (size_t t = 0; kind != Covariance::classical && t < result->k; ++t)
+    std::ranges::copy(corrected_meat(sandwich, t), std::back_inserter(result->meat));
   if (result->unit_leverage_rows > 0)
     result->undefined = sandwich.by_row(0, kind, true, result->unit_leverage_rows);
 
@@ -248,6 +296,8 @@ Fit with_covariance(const Fit& fit, const Matrix& X, const Matrix& y,
           result->aliased(j) ? not_a_number : error_along(*result, t, row);
     }
   }
+  for (size_t t = 0; kind != Covariance::classical && t < result->k; ++t)
+    recover_errors(*result, t, table, workers, corrected_meat);
   return Fit(result);
 }
 
