@@ -136,3 +136,23 @@ def test_numbers_that_disprove_nesting_need_no_names(frame):
         gf.compare(gf.fit(a, y, intercept=False), gf.fit(c, y))
     with pytest.raises(ValueError, match="not nested"):
         gf.compare(gf.fit(a, y, intercept=False), gf.fit(cd, y, intercept=False))
+
+
+@pytest.mark.parametrize("labels", [range(3), [0.5, -1.5, 2.5], ["2020-01", "2020-02", "2020-03"]])
+@pytest.mark.parametrize(("small", "large"), [([1], [0, 2]), ([0], [1, 2]), ([2], [0, 1])])
+def test_labels_that_are_numbers_name_columns(labels, small, large, frame):
+    table = frame[["a", "c", "d"]].set_axis(labels, axis=1)
+    fits = [gf.fit(table.iloc[:, columns], frame.c + frame.y) for columns in (small, large)]
+    with pytest.raises(ValueError, match=r"which the large one lacks.*nested"):
+        gf.compare(*fits)
+
+
+@pytest.mark.parametrize("small", [[1], [3, 1], [2, 0, 3]])
+@pytest.mark.parametrize("named", [False, True])
+def test_default_labels_do_not_hide_nesting(small, named, frame):
+    table = frame[list("abcd")]
+    array = table.to_numpy()
+    expected = gf.compare(gf.fit(array[:, small], frame.y), gf.fit(array, frame.y))
+    large = gf.fit(table if named else pd.DataFrame(array), frame.y)
+    result = gf.compare(gf.fit(pd.DataFrame(array[:, small]), frame.y), large)
+    assert_allclose(result.f_statistic, expected.f_statistic, 1e-12)

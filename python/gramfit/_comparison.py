@@ -64,7 +64,9 @@ def _derives_from(name: str, others: tuple[str, ...]) -> bool:
     into a basis or into levels.
     """
     needed = _variables(name)
-    if needed <= set(others) and "**" not in name and _LINEAR.fullmatch(_VARIABLE.sub("v", name)):
+    linear = "**" not in name and _LINEAR.fullmatch(_VARIABLE.sub("v", name))
+    # A label such as 1 or 2020-01 reads as arithmetic, but on no column.
+    if linear and needed and needed <= set(others):
         return True
     for other in others:
         # A sum over a term's columns can take out only the factors that have levels.
