@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import (
     _check_sample_weight,
     _check_y,
@@ -17,7 +18,8 @@ from gramfit._arrays import is_sparse
 from gramfit._inputs import readable
 from gramfit._moments import Moments
 from gramfit._types import Array, Data
-from gramfit.sklearn._reading import Learned, in_place, predict_rows, read_rows
+from gramfit.sklearn._origins import far_origins, less_origins, lowered
+from gramfit.sklearn._reading import Learned, in_place, needs_blocks, predict_rows, read_rows
 
 _SIMPLE = frozenset({bool, int, float, str, type(None)})
 _MOST_REMEMBERED = 1000
@@ -59,9 +61,20 @@ class MomentsRegressor:
 
     def predict(self, X: Data) -> Array:
         """Predicts from `coef_` and `intercept_`."""
-        if not hasattr(self, "coef_"):
-            check_is_fitted(self)
-        coefficients = self._current_coefficients()
+        return self._predict_with(X, self._current_coefficients())
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """R^2, as `r2_score` defines it. A large offset in y costs the residuals no digits."""
+        _refuse_masks(y=y, sample_weight=sample_weight)
+        coefficients, origins = self._current_coefficients(), far_origins(y, sample_weight)
+        if origins.any() and len(origins) == coefficients.shape[1]:
+            predictions = self._predict_with(X, lowered(coefficients, origins))
+            y = less_origins(y, origins)
+        else:
+            predictions = self.predict(X)
+        return float(r2_score(y, predictions, sample_weight=sample_weight))
+
+    def _predict_with(self, X: Data, coefficients: Array) -> Array:
         predictions = None
         if (columns := in_place(X, 2)) is not None:
             with suppress(ValueError):  # Validation will say what is wrong in scikit-learn's words.
@@ -89,6 +102,8 @@ class MomentsRegressor:
 
     def _current_coefficients(self) -> Array:
         """Those that were fitted, unless `coef_` or `intercept_` has been changed since."""
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self)
         slopes = np.atleast_2d(self.coef_)
         current = np.zeros((2, len(slopes), slopes.shape[1] + 1))
         current[0, :, 0], current[0, :, 1:] = self.intercept_, slopes
@@ -155,6 +170,7 @@ class MomentsRegressor:
 
     def _read_validated(self, X: Data, y: Data, weights: Data, first: bool) -> Any:
         _refuse_masks(X=X, y=y)
+        given, exact = y, in_place(y, 1, 2 if self._multi_output else 1)
         X, y = validate_data(
             self,
             X,
@@ -165,7 +181,11 @@ class MomentsRegressor:
             reset=first,
         )
         weights = None if weights is None else _validated_weights(weights, X)
-        return self._read(X, y if is_sparse(y) else readable(y, "y"), weights, first)
+        if exact is not None:  # Validation gives a frame's columns one type, which rounds integers.
+            y = given if needs_blocks(X) else exact
+        elif not is_sparse(y):
+            y = readable(y, "y")
+        return self._read(X, y, weights, first)
 
 
 def _validated_weights(weights: Data, X: Any) -> Any:

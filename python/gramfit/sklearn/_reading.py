@@ -52,14 +52,15 @@ class Learned(NamedTuple):
 
 def read_rows(X: Any, y: Any, counts: Any, intercept: bool | None, threads: int) -> Learned:
     """The moments, and the fit too if `intercept` is given and one pass can make both."""
-    if not _needs_blocks(X):
+    if not needs_blocks(X):
         whole = X, _dense(y), None, counts, False, threads
         fit, moments = _gramfit.unnamed_moments(whole, intercept)
         return Learned(moments, fit, whole)
     total = None
     for rows in _blocks(X):
         part = None if counts is None else counts[rows]
-        moments = _gramfit.moments((_dense(X[rows]), _dense(y[rows]), None, part, False, threads))
+        target = readable(_dense(getattr(y, "iloc", y)[rows]), "y")
+        moments = _gramfit.moments((_dense(X[rows]), target, None, part, False, threads))
         total = moments if total is None else total.plus(moments)
     assert total is not None
     return Learned(total)
@@ -71,7 +72,7 @@ def predict_rows(X: Any, coefficients: Array, threads: int) -> Array:
     def predict(part: Any) -> Array:
         return _gramfit.predict_from((_dense(part), None, None, None, False, threads), coefficients)
 
-    if not _needs_blocks(X):
+    if not needs_blocks(X):
         return predict(X)
     predictions: Array = np.zeros((X.shape[0], coefficients.shape[1]))
     if is_sparse(X):
@@ -87,12 +88,12 @@ def predict_rows(X: Any, coefficients: Array, threads: int) -> Array:
     return predictions
 
 
-def _needs_blocks(X: Any) -> bool:
+def needs_blocks(X: Any) -> bool:
     return X.dtype.char not in READABLE if type(X) is np.ndarray else is_sparse(X)
 
 
 def _dense(part: Any) -> Any:
-    if not _needs_blocks(part):
+    if not needs_blocks(part):
         return part
     return readable(part.toarray() if is_sparse(part) else part, "the input")
 

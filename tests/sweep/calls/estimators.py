@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy import linalg, optimize
-from sklearn import linear_model
+from sklearn import linear_model, metrics
 
 import gramfit.sklearn
 from sweep.design import SHARED, swept
@@ -31,6 +31,12 @@ def learn(name, problem, options, idle):
     return model
 
 
+def check_score(model, problem, predictions):
+    expected = metrics.r2_score(problem.Y, predictions, sample_weight=problem.c)
+    score = model.score(*problem.data(), sample_weight=problem.factors()["counts"])
+    same(score, expected, "score", 1e-6)
+
+
 def check_penalised(model, problem, alphas):
     """Against the shortest least-squares solution, with rows added for the penalty."""
     means = [problem.intercept * np.average(a, 0, problem.c) for a in (problem.X, problem.Y)]
@@ -52,6 +58,7 @@ def check_penalised(model, problem, alphas):
         same(np.atleast_2d(model.coef_), slopes, "coef_", 1e-7)
     predictions = (problem.X - means[0]) @ slopes.T + means[1]
     same(model.predict(problem.data()[0]).reshape(problem.n, -1), predictions, "predict")
+    check_score(model, problem, predictions)
     return R
 
 
@@ -85,6 +92,7 @@ def bayesian_ridge(problem):
         same(getattr(model, name), getattr(theirs, name), name, 1e-6)
     found = model.predict(problem.data()[0], return_std=True)
     same(found[0], theirs.predict(problem.X), "predict", 1e-6)
+    check_score(model, problem, theirs.predict(problem.X))
     centred = problem.X - theirs.X_offset_
     variances = ((centred @ theirs.sigma_) * centred).sum(axis=1) + 1 / theirs.alpha_
     same(found[1], np.sqrt(variances), "the predictive deviation", 1e-6)
