@@ -81,6 +81,8 @@ HISTORIES = {
     "read": lambda D: D,
     "filtered": lambda D: D[D.x > -1],
     "shuffled": lambda D: D.shuffle("k"),
+    "shuffled and renumbered": lambda D: D.shuffle("k").reset_index(drop=True),
+    "shuffled into one": lambda D: D.shuffle("k").repartition(npartitions=1).reset_index(drop=True),
     "merged": merged,
     "merged and filtered": lambda D: merged(D).query("w < 3"),
     "sorted": lambda D: D.sort_values("k").reset_index(drop=True),
@@ -94,6 +96,15 @@ WAYS = {
     "persisted": lambda make: (lambda D: (D[["x"]], D.y))(make().persist()),
     "persisted together": lambda make: (lambda D: dask.persist(D[["x"]], D.y))(make()),
     "persisted apart": lambda make: (make()[["x"]].persist(), make().y.persist()),
+    "persisted by two calls": lambda make: PERSISTED_APART["frames"](make()),
+    "persisted twice": lambda make: (make().persist()[["x"]], make().persist().y),
+    "persisted arrays": lambda make: (lambda D: dask.persist(D[["x"]].values, D.y.values))(make()),
+    "arrays of a persisted frame": lambda make: (lambda D: (D[["x"]].values, D.y.values))(
+        make().persist()
+    ),
+    "one persisted array": lambda make: (lambda A: (A[:, :1], A[:, 1]))(
+        make()[["x", "y"]].values.persist()
+    ),
     "recut": lambda make: (lambda D: (D[["x"]], D.y.repartition(npartitions=3)))(make()),
     "arrays": lambda make: (lambda D: (D[["x"]].values, D.y.values))(make()),
     "one array": lambda make: (lambda A: (A[:, :1], A[:, 1]))(make()[["x", "y"]].values),
@@ -116,10 +127,48 @@ def test_rows_are_paired_rightly_or_refused(history, way, files):
         # Only rows that were shuffled apart, or may have been, cannot be paired.
         assert history not in ("read", "filtered")
         assert way not in ("one frame", "made twice", "persisted", "recut", "one array")
+        assert way not in ("arrays of a persisted frame", "one persisted array")
         assert re.search("cannot be paired|the same shuffle|cut differently", str(error))  # noqa: PT017
         return
     assert fit.nobs == rows
     assert_allclose(fit.params, [1, 2], 1e-12)
+
+
+PERSISTED_APART = {
+    "frames": lambda S: (dask.persist(S[["x"]])[0], dask.persist(S.y)[0]),
+    "frames by their method": lambda S: (S[["x"]].persist(), S.y.persist()),
+    "arrays": lambda S: dask.persist(S[["x"]].values, S.y.values),
+    "arrays by their method": lambda S: (S[["x"]].values.persist(), S.y.values.persist()),
+    "arrays, then scaled": lambda S: (1 * S[["x"]].values.persist(), 1 * S.y.values.persist()),
+    "arrays of frames": lambda S: (S[["x"]].persist().values, S.y.persist().values),
+}
+
+
+@pytest.mark.parametrize("way", PERSISTED_APART)
+@pytest.mark.parametrize(
+    "history", ["shuffled and renumbered", "shuffled into one", "merged", "sorted"]
+)
+def test_columns_persisted_apart_after_a_shuffle_are_refused(history, way, files):
+    with dask.config.set({"optimization.tune.active": False}):
+        X, y = PERSISTED_APART[way](HISTORIES[history](dd.read_parquet(files)))
+    with pytest.raises(ValueError, match=r"cannot be paired.*one frame"):
+        gramfit.dask.fit(X, y)
+
+
+def test_persisted_arrays_that_were_never_frames(data):
+    X, y = (da.from_array(array, 30) for array in data)
+    assert_same_fit(gramfit.dask.fit(X.persist(), y.persist()), gf.fit(*data))
+    kept = data[1] > 0
+    fit = gramfit.dask.fit((2 * X)[y > 0].persist(), y[y > 0].persist())
+    assert_same_fit(fit, gf.fit(2 * data[0][kept], data[1][kept]))
+
+
+def test_frames_persisted_apart_are_paired_by_labels_that_never_repeat(data):
+    frame = pd.DataFrame({"x": data[0][:, 0], "y": data[1], "k": np.arange(200) % 7})
+    lazy = dd.from_pandas(frame, npartitions=4)
+    for source in (lazy, lazy.shuffle("k")):
+        fit = gramfit.dask.fit(*PERSISTED_APART["frames"](source))
+        assert_same_fit(fit, gf.fit(frame[["x"]], frame.y))
 
 
 @pytest.mark.parametrize("dtype", ["int64", "Int64", "float64"])
@@ -215,4 +264,16 @@ def test_shuffles_on_a_cluster(files, tmp_path_factory):
                 gramfit.dask.fit(frame[["x"]].values, frame.y.values)
         persisted = dask.persist(D.drop(columns="y"), D.drop(columns="k"))
         fit = gramfit.dask.fit(persisted[0][["x"]], persisted[1].y)
+        assert_allclose(fit.params, [1, 2], 1e-12)
+        with dask.config.set({"optimization.tune.active": False}):
+            for way in [
+                *PERSISTED_APART.values(),
+                lambda S: dask.persist(1 * S[["x"]].values, 1 * S.y.values),
+            ]:
+                assert_allclose(gramfit.dask.fit(*way(D)).params, [1, 2], 1e-12)
+                with pytest.raises(ValueError, match="cannot be paired"):
+                    gramfit.dask.fit(*way(D.shuffle("k").reset_index(drop=True)))
+        labelled = pd.DataFrame({0: np.arange(50.0) ** 2})
+        y = dd.from_pandas((2 * labelled[0] + 1)[::-1], npartitions=2, sort=False)
+        fit = gramfit.dask.fit(dd.from_pandas(labelled, npartitions=3), y)
         assert_allclose(fit.params, [1, 2], 1e-12)

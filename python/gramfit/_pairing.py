@@ -6,7 +6,6 @@ And each evaluation of a shuffle has its own order of rows, so position means no
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,11 +13,9 @@ import numpy as np
 
 from gramfit._arrays import same_labels
 from gramfit._extras import require
+from gramfit._history import history_of, may_be_shuffled_apart
 
 dask = require("dask", "dask")
-
-_SHUFFLE = re.compile("(disk|task|simple|p2p)shuffle|hashjoinp2p|broadcastjoin")
-"""How Dask names the tasks that deal out a frame's rows. An array's "shuffle" keeps its order."""
 
 
 class UnpairedError(ValueError):
@@ -38,30 +35,16 @@ def pairings(given: dict[str, Any]) -> Iterator[list[Any]]:
     if cut_alike and are_co_aligned(*(frame.expr for frame in given.values())):
         yield _parts_of_one_frame(given)
         return
-    shuffles = {_shuffles(frame) for frame in given.values()}
-    persisted = [_persisted(frame) for frame in given.values()]
-    apart = [_steps(name) for name in set.union(*persisted) - set.intersection(*persisted)]
-    # A persisted part is named after its last row-wise steps. If they lead back to a read, no
-    # shuffle came before. `dask.persist` names only the last step, which shows nothing.
-    unread = [steps for steps in apart if not steps[0].startswith(("read_", "frompandas"))]
-    if len(shuffles) == 1 and all(len(steps) == 1 for steps in unread):
-        yield _parts_by_position(given, cut_alike, shuffled=any(shuffles), hidden=bool(unread))
+    histories = [history_of(frame) for frame in given.values()]
+    shuffles = {history.shuffles for history in histories}
+    if len(shuffles) == 1:
+        hidden = may_be_shuffled_apart(histories) * sum(bool(h.persisted) for h in histories)
+        yield _parts_by_position(given, cut_alike, shuffled=any(shuffles), hidden=hidden)
+        X = given["X"]
+        alone = X.npartitions == 1 and not X.known_divisions
+        if hidden > 1 and alone and _counts_rows(X.index.compute()):
+            return  # With no second partition to repeat them, row numbers would pass for labels.
     yield _parts_by_label(given)
-
-
-def _shuffles(collection: Any) -> frozenset[str]:
-    names = {key[0] for key in collection.__dask_graph__() if isinstance(key, tuple)}
-    return frozenset(name for name in names if _SHUFFLE.search(str(name)))
-
-
-def _persisted(frame: Any) -> set[str]:
-    from dask.dataframe.dask_expr.io import FromGraph
-
-    return {source.operand("keys")[0][0] for source in frame.expr.find_operations(FromGraph)}
-
-
-def _steps(name: str) -> list[str]:
-    return name.rpartition("-")[0].split("-")
 
 
 def _zipped(pieces: dict[str, Any]) -> list[dict[str, Any]]:
@@ -70,11 +53,17 @@ def _zipped(pieces: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _array_parts(arrays: dict[str, Any]) -> list[dict[str, Any]]:
     X, blocks = arrays["X"], {}
-    shuffles = _shuffles(X)
+    histories = {name: history_of(array) for name, array in arrays.items()}
+    if may_be_shuffled_apart(history for history in histories.values() if history.persisted):
+        raise ValueError(
+            f"the rows of {', '.join(arrays)} cannot be paired: they were persisted as separate "
+            "parts of a frame, and a shuffle, merge or sort may have left each in its own order; "
+            "persist the one frame and pass its columns, or slice them all from one array"
+        )
     for name, array in arrays.items():
         if array.ndim not in (1, 2):
             raise ValueError(f"{name} has {array.ndim} dimensions but must have 1 or 2")
-        if array is not X and _shuffles(array) != shuffles:
+        if histories[name].shuffles != histories["X"].shuffles:
             raise ValueError(
                 f"X and {name} do not come from the same shuffle of a frame, so their rows may be "
                 "in different orders; pass the frame's columns, or slice both from one array"
@@ -106,8 +95,8 @@ def _parts_of_one_frame(frames: dict[str, Any]) -> list[Any]:
     )
     # Simplifying leaves unused columns unread, but may give each argument its own shuffle.
     simple = joint.simplify()
-    count = len(_shuffles(simple))
-    parts = _partitions(joint if count and count > len(_shuffles(joint)) else simple)
+    count = len(history_of(simple).shuffles)
+    parts = _partitions(joint if count and count > len(history_of(joint).shuffles) else simple)
     return [dask.delayed(_join_siblings)(part) for part in parts]
 
 
@@ -120,7 +109,7 @@ def _join_siblings(part: dict[str, Any]) -> dict[str, Any]:
 
 
 def _parts_by_position(
-    frames: dict[str, Any], cut_alike: bool, shuffled: bool, hidden: bool
+    frames: dict[str, Any], cut_alike: bool, shuffled: bool, hidden: int
 ) -> list[Any]:
     """Frames whose indexes are equal from end to end."""
     # Only as they were written do frames share the tasks of a shuffle.
@@ -150,21 +139,23 @@ def _rows(pieces: list[Any], start: int, stop: int) -> Any:
     return pandas.concat([piece for piece in pieces if len(piece)] or pieces).iloc[start:stop]
 
 
-def _check_order(part: dict[str, Any], hidden: bool) -> dict[str, Any]:
-    """A `hidden` history may hold a shuffle, so then the labels must tell the rows apart."""
+def _check_order(part: dict[str, Any], hidden: int) -> dict[str, Any]:
+    """`hidden` frames may have been shuffled, so then the labels must tell the rows apart."""
     index = part["X"].index
-    if not _indexes_agree(part) or (
-        hidden and not index.is_unique and not _numbers_the_rows_of_files(index)
-    ):
-        raise UnpairedError("the indexes do not show that the rows are in the same order")
+    # Two runs of a shuffle give parts of the same sizes, which a shuffle and a read do not.
+    blind = (hidden > 0 and not index.is_unique) or (hidden > 1 and _counts_rows(index))
+    if blind or not _indexes_agree(part):
+        raise UnpairedError(
+            f"the rows of {', '.join(part)} cannot be paired: their indexes do not show that they "
+            "are in the same order; take them all from one frame after any shuffle or persist"
+        )
     return part
 
 
-def _numbers_the_rows_of_files(index: Any) -> bool:
+def _counts_rows(index: Any) -> bool:
+    """A merge or `reset_index` numbers rows in whatever order they are, so such labels agree."""
     labels = index.to_numpy()
-    if labels.dtype.kind != "i" or not labels.any():
-        return False
-    return bool(np.all((labels == 0) | (np.diff(labels, prepend=-1) == 1)))
+    return labels.dtype.kind == "i" and len(labels) > 1 and bool(np.all(np.diff(labels) == 1))
 
 
 def _parts_by_label(frames: dict[str, Any]) -> list[Any]:
@@ -178,10 +169,10 @@ def _parts_by_label(frames: dict[str, Any]) -> list[Any]:
                 "give them the same type"
             )
     count = max(frame.npartitions for frame in frames.values())
-    pieces = {
-        name: _partitions(frame.shuffle(on_index=True, npartitions=count).simplify())
-        for name, frame in frames.items()
-    }
+    # A cluster's default, "p2p", takes neither a series nor columns whose labels are not text.
+    method = dask.utils.get_default_shuffle_method().replace("p2p", "tasks")
+    options = {"on_index": True, "npartitions": count, "shuffle_method": method}
+    pieces = {name: _partitions(f.shuffle(**options).simplify()) for name, f in frames.items()}
     return [dask.delayed(_join)(part) for part in _zipped(pieces)]
 
 
