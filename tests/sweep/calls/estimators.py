@@ -34,7 +34,7 @@ def learn(name, problem, options, idle):
 def check_score(model, problem, predictions):
     expected = metrics.r2_score(problem.Y, predictions, sample_weight=problem.c)
     score = model.score(*problem.data(), sample_weight=problem.factors()["counts"])
-    same(score, expected, "score", 1e-6)
+    same(1 - score, 1 - expected, "the unexplained share", 1e-6)
 
 
 def check_penalised(model, problem, alphas):
