@@ -3,11 +3,19 @@
 #include <algorithm>
 #include <cmath>
 
+#include "double_double.hpp"
 #include "faults.hpp"
 #include "message.hpp"
 
 namespace gramfit::detail {
 namespace {
+
+/// Merging means of size m in two terms costs the intercept some 1e-32 m^2 over the spread. For
+/// integers under this size, that is below 1e-12.
+constexpr double least_long_mean = 0x1p32;
+/// Integers from here on have more digits than a double. The means of two such columns can cancel
+/// in the intercept, where the plain pass's rounding of a slope would cost hundreds of units.
+constexpr double least_long_integer = 0x1p53;
 
 bool within_limits(double sum) {
   return sum >= 1 / kernels::square_limit && sum <= kernels::square_limit;
@@ -56,7 +64,31 @@ bool Accumulator::sum(const Rows& rows, Precision precision, const double* scale
 
   bool usable = !tally.fault && weight_in_range();
   for (size_t j = 0; j < width; ++j) usable = usable && in_range(j);
+  if (usable && source.long_integers && integers_past(rows.table, least_long_mean) > 0)
+    lengthen_means();
   return usable;
+}
+
+/// How many columns of integers have a mean of that size or more.
+size_t Accumulator::integers_past(const Table& table, double limit) const {
+  size_t count = 0;
+  for (size_t j = 0; j < p_ + k_; ++j) {
+    if (table.rounding()[j] == kernels::rounding_integer &&
+        std::abs(state_[State::mean + j]) >= limit)
+      ++count;
+  }
+  return count;
+}
+
+/// Each mean is its shift plus its gap, rounded to two terms. This keeps what that left out.
+void Accumulator::lengthen_means() const {
+  const State sums = state();
+  const kernels::Array<double> pairs = kernels::elements(sums);
+  sums.data[State::long_means] = 1;
+  for (size_t j = 0; j < sums.width(); ++j) {
+    const auto whole = kernels::Triple<double>{{shift_[j]}} + pairs[sums.gap() + j];
+    sums.data[sums.third() + j] = kernels::difference(whole, {pairs[State::mean + j]}).hi;
+  }
 }
 
 bool Accumulator::weight_in_range() const {
@@ -86,7 +118,8 @@ double Accumulator::inflation() const {
 }
 
 double Accumulator::plain(const Rows& rows, Workers& workers) {
-  if (sum(rows, Precision::plain, nullptr, workers, true)) return inflation();
+  if (sum(rows, Precision::plain, nullptr, workers, true))
+    return integers_past(rows.table, least_long_integer) > 1 ? infinity : inflation();
   find_fault(rows, workers);
   return infinity;
 }

@@ -38,6 +38,8 @@ class Accumulator {
   bool sum(const Rows& rows, Precision precision, const double* scale, Workers& workers,
            bool guess);
   bool sum_extended(const Rows& rows, const double* scale, Workers& workers);
+  void lengthen_means() const;
+  size_t integers_past(const Table& table, double limit) const;
   double inflation() const;
   bool weight_in_range() const;
   bool in_range(size_t j) const;

@@ -107,6 +107,7 @@ Moments Moments::select(std::span<const size_t> columns) const {
   for (size_t i = 0; i < to.width(); ++i) {
     const size_t a = original(i);
     copy(State::mean + i, State::mean + a);
+    copy(to.third() + i, from.third() + a);
     copy(to.diagonal(i), from.diagonal(a));
     for (size_t j = 0; j < std::min(i, to.p); ++j) {
       copy(to.cross(j) + i, from.cross(std::min(a, columns[j])) + std::max(a, columns[j]));

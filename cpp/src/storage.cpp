@@ -18,6 +18,9 @@ constexpr Format moments_format{"GRAMFITM", "moments", 2};
 constexpr Format estimate_format{"GRAMFITE", "results", 2};
 constexpr Format fits_format{"GRAMFITS", "fits", 2};
 
+/// Bits of the field that version 2 adds to moments.
+constexpr size_t plain_bit = 1, long_means_bit = 2;
+
 /// Calls `visit(position)` for each double-double of a state, in the stored order.
 template <class Visit>
 void each_pair(State state, Visit visit) {
@@ -97,19 +100,22 @@ void read_factors(Reader& in, Solutions& all) {
 
 std::vector<std::byte> Moments::to_bytes() const {
   const State state = data().state();
-  // Version 1 holds extended moments, and machines with an older gramfit can read it.
-  const bool plain = data().precision == Precision::plain;
-  Writer out({moments_format.magic, moments_format.name, plain ? 2U : 1U});
+  // Version 1 holds extended moments with means of two terms, and machines with an older gramfit
+  // can read it.
+  const size_t traits = (data().precision == Precision::plain ? plain_bit : 0) |
+                        (state.data[State::long_means] != 0 ? long_means_bit : 0);
+  Writer out({moments_format.magic, moments_format.name, traits != 0 ? 2U : 1U});
   for (const size_t field :
        {state.p, state.k, names().size(), target_names().size(), size_t{y_is_vector()}})
     out.integer(field);
-  if (plain) out.integer(static_cast<size_t>(data().precision));
+  if (traits != 0) out.integer(traits);
   out.numbers({state.data + State::nobs, state.data + State::dropped + 1});
   out.numbers(data().rounding);
   each_pair(state, [&](size_t at) {
     out.number(state.data[at]);
     out.number(state.data[at + state.low()]);
   });
+  if ((traits & long_means_bit) != 0) out.numbers({state.data + state.third(), state.width()});
   for (const std::string& name : names()) out.text(name);
   for (const std::string& name : target_names()) out.text(name);
   return out.finish();
@@ -123,7 +129,9 @@ Moments Moments::from_bytes(std::span<const std::byte> bytes) {
   in.require(k > 0 && (named == 0 || named == p) && (named_targets == 0 || named_targets == k));
   in.expect(p * (p + 1) + 2 * (p + 1) * k);
   auto data = std::make_unique<Data>(p, k);
-  if (in.version() > 1) data->precision = static_cast<Precision>(in.integer(0));
+  const size_t traits = in.version() > 1 ? in.integer(plain_bit | long_means_bit) : 0;
+  in.require(in.version() == 1 || traits != 0);
+  if ((traits & plain_bit) != 0) data->precision = Precision::plain;
   const State state = data->state();
   double* sums = state.data;
   in.numbers({sums + State::nobs, sums + State::dropped + 1});
@@ -137,6 +145,12 @@ Moments Moments::from_bytes(std::span<const std::byte> bytes) {
     in.require(is_finite(sums[at] + sums[at + state.low()]));
   });
   in.require(sums[State::weight] >= 0);
+  if ((traits & long_means_bit) != 0) {
+    const std::span thirds(sums + state.third(), state.width());
+    in.numbers(thirds);
+    in.require(std::ranges::all_of(thirds, [](double term) { return is_finite(term); }));
+    sums[State::long_means] = 1;
+  }
   for (size_t j = 0; j < named; ++j) data->names.push_back(in.text());
   for (size_t t = 0; t < named_targets; ++t) data->target_names.push_back(in.text());
   data->y_is_vector = is_vector == 1;

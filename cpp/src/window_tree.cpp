@@ -39,6 +39,7 @@ class Tree {
   /// `solver` has the threads for each solve, and `check` is a chance to cancel.
   void solve_range(Range range, Workers& solver, Callback<> check) {
     std::fill_n(state(0).data, layout_.size(), 0.0);
+    state(0).data[State::long_means] = source_.long_integers ? 1 : 0;
     add_rows(0, windows_.first_in(range.end - 1, range.start), range.begin + 1, range.begin, check);
     descend(0, range, solver, check);
   }

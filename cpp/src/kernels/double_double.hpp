@@ -90,6 +90,28 @@ GRAMFIT_INLINE Pair<V> madd(Pair<V> a, Pair<V> b, Pair<V> c) {
   return {s.hi, c.lo + (s.lo + p.lo)};
 }
 
+/// A pair, and what its rounding left out.
+template <class V>
+struct Triple {
+  Pair<V> pair;
+  V third{};
+};
+
+/// Where the high parts cancel, the difference still has the digits of a pair.
+template <class V>
+GRAMFIT_INLINE Pair<V> difference(Triple<V> a, Triple<V> b) {
+  const Pair<V> low = exact_sum(a.pair.lo, -b.pair.lo);
+  return exact_sum(a.pair.hi, -b.pair.hi) + Pair<V>{low.hi, low.lo + (a.third - b.third)};
+}
+
+template <class V>
+GRAMFIT_INLINE Triple<V> operator+(Triple<V> a, Pair<V> b) {
+  const Pair<V> first = exact_sum(a.pair.hi, b.hi), second = exact_sum(a.pair.lo, b.lo);
+  const Pair<V> carry = exact_sum(first.lo, second.hi), top = exact_sum(first.hi, carry.hi);
+  const Pair<V> rest = exact_sum(top.lo, a.third + (second.lo + carry.lo));
+  return {exact_sum(top.hi, rest.hi), rest.lo};
+}
+
 // The functions below take plain numbers too, so that one template serves both precisions.
 
 template <class V>

@@ -8,7 +8,8 @@ namespace {
 
 /// Calls `visit(single, lane)` with the two positions of each number that a state holds.
 template <class Visit>
-GRAMFIT_INLINE void each_position(State<double> single, State<Vec> many, Visit visit) {
+GRAMFIT_INLINE void each_position(State<double> single, State<Vec> many, bool long_means,
+                                  Visit visit) {
   const auto both = [&](size_t a, size_t b) __attribute__((always_inline)) {
     visit(a, b);
     visit(a + single.low(), b + many.low());
@@ -16,23 +17,27 @@ GRAMFIT_INLINE void each_position(State<double> single, State<Vec> many, Visit v
   both(single.weight, many.weight);
   for (size_t i = single.nobs; i <= single.dropped; ++i) visit(i, i);
   for (size_t i = 0; i < single.width(); ++i) both(single.mean + i, many.mean + i);
+  for (size_t i = 0; long_means && i < single.width(); ++i)
+    visit(single.third() + i, many.third() + i);
   for (size_t j = 0; j <= single.p; ++j) {
     for (size_t i = j; i < single.width(); ++i) both(single.cross(j) + i, many.cross(j) + i);
   }
 }
 
 /// Lane l takes the state at states[l], or an empty one if that is null.
-void fill_lanes(const double* const* states, State<Vec> into) {
-  each_position({nullptr, into.p, into.k}, into, [&](size_t from, size_t to) {
+void fill_lanes(const double* const* states, State<Vec> into, bool long_means) {
+  each_position({nullptr, into.p, into.k}, into, long_means, [&](size_t from, size_t to) {
     Vec value{};
     GRAMFIT_UNROLL for (size_t l = 0; l < lanes; ++l) value[l] = states[l] ? states[l][from] : 0;
     into.data[to] = value;
   });
 }
 
-void extract_lane(State<Vec> from, size_t lane, State<double> into) {
+void extract_lane(State<Vec> from, size_t lane, State<double> into, bool long_means) {
   __builtin_memset(into.data, 0, into.size() * sizeof(double));
-  each_position(into, from, [&](size_t to, size_t at) { into.data[to] = from.data[at][lane]; });
+  into.data[into.long_means] = long_means ? 1 : 0;
+  each_position(into, from, long_means,
+                [&](size_t to, size_t at) { into.data[to] = from.data[at][lane]; });
 }
 
 /// Writes lane l of `count` vectors to outputs[l], unless that is null.
@@ -66,7 +71,7 @@ void solve_lanes(State<double> first, size_t count, const Problem& problem, doub
   state.data = carve(rest, state.size());
   const double* states[lanes] = {};
   for (size_t l = 0; l < count; ++l) states[l] = first.data + l * first.size();
-  fill_lanes(states, state);
+  fill_lanes(states, state, false);
   solve_each_lane(state, problem, rest, records, factors);
 }
 

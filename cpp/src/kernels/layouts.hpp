@@ -30,17 +30,21 @@ struct State {
   static constexpr size_t log_weight = 2;  ///< Sum of count * log(weight).
   static constexpr size_t rows = 3;        ///< Rows that are present.
   static constexpr size_t dropped = 4;     ///< Rows dropped as missing.
-  static constexpr size_t mean = line;     ///< Weighted means, columns then targets.
+  /// 1 if merges keep a third term of each mean, else 0. Lanes do not hold it.
+  static constexpr size_t long_means = 5;
+  static constexpr size_t mean = line;  ///< Weighted means, columns then targets.
 
   GRAMFIT_INLINE size_t width() const { return p + k; }
   GRAMFIT_INLINE size_t pitch() const {
     return sizeof(E) == sizeof(double) ? round_up(width()) : width();
   }
+  /// What two terms leave of each mean; 0 without `long_means`. Only merges need it.
+  GRAMFIT_INLINE size_t third() const { return mean + pitch(); }
   /// Scratch for the vector of a rank-one update.
-  GRAMFIT_INLINE size_t gap() const { return mean + pitch(); }
+  GRAMFIT_INLINE size_t gap() const { return mean + 2 * pitch(); }
   /// Column j < p of the centred cross products, valid from row j down. Products of different
   /// targets are never needed, so column p holds each target's own sum of squares.
-  GRAMFIT_INLINE size_t cross(size_t j) const { return mean + (2 + j) * pitch(); }
+  GRAMFIT_INLINE size_t cross(size_t j) const { return mean + (3 + j) * pitch(); }
   GRAMFIT_INLINE size_t diagonal(size_t j) const { return cross(j < p ? j : p) + j; }
   GRAMFIT_INLINE size_t low() const { return cross(p + 1); }
   GRAMFIT_INLINE size_t size() const { return 2 * low(); }

@@ -3,6 +3,9 @@
 //   mean = mean_a + d B / (A + B),     cross = cross_a + cross_b + d d' A B / (A + B).
 //
 // A row is a part with no cross products. Nothing is ever subtracted, so no digit is lost.
+//
+// Two terms hold a mean near 1e18 only to 1e-14. That error in d reaches the slopes, and the
+// intercept multiplies it by the mean again. So the means of long integers have a third term.
 #pragma once
 
 #include "kernels/double_double.hpp"
@@ -46,6 +49,34 @@ GRAMFIT_INLINE Pair<E> merge_means(State<E> into, State<E> a, Pair<E> weight_a, 
   return weight_a * share;
 }
 
+template <class E>
+GRAMFIT_INLINE Triple<Vec> long_mean(State<E> state, size_t i) {
+  return {elements(state).run(state.mean + i), load(state.data + state.third() + i)};
+}
+
+/// The same as `merge_means`, in three terms. The mean moves from that of the heavier part, since
+/// the step is good to two terms only, and an empty or faded part may lie anywhere.
+template <class E, class Mean>
+GRAMFIT_INLINE Pair<E> merge_long_means(State<E> into, State<E> a, Pair<E> weight_a,
+                                        Pair<E> weight_b, Mean mean_b) {
+  const Array<E> out = elements(into);
+  const Pair<E> total = weight_a + weight_b;
+  const auto from_a = weight_a.hi >= weight_b.hi;
+  const Pair<E> share =
+      select(total.hi > 0.0, select(from_a, weight_b, -weight_a) / total, Pair<E>{});
+  out.set(into.weight, total);
+  for (size_t i = 0; i < into.width(); i += run_length<E>) {
+    const Triple<Vec> x = long_mean(a, i), y = mean_b(i);
+    const Triple<Vec> start{select(from_a, x.pair, y.pair), select(from_a, x.third, y.third)};
+    const Pair<Vec> gap = difference(y, x);
+    const Triple<Vec> mean = start + gap * splat(share);
+    out.set_run(into.gap() + i, gap);
+    out.set_run(into.mean + i, mean.pair);
+    store(into.data + into.third() + i, mean.third);
+  }
+  return select(from_a, weight_a, -weight_b) * share;
+}
+
 /// A factor on the counts of the older part. With Active false it is 1 and costs nothing.
 template <class E, bool Active>
 struct Fade {
@@ -79,10 +110,14 @@ GRAMFIT_INLINE void merge_counts(State<E> into, State<E> a, Fade<E, Active> fade
 
 /// into = fade(a) + b. `into` may be either of them.
 template <class E, bool Active>
-GRAMFIT_INLINE void merge_states(State<E> into, State<E> a, Fade<E, Active> fade, State<E> b) {
+GRAMFIT_INLINE void merge_states(State<E> into, State<E> a, Fade<E, Active> fade, State<E> b,
+                                 bool long_means) {
   const Array<E> x = elements(a), y = elements(b);
-  const Pair<E> gain = merge_means(into, a, fade(x[a.weight]), y[b.weight],
-                                   [&](size_t i) { return y.run(b.mean + i); });
+  const Pair<E> weight = fade(x[a.weight]);
+  const Pair<E> gain = long_means ? merge_long_means(into, a, weight, y[b.weight],
+                                                     [&](size_t i) { return long_mean(b, i); })
+                                  : merge_means(into, a, weight, y[b.weight],
+                                                [&](size_t i) { return y.run(b.mean + i); });
   add_outer(into, gain, [&](size_t i) { return fade(x.run(i)) + y.run(i); });
   merge_counts(into, a, fade,
                {b.data[b.nobs], b.data[b.log_weight], b.data[b.rows], b.data[b.dropped]});
@@ -91,14 +126,20 @@ GRAMFIT_INLINE void merge_states(State<E> into, State<E> a, Fade<E, Active> fade
 /// into = fade(a) + a row, but for the counts. `into` may be `a`. `values(i)` gives two terms.
 template <class E, bool Active, class Values>
 GRAMFIT_INLINE void merge_values(State<E> into, State<E> a, Fade<E, Active> fade, Values values,
-                                 E weight) {
+                                 E weight, bool long_means) {
   const Array<E> x = elements(a);
-  const Pair<E> gain = merge_means(into, a, fade(x[a.weight]), widened(weight), values);
+  const Pair<E> older = fade(x[a.weight]);
+  const Pair<E> gain = long_means
+                           ? merge_long_means(into, a, older, widened(weight),
+                                              [&](size_t i) { return Triple<Vec>{values(i)}; })
+                           : merge_means(into, a, older, widened(weight), values);
   add_outer(into, gain, [&](size_t i) { return fade(x.run(i)); });
 }
 
 void merge(State<double> into, State<double> other) {
-  merge_states(into, into, Fade<double, false>{1}, other);
+  double& long_means = into.data[into.long_means];
+  long_means = greater(long_means, other.data[other.long_means]);
+  merge_states(into, into, Fade<double, false>{1}, other, long_means != 0);
 }
 
 bool merge_row(State<double> into, const double* x, const double* y, const double* low,
@@ -122,7 +163,7 @@ bool merge_row(State<double> into, const double* x, const double* y, const doubl
   const auto terms = [&](size_t i) __attribute__((always_inline)) {
     return Pair<Vec>{values(i), low ? load_first(low + i, width - i) : Vec{}};
   };
-  merge_values(into, into, Fade<double, false>{1}, terms, weight);
+  merge_values(into, into, Fade<double, false>{1}, terms, weight, into.data[into.long_means] != 0);
   return true;
 }
 
@@ -139,6 +180,7 @@ void decay(State<double> state, double factor) {
 }
 
 /// With sums s of the shifted columns and weight W: mean = shift + s / W, cross = raw - s s' / W.
+/// It leaves s / W in the gap.
 void centre(const Tile* begin, const Tile* end, const double* totals, const double* shift,
             State<double> out) {
   const Array<double> x = elements(out);

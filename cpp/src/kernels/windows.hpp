@@ -38,14 +38,14 @@ class Windows {
 
     const double* cores[lanes] = {};
     for (size_t l = 0; l < count_; ++l) cores[l] = runs_[l].core;
-    fill_lanes(cores, prefix);
+    fill_lanes(cores, prefix, long_means());
     const Fade<Vec, Fading> one_step{fading(1)};
     for (size_t t = 0; t < length_; ++t) {
       if (t % block_rows == 0) read(false, t, lesser(block_rows, length_ - t));
       add_row(prefix, prefix, one_step, t % block_rows, splat(1.0));
       if (t < suffixes) {
         merge_states(window, state(3 + t), Fade<Vec, Fading>{fading(job_.core_length + t + 1)},
-                     prefix);
+                     prefix, long_means());
       }
       finish(t, t < suffixes ? window : prefix);
     }
@@ -63,6 +63,8 @@ class Windows {
   static size_t block_size(const WindowJob& job) {
     return pitch / lanes * (terms(job) * job.source.width + 2);
   }
+
+  bool long_means() const { return job_.source.long_integers; }
 
   State<Vec> state(size_t index) const {
     const State<Vec> first{states_, job_.p, job_.k};
@@ -147,7 +149,7 @@ class Windows {
     const auto values = [&, two_terms = terms(job_) == 2](size_t j) {
       return Pair<Vec>{row[j], two_terms ? field[fields + j] : Vec{}};
     };
-    merge_values(into, from, fade, values, field[weight] * share);
+    merge_values(into, from, fade, values, field[weight] * share, long_means());
     merge_counts(into, from, fade,
                  {field[count] * share, field[log_weight] * share, field[present], Vec{}});
   }
@@ -174,7 +176,8 @@ class Windows {
     bool wanted = false;
     for (size_t l = 0; l < count_; ++l) {
       const WindowRun& run = runs_[l];
-      if (run.total && t + 1 == run.count) extract_lane(window, l, {run.total, job_.p, job_.k});
+      if (run.total && t + 1 == run.count)
+        extract_lane(window, l, {run.total, job_.p, job_.k}, long_means());
       if (!out.records || t >= run.count) continue;
       const size_t place = out.place(static_cast<size_t>(run.head) + t);
       double* record = out.records + place * at.size();
