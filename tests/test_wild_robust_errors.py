@@ -35,3 +35,11 @@ def test_residuals_that_cancel_still_give_no_error(rng):
     with pytest.warns(gf.LeverageWarning, match="cancel exactly"):
         fit = gf.fit(X, y, intercept=False, cov="HC0")
     assert_allclose(fit.std_errors[:2], [np.nan, y[20:40].std() / np.sqrt(20)], 1e-10)
+
+
+@pytest.mark.parametrize("wild", [1e15, 1e16, 1e24])
+def test_the_matrix_does_not_pass_rounding_off_as_covariance(wild, rng):
+    X, y = np.arange(60)[:, None] // 20 == [1, 2], rng.normal(size=60)
+    y[50] = wild
+    fit = gf.fit(X, y, cov="HC0")
+    assert_allclose(np.diag(fit.cov), [np.nan, np.nan, fit.std_errors[2] ** 2], 1e-10)

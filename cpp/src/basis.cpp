@@ -29,13 +29,15 @@ std::vector<double> Basis::row_norms() const {
 }
 
 std::vector<double> Basis::covariance(double variance, std::span<const double> meat,
-                                      const double* std_errors, const Workers& workers) const {
+                                      const double* std_errors, const Workers& workers,
+                                      double least) const {
   const size_t n = shape_.params();
-  std::vector<double> columns(n * n), result(n * n);
+  std::vector<double> columns(n * n), result(n * n), errors(std_errors, std_errors + n);
   // The columns of T F, or of T times the deviation, which is triangular.
   for (size_t i = 0; i < n; ++i) {
     workers.poll();
     const std::vector<double> values = meat.empty() ? row(i) : times(meat, row(i));
+    if (least > 0 && norm(values) < least * norm(row(i))) errors[i] = not_a_number;
     for (size_t l = 0; l < n; ++l)
       columns[l * n + i] = meat.empty() ? values[l] * std::sqrt(variance) : values[l];
   }
@@ -51,7 +53,7 @@ std::vector<double> Basis::covariance(double variance, std::span<const double> m
       fail("the variance of parameter ", i, " leaves the range of float64; rescale its column");
     }
     for (size_t j = i; j < n; ++j) {
-      if (is_nan(std_errors[i] + std_errors[j])) out[j] = not_a_number;
+      if (is_nan(errors[i] + errors[j])) out[j] = not_a_number;
       result[j * n + i] = out[j];
     }
   }

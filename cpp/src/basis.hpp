@@ -19,9 +19,12 @@ class Basis {
   std::vector<double> row(size_t i) const;
   std::vector<double> row_norms() const;
   /// T M T', with M = F F' for the meat F or, if that is empty, `variance` times the identity. Rows
-  /// and columns whose standard error is NaN are NaN. Throws Error if float64 cannot hold it.
+  /// and columns whose standard error is NaN are NaN, as are those that the meat
+  /// cannot tell from rounding: `least` is the `least_error`. Throws Error if float64 cannot hold
+  /// it.
   std::vector<double> covariance(double variance, std::span<const double> meat,
-                                 const double* std_errors, const Workers& workers) const;
+                                 const double* std_errors, const Workers& workers,
+                                 double least = 0) const;
 
  private:
   Shape shape_;

@@ -47,7 +47,7 @@ std::vector<double> Estimate::cov(size_t target, const Options& options) const {
   const double* errors = std_errors(target).data();
   const detail::Solution& s = solution();
   return detail::Basis(s).covariance(s.variance(target), detail::meat_of(s, target), errors,
-                                     detail::Workers(options));
+                                     detail::Workers(options), detail::least_error(s, target));
 }
 
 bool Estimate::aliased(size_t param) const {
