@@ -88,3 +88,12 @@ def test_absent_rows_have_no_say(rng):
     y, weights = 0.1 * x + 0.3, np.ones(5000)
     y[:1500], y[3000], weights[3000] = np.nan, 7, 0
     assert gf.fit(x, y, weights=weights, missing="drop").rss == 0
+
+
+@pytest.mark.filterwarnings("ignore::gramfit.RankWarning", "ignore::gramfit.AccuracyWarning")
+def test_rows_and_weights_over_forty_decades(rng):
+    for _ in range(3000):
+        X = 10 ** rng.uniform(-20, 20, (8, 2))
+        y = X @ rng.normal(size=2)
+        for fit in gf.fit(X, y), gf.moments(X, y, weights=y**-2).fit():
+            assert fit.rss == 0 or fit.rank < 3

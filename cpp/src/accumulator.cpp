@@ -128,11 +128,12 @@ bool Accumulator::sum_extended(const Rows& rows, const double* scale, Workers& w
   // The sample can mislead, as when a few rows carry nearly all the weight. Each further pass
   // brings the shifts some 30 digits nearer to the means.
   for (int pass = 0;; ++pass) {
-    if (!sum(rows, Precision::extended, scale, workers, pass == 0)) return false;
-    if (pass == 8 || inflation() <= 32) return true;
+    // About shifts that far off, the sums may be all rounding, and so seem out of range.
+    const bool usable = sum(rows, Precision::extended, scale, workers, pass == 0);
+    if (pass == 8 || inflation() <= 32) return usable;
     // The mean of long integers may lie far from any double, beside their spread.
     const std::span means(state_ + State::mean, p_ + k_);
-    if (std::equal(means.begin(), means.end(), shift_)) return true;
+    if (std::equal(means.begin(), means.end(), shift_)) return usable;
     std::ranges::copy(means, shift_);
   }
 }
