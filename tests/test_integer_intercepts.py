@@ -115,3 +115,14 @@ def test_a_stored_third_term_must_be_finite():
     body = gf.moments(*problem(7)).to_bytes()[:-16] + struct.pack("<d", np.nan)
     with pytest.raises(ValueError, match="corrupt"):
         gf.Moments.from_bytes(body + struct.pack("<Q", zlib.crc32(body)))
+
+
+@pytest.mark.parametrize("step", [1, 7, 1000, 999_983])
+@pytest.mark.parametrize("slope", [1, -2, 3])
+@pytest.mark.parametrize("rows", [3, 8, 40, 500])
+def test_integers_without_noise_keep_their_intercept(step, slope, rows):
+    x = 1_700_000_000 * 10**9 + step * np.arange(rows)
+    y = slope * x + 5000
+    windows = gf.fit_rolling(x, y, window=min(rows, 8)).params[min(rows, 8) - 1 :]
+    for params in gf.fit(x, y).params, *windows:
+        np.testing.assert_allclose(params, [5000, slope], rtol=1e-11)

@@ -30,11 +30,17 @@ void Stages::add(const double* record, State sums, double least_share) {
     level += std::abs(slope(j).hi * means[j].hi);
   }
 
+  // Among integers, a correction under the arithmetic's rounding of the rows is noise.
+  double arithmetic = 0;
+  for (size_t j = 0; j < factors_.size(); ++j) {
+    if (is_whole(j)) arithmetic += factors_[j] * std::sqrt(squared_norm(sums, j, false));
+  }
+
   params_.resize(params_.size() + 2 * (p + 1));
   const kernels::Array<double> stage{&params_[params_.size() - 2 * (p + 1)], p + 1};
   DoubleDouble intercept = shape_.intercept ? given[0] : DoubleDouble{};
   for (size_t j = 0; j < p; ++j) {
-    if (term(j) >= least_share * spread) {
+    if (term(j) >= std::max(least_share * spread, arithmetic)) {
       stage.set(1 + j, slope(j));
     } else if (shape_.intercept) {
       intercept = intercept + slope(j) * means[j];
@@ -43,6 +49,17 @@ void Stages::add(const double* record, State sums, double least_share) {
   level += spread / std::sqrt(sums.data[State::weight]);
   if (std::abs(intercept.hi) >= least_share * level) stage.set(0, intercept);
   measure_rounding(sums);
+}
+
+bool Stages::is_whole(size_t j) const {
+  return std::max(rounding_[j], rounding_[shape_.p + target_]) == kernels::rounding_integer;
+}
+
+bool Stages::all_whole() const {
+  for (size_t j = 0; j < shape_.p; ++j) {
+    if (!is_whole(j)) return false;
+  }
+  return true;
 }
 
 void Stages::measure_rounding(State sums) {
@@ -59,7 +76,7 @@ void Stages::measure_rounding(State sums) {
     if (slope != 0) coarsest = std::max(coarsest, share);
     // Integers have only the arithmetic's rounding, which passes from one row to another. It is far
     // under 1 if y is whole too. If not, y may be wild, and has a rounding of its own.
-    if (share == kernels::rounding_integer)
+    if (is_whole(j))
       floor_ += factors_[j] * std::sqrt(squared_norm(sums, j, false) / sums.data[State::weight]);
   }
   if (shape_.intercept) floor_ += coarsest * std::abs(total[0]);

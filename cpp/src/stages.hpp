@@ -46,7 +46,11 @@ class Stages {
   }
   double work_per_row() const { return 12 * real(params_.size() / 2 + shape_.p); }
 
+  /// Whether every column and the target are integers.
+  bool all_whole() const;
+
  private:
+  bool is_whole(size_t j) const;
   void measure_rounding(State sums);
 
   Shape shape_;

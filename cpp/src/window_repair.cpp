@@ -183,6 +183,11 @@ class WindowRepair {
       if (may_be_exact(position) && clean) {
         found[one.rss(0)] = 0;
         for (size_t j = 0; j < one.params; ++j) found[one.errors(0) + j] *= 0;
+        // What the stages leave of integers is only the arithmetic's rounding, and so is its fit.
+        for (size_t j = 0; stages.all_whole() && j < one.params; ++j) {
+          found[one.values(0) + j] *= 0;
+          found[one.low(0) + j] = 0;
+        }
       }
       stages.add_to(found + one.values(0), found + one.low(0));
       take(found, position);
