@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gramfit import _gramfit
+from gramfit._advice import Call, written
 from gramfit._summary import format_p
 from gramfit._types import Array, Rows
 
@@ -68,7 +69,16 @@ class NoiseCheck(NamedTuple):
         ):
             lines.insert(1, "  Another law has a lower AIC, but the tails are not clearly heavier.")
         for finding in self.findings or ["Nothing found is large enough to matter."]:
-            lines.append(textwrap.fill(finding, 96, initial_indent="- ", subsequent_indent="  "))
+            lines.append(
+                textwrap.fill(
+                    finding,
+                    96,
+                    initial_indent="- ",
+                    subsequent_indent="  ",
+                    break_long_words=False,
+                    break_on_hyphens=False,
+                )
+            )
         return "\n".join(lines)
 
     def plot(self) -> Any:
@@ -78,7 +88,9 @@ class NoiseCheck(NamedTuple):
         return plot_noise(self.fitted, self.residuals, self.counts, self.scales, self.df)
 
 
-def check_noise(fit: _gramfit.Fit, rows: Rows) -> NoiseCheck:
+def check_noise(fit: _gramfit.Fit, rows: Rows, call: Call | None = None) -> NoiseCheck:
+    """`call` is the one that made the fit; by default, that of `fit` on these rows."""
+    call = call or _call_of(fit, rows)
     rows = (*rows[:4], fit.dropped() > 0, rows[5])
     found = _gramfit.noise_statistics(fit, rows)
     rows = (*rows[:3], found["counts"], *rows[4:])
@@ -104,22 +116,35 @@ def check_noise(fit: _gramfit.Fit, rows: Rows) -> NoiseCheck:
     best = min(rivals, key=aic.__getitem__, default="gaussian")
     fields = found | {"best": best, "findings": (), "aic": aic, "scales": scales, "df": df}
     check = NoiseCheck._make(fields[name] for name in NoiseCheck._fields)
-    return check._replace(findings=tuple(_findings(check, found, margin)))
+    return check._replace(findings=tuple(_findings(check, found, margin, call)))
 
 
-def _findings(c: NoiseCheck, found: dict[str, Any], margin: float) -> Iterator[str]:
+def _call_of(fit: _gramfit.Fit, rows: Rows) -> Call:
+    cov = fit.covariance().name
+    options = {
+        "weights": rows[2],
+        "counts": rows[3],
+        "intercept": None if fit.has_intercept() else False,
+        "missing": "drop" if fit.dropped() else None,
+        "cov": None if cov == "classical" else cov,
+    }
+    more = {"cluster": {"clusters": "clusters"}, "HAC": {"lags": "lags"}}.get(cov, {})
+    return Call(options=written(options) | more)
+
+
+def _findings(c: NoiseCheck, found: dict[str, Any], margin: float, call: Call) -> Iterator[str]:
     if found["binary"]:
         yield (
             "y takes only two values, so no continuous noise describes it. Use a classifier, such "
             'as logistic regression; if you keep this fit, pass cov="HC3".'
         )
     else:
-        yield from _shape_findings(c, found, margin)
+        yield from _shape_findings(c, found, margin, call)
     if c.variance_p_value < _CHANCE and found["variance_spread"] > _VARIANCE_SPREAD:
         yield (
             "The variance of the noise is unequal: it changes with X "
             f"(p: {format_p(c.variance_p_value)}), so the usual standard errors mislead. "
-            'Try gf.fit(X, y, cov="HC3"), or pass weights.'
+            f"Try {call.changed(cov='HC3')}, or pass weights."
         )
     expected = found["expected_autocorrelation"]
     effect = min(abs(c.autocorrelation), abs(c.autocorrelation - expected))
@@ -130,7 +155,7 @@ def _findings(c: NoiseCheck, found: dict[str, Any], margin: float) -> Iterator[s
             f"Neighbouring residuals show serial correlation ({c.autocorrelation:.2f}, where "
             f"independent noise would give {expected:z.2f}). This "
             "depends on the order of the rows: if it is that of time, try "
-            f'gf.fit(X, y, cov="HAC", lags={lags}); if they are sorted by group, cov="cluster"; '
+            f'{call.changed(cov="HAC", lags=lags)}; if they are sorted by group, cov="cluster"; '
             "if the order means nothing, ignore this."
         )
     for law, name in _LAWS.items():
@@ -138,14 +163,17 @@ def _findings(c: NoiseCheck, found: dict[str, Any], margin: float) -> Iterator[s
             yield f"The fit under {name} noise did not converge, so that law was not compared."
 
 
-def _shape_findings(c: NoiseCheck, found: dict[str, Any], margin: float) -> Iterator[str]:
+def _shape_findings(
+    c: NoiseCheck, found: dict[str, Any], margin: float, call: Call
+) -> Iterator[str]:
     abnormal = c.normality_p_value < _CHANCE
     log_gain = c.aic["gaussian"] - c.log_response_aic
     log_is_better = found["log_response_p_value"] < _CHANCE and log_gain > margin
-    if log_is_better and found["response_skewness"] > _SKEWNESS:
+    can_log = call.formula is None or call.logged is not None
+    if can_log and log_is_better and found["response_skewness"] > _SKEWNESS:
         yield (
             f"y is positive and skewed, and a model of log y is better by {log_gain:.0f} in AIC, "
-            "the Jacobian included. Try gf.fit(X, np.log(y))."
+            f"the Jacobian included. Try {call.changed(log=True)}."
         )
     elif abnormal and abs(c.skewness) > _SKEWNESS and abs(c.skewness) > c.kurtosis / 5:
         yield (
@@ -159,7 +187,7 @@ def _shape_findings(c: NoiseCheck, found: dict[str, Any], margin: float) -> Iter
         yield (
             f"The noise has heavier tails than a Gaussian (excess kurtosis {c.kurtosis:.1f}): "
             f"{law} is better by {c.aic['gaussian'] - c.aic[c.best]:.0f} in AIC. "
-            f"Try gf.fit_{c.best}(X, y)."
+            f"Try {call.changed(f'fit_{c.best}')}."
         )
     elif abnormal and c.kurtosis < -_KURTOSIS:
         yield (
@@ -169,5 +197,5 @@ def _shape_findings(c: NoiseCheck, found: dict[str, Any], margin: float) -> Iter
     elif abnormal and c.kurtosis > 2 * _KURTOSIS:
         yield (
             f"A few residuals are far larger than the rest (excess kurtosis {c.kurtosis:.1f}). "
-            "Find those rows with fit.influence(X, y)."
+            f"Find those rows with {call.method('influence')}."
         )

@@ -164,7 +164,7 @@ class Estimate(Generic[Core]):
         np.add(centre, half, out=bounds[:, 1])
         return bounds
 
-    def _interval(self, X: Data, level: float, kind: str, weights: Data, noise: PerTarget) -> Array:
+    def _interval(self, X: Data, level: float, kind: str, weights: Data) -> Array:
         if kind not in ("observation", "mean"):
             raise ValueError(f'kind must be "observation" or "mean", not {kind!r}')
         if kind == "mean" and weights is not None:
@@ -172,20 +172,25 @@ class Estimate(Generic[Core]):
         rows, single = self._rows(X), self._labels.single
         errors = self._core.mean_errors(rows, single)
         if kind == "observation":
-            errors = np.sqrt(errors**2 + self._noise(X, len(errors), weights, noise) ** 2)
+            check_indexes(X=X, weights=weights)
+            errors = np.sqrt(errors**2 + deviations(len(errors), weights, self._deviation()) ** 2)
         return self._around(self._core.predict(rows, single), errors, level)
 
-    def _noise(self, X: Data, rows: int, weights: Data, deviation: PerTarget) -> Any:
-        """The deviation of a new observation in each row."""
-        if weights is None:
-            return np.asarray(deviation)
-        check_indexes(X=X, weights=weights)
-        precision = as_numbers(weights, "weights").astype(np.float64)
-        if precision.shape not in ((), (rows,)):
-            raise ValueError(f"X has {rows} rows but weights has shape {precision.shape}")
-        if np.any(bad := (precision < 0) | np.isinf(precision)):
-            raise ValueError(f"weights must be finite and 0 or more, unlike row {bad.argmax()}")
-        return np.multiply.outer(np.where(precision > 0, precision, np.nan) ** -0.5, deviation)
+    def _deviation(self) -> PerTarget:
+        """Of a new observation of weight 1."""
+        raise NotImplementedError
+
+
+def deviations(rows: int, weights: Data, deviation: PerTarget) -> Any:
+    """That of a new observation in each row, given that at weight 1."""
+    if weights is None:
+        return np.asarray(deviation)
+    precision = as_numbers(weights, "weights").astype(np.float64)
+    if precision.shape not in ((), (rows,)):
+        raise ValueError(f"X has {rows} rows but weights has shape {precision.shape}")
+    if np.any(bad := (precision < 0) | np.isinf(precision)):
+        raise ValueError(f"weights must be finite and 0 or more, unlike row {bad.argmax()}")
+    return np.multiply.outer(np.where(precision > 0, precision, np.nan) ** -0.5, deviation)
 
 
 def whole(number: float) -> float:

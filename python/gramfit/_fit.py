@@ -9,10 +9,10 @@ import numpy as np
 from gramfit import _distributions, _gramfit, _warnings
 from gramfit._arrays import as_count, as_numbers
 from gramfit._diagnostics import NoiseCheck, check_noise
-from gramfit._estimate import Estimate, whole
+from gramfit._estimate import Estimate, deviations, whole
 from gramfit._gramfit import Covariance, Statistic
 from gramfit._inference import FTest, Influence
-from gramfit._inputs import prepare
+from gramfit._inputs import check_indexes, prepare
 from gramfit._keys import Keys
 from gramfit._labels import ONE_TARGET, in_model_order, labels_of
 from gramfit._statistics import Statistics
@@ -37,6 +37,9 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
             _warnings.warn_of_accuracy(self._core)
             _warnings.warn_of_robust_errors(self._core)
         return self
+
+    def _deviation(self) -> PerTarget:
+        return self.residual_std
 
     def _df_test(self) -> float:
         return self._core.df_test()
@@ -74,12 +77,13 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         self, X: Data, *, level: float = 0.95, kind: str = "observation", weights: Data = None
     ) -> Array:
         """Rows of (lower, upper) for a new "observation" of precision `weights`, or the "mean"."""
-        return self._interval(X, level, kind, weights, self.residual_std)
+        return self._interval(X, level, kind, weights)
 
     def sample(self, X: Data, *, rng: Any = None, weights: Data = None) -> Array:
         """Draws y at the rows of X from the fitted model. `rng` is a Generator or a seed."""
         mean = self.predict(X)
-        noise = self._noise(X, len(mean), weights, self.sigma)
+        check_indexes(X=X, weights=weights)
+        noise = deviations(len(mean), weights, self.sigma)
         drawn: Array = mean + noise * np.random.default_rng(rng).standard_normal(mean.shape)
         return drawn
 

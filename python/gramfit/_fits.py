@@ -142,14 +142,7 @@ class Fits(Statistics):
 
         After `fit_many`, X may also be stacked as it was there. An aliased coefficient counts as 0.
         """
-        if (groups is None) != (self.keys is None):
-            raise ValueError("groups= is needed for the result of fit_groups, and only for that")
-        check_indexes(X=X, groups=groups)
-        fitted, given_index = self._axis.get("index"), pandas_index(X)
-        if not (fitted is None or given_index is None or same_labels(given_index, fitted)):
-            raise ValueError(
-                "the index of X is not that of the fits; pass an array to pair by position"
-            )
+        self._check_pairing(X, groups)
         stack: tuple[int, ...] = ()
         if self._axis["name"] == "problem" and not is_frame(X):
             shape = as_numbers(X, "X").shape
@@ -158,14 +151,8 @@ class Fits(Statistics):
                 stack = shape[:2]
                 X = as_exact_array(X, "X").reshape(stack[0] * stack[1], math.prod(shape[2:]))
         rows = prepare(X, columns=self._labels.columns)
-        if groups is not None:
-            numbers = find(Keys(groups, "groups"), self._axis["keys"], self._axis.get("series"))
-        elif (given := stack[0] if stack else len(rows[0])) != len(self):
-            raise ValueError(
-                f"X has {given} rows but there are {len(self)} fits; give one for each"
-            )
-        else:
-            numbers = np.repeat(np.arange(len(self)), stack[1] if stack else 1)
+        numbers = self._numbers(stack[0] if stack else len(rows[0]), groups)
+        numbers = np.repeat(numbers, stack[1]) if stack else numbers
         predictions = self._squeezed(self._core.predict(rows, numbers))
         return predictions.reshape(stack + predictions.shape[1:]) if stack else predictions
 
@@ -199,6 +186,26 @@ class Fits(Statistics):
             return make_frame({key: np.arange(len(self))} | columns, library)
         keys = key_column(self.keys, axis.get("series"), library)
         return make_frame({key: keys} | columns, library)
+
+    def _check_pairing(self, X: Data, groups: Data) -> None:
+        if (groups is None) != (self.keys is None):
+            raise ValueError("groups= is needed for the result of fit_groups, and only for that")
+        check_indexes(X=X, groups=groups)
+        fitted, given_index = self._axis.get("index"), pandas_index(X)
+        if not (fitted is None or given_index is None or same_labels(given_index, fitted)):
+            raise ValueError(
+                "the index of X is not that of the fits; pass an array to pair by position"
+            )
+
+    def _numbers(self, rows: int, groups: Data, unseen: str = "raise") -> Array:
+        """Of each row's fit; -1 where it has none."""
+        if groups is not None:
+            return find(
+                Keys(groups, "groups"), self._axis["keys"], self._axis.get("series"), unseen
+            )
+        if rows != len(self):
+            raise ValueError(f"X has {rows} rows but there are {len(self)} fits; give one for each")
+        return np.arange(len(self))
 
     def _statistic(self, which: Statistic) -> Array:
         return self._each(which, lambda t: self._core.statistic(which, t))

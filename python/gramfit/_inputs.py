@@ -9,6 +9,7 @@ from numpy import ndarray
 
 from gramfit._arrays import READABLE, as_count, package_of, same_labels
 from gramfit._columns import as_columns
+from gramfit._gramfit import Columns
 from gramfit._integers import as_exact
 from gramfit._types import Data, Rows
 
@@ -55,6 +56,8 @@ def is_frame(value: Any) -> bool:
 
 
 def readable(value: Data, name: str, columns: tuple[str, ...] = ()) -> Any:
+    if type(value) is Columns:
+        return value
     if is_frame(value):
         return as_columns(value, name, columns)
     return as_exact(value, name)

@@ -11,7 +11,7 @@ from gramfit._arrays import as_numbers, has_masks
 from gramfit._gramfit import Columns
 from gramfit._types import Array
 
-_EXACT = 2**53
+EXACT = 2**53
 """float64 holds every integer below this."""
 
 
@@ -66,7 +66,7 @@ def exact_column(items: Array, subject: str) -> Any:
 def _may_be_rounded(value: Any, numbers: Array) -> bool:
     if numbers.dtype != np.float64 or getattr(getattr(value, "dtype", 0), "kind", "") == "f":
         return False
-    return numbers.size > 0 and bool(np.fmax.reduce(np.abs(numbers), axis=None) >= _EXACT)
+    return numbers.size > 0 and bool(np.fmax.reduce(np.abs(numbers), axis=None) >= EXACT)
 
 
 def _items(value: Any, numbers: Array) -> Array:

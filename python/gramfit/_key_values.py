@@ -15,7 +15,7 @@ _ATTOSECONDS = {unit: 1000**n for n, unit in enumerate(("as", "fs", "ps", "ns", 
 _ATTOSECONDS |= {u: n * 10**18 for u, n in {"m": 60, "h": 3600, "D": 86400, "W": 604800}.items()}
 
 
-def find(asked: Keys, known: Array, series: Any) -> Array:
+def find(asked: Keys, known: Array, series: Any, unseen: str) -> Array:
     """Each row's place among the sorted keys `known`, which came as `series`; -1 if it has none."""
     if asked.missing is not None and asked.missing.all():
         return np.full(len(asked.codes), -1)
@@ -36,9 +36,9 @@ def find(asked: Keys, known: Array, series: Any) -> Array:
         numbers = {key: place for place, key in enumerate(_comparable(known, values))}
         places = np.array([numbers.get(key, -1) for key in _comparable(values, known)], np.int64)
     found: Array = places[inverse]
-    if found.min(initial=0) < 0:
-        unseen = values[inverse[found.argmin()]]
-        raise ValueError(f"{asked.name} has the key {str(unseen)!r}, for which there is no fit")
+    if unseen == "raise" and found.min(initial=0) < 0:
+        new = values[inverse[found.argmin()]]
+        raise ValueError(f"{asked.name} has the key {str(new)!r}, for which there is no fit")
     if asked.missing is not None:
         found[asked.missing] = -1
     return found

@@ -44,7 +44,10 @@ class MapFit(Estimate[_gramfit.MapFit]):
         self, X: Data, *, level: float = 0.95, kind: str = "observation", weights: Data = None
     ) -> Array:
         """Posterior rows of (lower, upper) for a new "observation" or the "mean"."""
-        return self._interval(X, level, kind, weights, self.sigma)
+        return self._interval(X, level, kind, weights)
+
+    def _deviation(self) -> PerTarget:
+        return self.sigma
 
 
 def pick_alpha(alpha: float | str) -> float | None:

@@ -6,7 +6,9 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from gramfit import _gramfit
+from gramfit import _advice, _gramfit
+
+_OWN = (__package__, f"{__package__}._formula")
 
 
 class RankWarning(UserWarning):
@@ -24,7 +26,7 @@ class LeverageWarning(UserWarning):
 def warn(message: str, category: type[Warning]) -> None:
     """Warns at the line that called into the package."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+    while frame.f_back and frame.f_globals.get("__package__") in _OWN:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 
@@ -38,10 +40,15 @@ def warn_of_rank(core: _gramfit.Estimate, names: Sequence[str]) -> None:
         f"aliased, with coefficient 0 and standard error NaN: {listed}. Each is, to rounding, "
         f"zero or a combination of the columns before it; the rank is {core.rank()}."
     )
+    call = _advice.CURRENT.get()
     if len(names) > core.nobs():
-        message += " With more columns than rows, use a prior: fit_map."
+        message += f" With more columns than rows, use a prior: {call.changed('fit_map')}."
     elif core.has_intercept() and any(not core.dependence(j).any() for j in aliased):
-        message += " If X has its own column of ones, drop it or pass intercept=False."
+        message += (
+            " If X has its own column of ones, drop it or pass intercept=False."
+            if call.formula is None
+            else f" If a term is constant, drop it or try {call.changed(intercept=False)}."
+        )
     warn(message, RankWarning)
 
 

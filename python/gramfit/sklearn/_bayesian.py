@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_array
 from gramfit import _gramfit
 from gramfit._arrays import is_sparse
 from gramfit._inputs import prepare
+from gramfit._integers import EXACT
 from gramfit._types import Data
 from gramfit.sklearn._base import MomentsRegressor
 from gramfit.sklearn._reading import Learned
 
-_EXACT_INTEGERS = 2**53
 """Past this, float64 rounds integers, so only the core can take their mean from them."""
 
 
@@ -35,7 +35,7 @@ class BayesianRidge(MomentsRegressor, linear_model.BayesianRidge):  # type: igno
         if not return_std:
             return mean
         X = X.toarray() if is_sparse(X) else X
-        if np.abs(self.X_offset_).max() > _EXACT_INTEGERS:
+        if np.abs(self.X_offset_).max() > EXACT:
             centred = _gramfit.predict_from(prepare(X), _gramfit.centring(self._moments._core))
         else:
             centred = check_array(X) - self.X_offset_
