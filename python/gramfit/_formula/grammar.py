@@ -1,0 +1,173 @@
+"""Reads a formula into terms, by formulaic's grammar, and refuses what that would ignore."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from gramfit._formula import quoting
+from gramfit._formula.libraries import formulaic
+from gramfit._formula.program import compiled
+
+_PARSER = formulaic.parser.DefaultFormulaParser()
+
+
+class Term(NamedTuple):
+    """The product of some factors, each given by its code. The intercept has none."""
+
+    factors: tuple[str, ...]
+    scale: float = 1
+
+
+class Terms(NamedTuple):
+    response: tuple[Term, ...]
+    predictors: tuple[Term, ...]
+    offsets: tuple[Term, ...]
+
+
+INTERCEPT = Term(())
+
+
+@lru_cache(maxsize=256)
+def parse(formula: str, columns: tuple[str, ...]) -> Terms:
+    """`columns` are those that a dot stands for, less the ones in the response."""
+    try:
+        return _parse(formula, columns)
+    except (formulaic.errors.FormulaicError, SyntaxError, RecursionError) as error:
+        reason = quoting.restore(str(error).partition("\n")[0])
+        raise ValueError(
+            f"the formula {formula!r} cannot be read: {reason} Put arithmetic in I(), and names "
+            "that are not Python identifiers in `backticks`."
+        ) from None
+
+
+def right_side(formula: str) -> str:
+    hidden, depth = quoting.hide(formula), 0
+    for place, mark in enumerate(hidden):
+        depth += (mark in "({[") - (mark in ")}]")
+        if mark == "~" and depth == 0:
+            return quoting.restore(hidden[place + 1 :], quoted=True).strip()
+    return formula
+
+
+def _parse(formula: str, columns: tuple[str, ...]) -> Terms:
+    tree = _PARSER.get_ast(quoting.hide(formula))
+    if _symbol(tree) != "~" or len(tree.args) != 2 or "|" in map(_symbol, tree.args):
+        raise ValueError(f'the formula must have the form "y ~ terms", unlike {formula!r}')
+    left, right = tree.args
+    for node in _nodes(tree):  # Outside a call, a dot is part of a name.
+        if not _symbol(node) and node.kind.value == "name":
+            node.token = _whole_name(node.token)
+    for node in _nodes(left):
+        if _symbol(node) not in ("", "+", ":") or (
+            not _symbol(node) and node.kind.value == "value"
+        ):
+            raise ValueError(
+                f"the response is read as a list of terms, not as arithmetic; write "
+                f"I({_written(left)}) ~ ..., or join several responses with +"
+            )
+    response = tuple(map(term_of, left.to_terms()))
+    used = {name for term in response for code in term.factors for name in _reads(code)}
+    context = {
+        "__formulaic_variables_available__": [
+            quoting.identifier(name) for name in columns if name not in used
+        ],
+        "__formulaic_variables_used_lhs__": [],
+    }
+    for node in _nodes(right):
+        _refuse_ignored(node, context, response)
+    # As in R, main effects come first, then pairs, and so on.
+    found = _PARSER.get_terms_from_ast(tree, context=context).rhs
+    terms = sorted(map(term_of, found), key=lambda term: len(term.factors))
+    offsets = [term for term in terms if any(map(_is_offset, term.factors))]
+    if mixed := [term for term in offsets if len(term.factors) > 1]:
+        shown = quoting.restore(":".join(mixed[0].factors))
+        raise ValueError(f"an offset has no coefficient, so it cannot be in the term {shown!r}")
+    if any(not term.factors and term.scale != 1 for term in terms):
+        raise ValueError(f"the formula {formula!r} has a number as a term; only 1 and 0 can be")
+    return Terms(response, tuple(term for term in terms if term not in offsets), tuple(offsets))
+
+
+def _refuse_ignored(node: Any, context: dict[str, Any], response: tuple[Term, ...]) -> None:
+    """Formula operators work on sets of terms, so some arithmetic is valid and does nothing."""
+    symbol = _symbol(node)
+    if symbol not in ("-", "**", "^", "*", ":", "/"):
+        return
+    *left, right = (set(map(term_of, part.to_terms(context=context))) for part in node.args)
+    if symbol == "-":
+        if absent := right - set().union(*left, response, [INTERCEPT]):
+            term = quoting.restore(":".join(min(absent).factors), quoted=True)
+            last = _last_term(node.args[0]) if left else ""
+            raise ValueError(
+                f"the formula removes {term}, which is not among its terms; to subtract, write "
+                f"I({last}{' - ' if last else '-'}{_written(node.args[-1])})"
+            )
+    elif len(left[0]) == 1 and (symbol in ("**", "^") or left[0] == right):
+        arithmetic = _written(node).replace(":", "*")
+        raise ValueError(
+            f"in a formula {_written(node, '^')} is just {_written(node.args[0])}, since its "
+            f"operators join terms; for arithmetic, write I({arithmetic})"
+        )
+
+
+def term_of(term: Any, renamed: Callable[[str], str] = str) -> Term:
+    """Of one of formulaic's. `renamed` may change the code of each factor."""
+    codes, scale = [], 1.0
+    for factor in term.factors:
+        if factor.eval_method.value == "literal":
+            value = ast.literal_eval(factor.expr)
+            if isinstance(value, str):
+                raise ValueError(f"the formula has the text {value!r}; put a name in `backticks`")
+            scale *= value
+        elif factor.eval_method.value == "lookup":
+            codes.append(_whole_name(renamed(factor.expr)))
+        else:
+            codes.append(renamed(factor.expr))
+    return Term(tuple(codes), scale)
+
+
+def _whole_name(word: str) -> str:
+    first, dot, rest = word.partition(".")
+    return quoting.identifier(quoting.name_of(first) + dot + rest)
+
+
+def _reads(code: str) -> Iterable[str]:
+    return (use.name for use in compiled(code).uses if use.role != "call")
+
+
+def _is_offset(code: str) -> bool:
+    return compiled(code).outer == "offset"
+
+
+def _symbol(node: Any) -> str:
+    return str(node.operator.symbol) if hasattr(node, "operator") else ""
+
+
+def _nodes(tree: Any) -> Iterator[Any]:
+    waiting = [tree]
+    while waiting:
+        yield (node := waiting.pop())
+        waiting.extend(getattr(node, "args", ()))
+
+
+def _last_term(node: Any) -> str:
+    while _symbol(node) in ("+", "-") and len(node.args) == 2:
+        node = node.args[_symbol(node) == "+"]
+    return "" if str(node) == "1" else _written(node)
+
+
+def _written(node: Any, caret: str = "**") -> str:
+    """As arithmetic."""
+    symbol = _symbol(node)
+    if not symbol or not node.args:
+        return symbol or quoting.restore(str(node), quoted=True)
+    parts = [
+        f"({_written(part)})"
+        if _symbol(part) and part.operator.precedence < node.operator.precedence + place
+        else _written(part)
+        for place, part in enumerate(node.args)
+    ]
+    joint = {"^": caret, "**": "**", ":": ":"}.get(symbol, f" {symbol} ")
+    return joint.join(parts) if len(parts) > 1 else symbol + parts[0]
