@@ -1,0 +1,130 @@
+"""Decides how each term is coded, so that no two terms repeat a column, and makes its columns.
+
+A category's indicators add up to 1. So a term spans one *block* for each way to keep or leave out
+its categories, with those that are kept coded by contrasts. A term brings the blocks that no
+earlier term has. Two blocks that differ by one category join into one, where it has every level.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Container, Iterable, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gramfit._formula import arithmetic
+from gramfit._formula.grammar import Term
+from gramfit._formula.libraries import formulaic_transforms
+from gramfit._formula.values import Numbers
+from gramfit._types import Array
+
+_CONTRASTS = formulaic_transforms.contrasts
+
+
+class Block(NamedTuple):
+    factors: tuple[tuple[str, bool], ...]
+    """The code of each, and whether it is *reduced*: coded without what adds up to 1."""
+    scale: float
+
+
+class Coded(NamedTuple):
+    """A category in a block. Rows keep their codes until a column is asked for."""
+
+    codes: Array
+    suffixes: list[str]
+    levels: Sequence[int] | None
+    """If each column marks one level, which."""
+    matrix: Array | None
+    """Otherwise each level's value in each column."""
+
+    def column(self, j: int) -> Array:
+        if self.matrix is None:
+            return np.asarray(self.codes == self.levels[j])  # type: ignore[index]
+        return np.asarray(self.matrix[:, j].take(self.codes, mode="clip"))
+
+
+class Plain(NamedTuple):
+    """Numbers in a block."""
+
+    suffixes: list[str]
+    columns: list[Any]
+
+    def column(self, j: int) -> Any:
+        return self.columns[j]
+
+
+def blocks_of(terms: Iterable[Term], spanning: Container[str]) -> list[Block]:
+    """`spanning` has the factors whose columns add up to 1. The intercept gives no block."""
+    spanned: set[frozenset[tuple[str, bool]]] = set()
+    blocks = []
+    for term in terms:
+        choices = [[(c, True), None] if c in spanning else [(c, False)] for c in term.factors]
+        ways = [tuple(filter(None, way)) for way in itertools.product(*choices)]
+        fresh = [way for way in ways if frozenset(way) not in spanned]
+        spanned.update(map(frozenset, fresh))
+        blocks += [Block(way, term.scale) for way in _joined(fresh) if way]
+    return blocks
+
+
+def _joined(ways: list[Any]) -> list[Any]:
+    result: list[Any] = []
+    for way in sorted(ways, key=len):
+        for other in result:
+            extra = set(way) - set(other)
+            if len(way) == len(other) + 1 and len(extra) == 1 and (new := extra.pop())[1]:
+                whole = tuple((code, reduced and code != new[0]) for code, reduced in way)
+                result = _joined([*(w for w in result if w != other), whole])
+                break
+        else:
+            result.append(way)
+    return result
+
+
+def plain(numbers: Numbers, reduced: bool) -> Plain:
+    kept = [suffix for suffix in numbers.columns if not (reduced and suffix == numbers.redundant)]
+    return Plain(kept, [numbers.columns[suffix] for suffix in kept])
+
+
+def coded(codes: Array, levels: list[Any], contrasts: Any, reduced: bool) -> Coded:
+    if contrasts is None or isinstance(contrasts, type):
+        contrasts = (contrasts or _CONTRASTS.TreatmentContrasts)()
+    if not isinstance(contrasts, _CONTRASTS.Contrasts):
+        contrasts = _CONTRASTS.CustomContrasts(contrasts)
+    if reduced and len(levels) == 1:
+        return Coded(codes, [], [], None)
+    pattern = contrasts.get_factor_format(levels, reduced_rank=reduced)
+    fields = contrasts.get_coding_column_names(levels, reduced_rank=reduced)
+    suffixes = [pattern.format(name="", field=field) for field in fields]
+    if isinstance(contrasts, _CONTRASTS.TreatmentContrasts):
+        numbers = {level: code for code, level in enumerate(levels)}
+        return Coded(codes, suffixes, [numbers[field] for field in fields], None)
+    matrix = np.asarray(contrasts.get_coding_matrix(levels, reduced_rank=reduced), np.float64)
+    return Coded(codes, suffixes, None, matrix)
+
+
+def width(parts: Sequence[Coded | Plain]) -> int:
+    return math.prod(len(part.suffixes) for part in parts)
+
+
+def expand(
+    names: Sequence[str], parts: Sequence[Coded | Plain], scale: float
+) -> list[tuple[str, Any]]:
+    """The name and values of each column of a block. The first factor varies fastest."""
+    own = [
+        [(name + suffix, part.column(j)) for j, suffix in enumerate(part.suffixes)]
+        for name, part in zip(names, parts, strict=True)
+    ]
+    columns = []
+    for choice in itertools.product(*reversed(own)):
+        labels, values = zip(*reversed(choice), strict=True)
+        columns.append((":".join(labels), reduce(_times, values + (scale,) * (scale != 1))))
+    return columns
+
+
+def _times(a: Array, b: Any) -> Any:
+    if a.dtype.kind == np.asarray(b).dtype.kind == "b":
+        return a & b
+    return arithmetic.operate("Mult", a, b)

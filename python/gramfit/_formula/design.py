@@ -1,0 +1,265 @@
+"""The pipeline: evaluate each factor, decide the rows, learn levels and state, encode."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gramfit._formula import arithmetic, batches, blocks
+from gramfit._formula.factor import Factor, refuse_numbers_as_text
+from gramfit._formula.frame import Frame
+from gramfit._formula.grammar import INTERCEPT, Term, Terms
+from gramfit._formula.rows import Rows
+from gramfit._formula.values import MISSING, UNSEEN, Categories, Numbers
+from gramfit._gramfit import max_columns
+from gramfit._types import Array
+from gramfit._warnings import RankWarning, warn
+
+
+class Encoded(NamedTuple):
+    """A column is an array, or one of the frame's own where that needs no change."""
+
+    X: dict[str, Any]
+    y: dict[str, Any]
+    """Less the offset."""
+    offset: Array | None
+    missing: Array | None
+    """The rows in which a term has no value, though a column may hold one."""
+
+
+@dataclass
+class Design:
+    terms: Terms
+    factors: dict[str, Factor]
+    names: list[str] | None = None
+    """Of the columns of X, once they are learned."""
+
+    @staticmethod
+    def bind(terms: Terms, frame: Frame, scope: Mapping[str, Any]) -> Design:
+        factors = {code: Factor.bind(code, frame, scope) for code in _codes(*terms)}
+        for factor in factors.values():
+            for name, value in factor.variables.items():
+                shape = getattr(value, "shape", None)
+                # It could be paired with the wrong rows, and would be no use for predicting.
+                if factor.name == name or (isinstance(shape, tuple) and shape[:1] == (frame.rows,)):
+                    raise ValueError(
+                        f"the formula names {name!r}, which is one of your variables and not a "
+                        "column of the frame; add it to the frame"
+                    )
+        return Design(terms, factors)
+
+    def to_plain(self) -> dict[str, Any]:
+        return {
+            "terms": {
+                side: list(map(tuple, terms)) for side, terms in self.terms._asdict().items()
+            },
+            "factors": [factor.to_plain() for factor in self.factors.values()],
+            "names": self.names,
+        }
+
+    @staticmethod
+    def from_plain(plain: dict[str, Any]) -> Design:
+        terms = {
+            side: tuple(Term(*term) for term in terms) for side, terms in plain["terms"].items()
+        }
+        factors = {factor["code"]: Factor.from_plain(factor) for factor in plain["factors"]}
+        return Design(Terms(**terms), factors, plain["names"])
+
+    @property
+    def intercept(self) -> bool:
+        return INTERCEPT in self.terms.predictors
+
+    def learn(self, frame: Frame, rows: Rows) -> Encoded:
+        encoded = _Encoder(self, self.terms, frame, rows, learning=True).encode("raise")
+        self.names = list(encoded.X)
+        return encoded
+
+    def encode(self, frame: Frame, rows: Rows, response: bool, unseen: str = "raise") -> Encoded:
+        terms = self.terms if response else self.terms._replace(response=())
+        return _Encoder(self, terms, frame, rows, learning=False).encode(unseen)
+
+
+def _codes(*sides: Iterable[Term]) -> list[str]:
+    return list(dict.fromkeys(code for side in sides for term in side for code in term.factors))
+
+
+class _Encoder:
+    def __init__(
+        self, design: Design, terms: Terms, frame: Frame, rows: Rows, learning: bool
+    ) -> None:
+        self.design, self.terms, self.learning = design, terms, learning
+        self.frame, self.rows = frame, rows
+        self.factors = {code: design.factors[code] for code in _codes(*terms)}
+        self.values: dict[str, Numbers | Categories] = {}
+        self.codes: dict[str, Array] = {}
+        self.missing = np.zeros(frame.rows, bool)
+
+    def encode(self, unseen: str) -> Encoded:
+        # A term that is a column of numbers goes to the core as it lies, gaps and all.
+        worked = {
+            code
+            for side in self.terms
+            for term in side
+            for code in term.factors
+            if len(term.factors) > 1 or term.scale != 1 or not self._is_plain(code)
+        }
+        if worked or self.terms.offsets:
+            worked.update(_codes(self.terms.response, self.terms.offsets))
+            self._evaluate([factor for code, factor in self.factors.items() if code in worked])
+            self._find_codes(unseen)
+        X, y = self._columns(self.terms.predictors, True), self._columns(self.terms.response)
+        if self.design.names is not None and list(X) != self.design.names:
+            X = {name: X[name] for name in self.design.names}
+        offsets = self._columns(self.terms.offsets).values()
+        offset = reduce(partial(arithmetic.operate, "Add"), offsets) if offsets else None
+        if offset is not None:
+            y = {name: arithmetic.operate("Sub", column, offset) for name, column in y.items()}
+        return Encoded(X, y, offset, self.missing if self.missing.any() else None)
+
+    def _is_plain(self, code: str) -> bool:
+        factor = self.factors[code]
+        return factor.bare and factor.levels is None and self.frame.holds_numbers(factor.name)
+
+    def _evaluate(self, factors: list[Factor]) -> None:
+        frame, rows = self.frame, self.rows
+        for factor in self.factors.values():
+            for column in factor.own_row(surely=self.learning):
+                self.missing |= rows.drop_gaps_of(column)
+        learned_from = {}
+        for factor in factors:
+            for column in () if factor.bare else factor.columns:
+                rows.refuse_infinity(column)
+            batches.require_own_frame(factor, frame)
+            self._require_rows()
+            learned_from[factor.code] = rows.usable
+            values, opaque = factor.evaluate(frame, rows.usable, self.learning)
+            if self.learning and opaque:
+                batches.examine(factor, frame, rows.usable, values)
+            for column in factor.own_row() if self.learning and factor.variables else ():
+                self.missing |= rows.drop_gaps_of(column)
+            self._take(factor, values)
+        # A term with gaps of its own, such as a lag, changes the rows that the others learn from.
+        while stale := [
+            f
+            for f in factors
+            if self.learning and f.state and not np.array_equal(learned_from[f.code], rows.usable)
+        ]:
+            for factor in stale:
+                self._require_rows()
+                learned_from[factor.code] = rows.usable
+                self._take(factor, factor.evaluate(frame, rows.usable, learning=True)[0])
+        self._require_rows()
+
+    def _take(self, factor: Factor, values: Numbers | Categories) -> None:
+        if self.learning and values.gaps.all():
+            raise ValueError(f"the term {factor.name!r} is NaN in every row")
+        self.values[factor.code] = values
+        self.missing |= values.gaps
+        self.rows.drop(values.gaps, f"the term {factor.name!r}")
+
+    def _require_rows(self) -> None:
+        if self.learning and not self.rows.usable.any():
+            raise ValueError(
+                "no row is left to fit: there are none, or each is missing or has weight 0"
+            )
+
+    def _find_codes(self, unseen: str) -> None:
+        for code, values in list(self.values.items()):
+            factor = self.factors[code]
+            if self.learning and isinstance(values, Categories):
+                self._learn_levels(factor, values)
+            if factor.levels is None:
+                if isinstance(values, Categories):
+                    self.values[code] = self._as_numbers(factor, values)
+                continue
+            if isinstance(values, Numbers):
+                values = self.values[code] = Categories.of(values.columns[""])
+            codes = self.codes[code] = values.codes(factor.levels)
+            new = codes == UNSEEN
+            if unseen == "raise" and (found := new & self.rows.usable).any():
+                row = int(found.argmax())
+                cure = (
+                    "name it in levels="
+                    if self.learning
+                    else 'pass unseen="nan", or fit with such rows'
+                )
+                level = str(values.distinct[values.places[row]])
+                raise ValueError(
+                    f"{factor.name!r} has the category {level!r} at row {row}, which is not among "
+                    f"those that were fitted; {cure}"
+                )
+            self.missing |= new
+            codes[new] = MISSING
+
+    def _learn_levels(self, factor: Factor, values: Categories) -> None:
+        if factor.code in _codes(self.terms.response, self.terms.offsets):
+            role = "response" if factor.code in _codes(self.terms.response) else "offset"
+            raise ValueError(f"the {role} holds categories or text; a regression needs numbers")
+        if factor.bare:
+            refuse_numbers_as_text(factor.name, self.frame.keys(factor.name), more_than=0.5)
+        try:
+            factor.levels = values.levels_among(self.rows.usable)
+        except TypeError as error:
+            raise TypeError(
+                f"{factor.name!r} mixes values that cannot be sorted: {error}"
+            ) from None
+
+    def _as_numbers(self, factor: Factor, values: Categories) -> Numbers:
+        """What was fitted as numbers has come as categories."""
+        numbers = arithmetic.widened(values.table()[:, 0])
+        if numbers.dtype == object and not arithmetic.is_long(numbers):
+            refuse_numbers_as_text(factor.name, numbers, more_than=None)
+        return Numbers({"": numbers}, values.gaps)
+
+    def _columns(self, terms: tuple[Term, ...], are_predictors: bool = False) -> dict[str, Any]:
+        spanning = {
+            code for code, values in self.values.items() if are_predictors and _spans(values)
+        }
+        planned = [
+            (block, [self._part(code, reduced) for code, reduced in block.factors])
+            for block in blocks.blocks_of(terms, spanning)
+        ]
+        if (total := sum(blocks.width(parts) for _, parts in planned)) > max_columns:
+            widest = max(planned, key=lambda plan: blocks.width(plan[1]))[0]
+            raise ValueError(
+                f"the formula makes {total} columns, more than the limit of {max_columns}; most "
+                f"come from {':'.join(self.factors[code].name for code, _ in widest.factors)!r}"
+            )
+        columns = []
+        empty: dict[str, None] = {}
+        for block, parts in planned:
+            names = [self.factors[code].name for code, _ in block.factors]
+            empty |= {
+                name: None for name, part in zip(names, parts, strict=True) if not part.suffixes
+            }
+            columns += blocks.expand(names, parts, block.scale)
+        for name in empty if self.learning else ():
+            warn(f"{name!r} has only one level, so it adds no column", RankWarning)
+        if len(named := dict(columns)) < len(columns):
+            repeated = Counter(name for name, _ in columns).most_common(1)[0][0]
+            raise ValueError(
+                f"the formula makes two columns named {repeated!r}; rename the column or the level"
+            )
+        return named
+
+    def _part(self, code: str, reduced: bool) -> blocks.Coded | blocks.Plain:
+        factor, values = self.factors[code], self.values.get(code)
+        if values is None:
+            return blocks.Plain([""], [self.frame.native(factor.name)])
+        if isinstance(values, Numbers):
+            return blocks.plain(values, reduced)
+        try:
+            return blocks.coded(self.codes[code], factor.levels or [], values.contrasts, reduced)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"the contrasts of {factor.name!r} do not suit its levels: {error}"
+            ) from error
+
+
+def _spans(values: Numbers | Categories) -> bool:
+    return values.redundant is not None if isinstance(values, Numbers) else values.spans_intercept

@@ -1,0 +1,74 @@
+"""Which rows take part."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gramfit._arrays import as_numbers
+from gramfit._formula.frame import Frame
+from gramfit._keys import Keys
+from gramfit._types import Array, Data
+
+FACTORS, KEYS = ("weights", "counts"), ("clusters", "groups")
+PER_ROW = FACTORS + KEYS
+"""The options that have a value for each row, and may name a column."""
+
+
+class Rows:
+    """Starts from the options, and loses the rows in which the formula finds a gap."""
+
+    def __init__(self, frame: Frame, options: Mapping[str, Data], strict: bool) -> None:
+        """If `strict`, a gap in a row that has weight is an error."""
+        self._frame, self._strict = frame, strict
+        self.usable = np.ones(frame.rows, bool)
+        self.keyless = np.zeros(frame.rows, bool)
+        for name in PER_ROW:
+            if options.get(name) is None:
+                continue
+            if name in KEYS:
+                keys = Keys(options[name], name)
+                self._require_length(name, len(keys.codes))
+                self.keyless |= False if keys.missing is None else keys.missing
+            else:
+                values = as_numbers(options[name], name).ravel()
+                self._require_length(name, len(values))
+                # The call that takes the option names its bad values.
+                self.usable &= (values != 0) & (strict | ~np.isnan(values))
+        self._wanted = self.usable.copy()
+        self.usable &= strict | ~self.keyless
+
+    def drop(self, gaps: Array, subject: str, place: str = "") -> None:
+        if not gaps.any():
+            return
+        if self._strict and (found := gaps & self._wanted).any():
+            raise ValueError(
+                f"{subject} has NaN (a missing value) at row {found.argmax()}{place}; "
+                'pass missing="drop" to skip such rows'
+            )
+        self.usable = self.usable & ~gaps
+
+    def drop_gaps_of(self, column: str) -> Array:
+        gaps = self._frame.gaps(column)
+        self.drop(gaps, "the frame", f", column {column!r}")
+        return gaps
+
+    def refuse_infinity(self, column: str) -> None:
+        series = self._frame.keys(column)
+        if series.dtype.kind != "f":
+            return
+        values = (
+            series.values
+            if isinstance(series.dtype, np.dtype)
+            else self._frame.values(column).values
+        )
+        if (endless := np.isinf(values) & self._wanted).any():
+            raise ValueError(
+                f"the frame has infinity at row {endless.argmax()}, column {column!r}; "
+                "remove the row or mend the value"
+            )
+
+    def _require_length(self, name: str, count: int) -> None:
+        if count != self._frame.rows:
+            raise ValueError(f"the frame has {self._frame.rows} rows but {name} has {count}")
