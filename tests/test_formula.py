@@ -134,7 +134,9 @@ def test_a_category_of_numbers_stays_a_category(sales, convert):
     assert_allclose(fit.predict(convert(sales)), sales.groupby("rooms").y.transform("mean"))
 
 
-@pytest.mark.parametrize("formula", ["y ~ bs(a, df=4)", "y ~ I(a - a.mean())", "y ~ I(~flag)"])
+@pytest.mark.parametrize(
+    "formula", ["y ~ bs(a, df=4)", "y ~ scale(a) + bs(a, df=3):w + poly(w, 2)", "y ~ I(~flag)"]
+)
 def test_dropped_rows_do_not_reach_the_transforms(formula, sales):
     sales["flag"] = (sales.w > 1.5).astype("boolean")
     sales.loc[3, ["y", "a", "flag"]] = np.nan, 1000, pd.NA
@@ -151,8 +153,8 @@ def test_data_from_outside_the_frame_is_refused(sales):
 def test_terms_that_come_to_nothing_are_reported(sales):
     with pytest.warns(gf.RankWarning, match="'ward' has only one level"):
         gf.fit_formula("y ~ a + ward", sales.assign(ward="all"))
-    with pytest.raises(ValueError, match="NaN in every row"), np.errstate(invalid="ignore"):
-        gf.fit_formula("y ~ center(log(a))", sales, missing="drop")
+    with pytest.raises(ValueError, match="NaN in every row"):
+        gf.fit_formula("y ~ log(-w)", sales, missing="drop")
     with pytest.raises(TypeError, match="holds dates"):
         gf.fit_formula("y ~ day", sales.assign(day=pd.date_range("2020", periods=90).date))
 

@@ -7,7 +7,8 @@ from gramfit._comparison import compare
 from gramfit._diagnostics import NoiseCheck
 from gramfit._fit import Fit, fit
 from gramfit._fits import Fits
-from gramfit._formula import FormulaFit, fit_formula
+from gramfit._formula.fit import fit_formula
+from gramfit._formula.results import FormulaFit, FormulaFits, FormulaMapFit, FormulaRobustFit
 from gramfit._gramfit import ConvergenceError
 from gramfit._inference import Comparison, FTest, Influence
 from gramfit._likelihood import log_likelihood
@@ -25,6 +26,9 @@ __all__ = [
     "Fit",
     "Fits",
     "FormulaFit",
+    "FormulaFits",
+    "FormulaMapFit",
+    "FormulaRobustFit",
     "Influence",
     "LeverageWarning",
     "MapFit",

@@ -53,6 +53,7 @@ class Call:
     factors: dict
     never: tuple
     widest: float
+    make: type
 
     @property
     def wide(self):
@@ -69,20 +70,20 @@ class Call:
 
     def run(self, case):
         try:
-            self.check(Problem(**case))
+            self.check(self.make(**case))
         except Exception as error:
-            error.add_note(f"To repeat: {self.check.__name__}(Problem(**{case}))")
+            error.add_note(f"To repeat: {self.check.__name__}({self.make.__name__}(**{case}))")
             raise
 
 
-def swept(*, never=(), widest=np.inf, **levels):
+def swept(*, never=(), widest=np.inf, make=Problem, **levels):
     """Enters a check in the sweep. `levels` adds factors, or replaces the levels of shared ones.
 
     `never` lists the pairs of levels that the call refuses, as dictionaries.
     """
 
     def enter(check):
-        CALLS[check.__name__] = Call(check, SHARED | levels, never, widest)
+        CALLS[check.__name__] = Call(check, SHARED | levels, never, widest, make)
         return check
 
     return enter

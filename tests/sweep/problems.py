@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 from scipy import sparse
 
+import gramfit as gf
 from samples import LAYOUTS
 
 
@@ -109,9 +110,40 @@ class Problem:
         shared = {name: getattr(self, name) for name in ("intercept", "missing", "threads")}
         return {k: v for k, v in (shared | self.factors(rows)).items() if k not in without}
 
+    def fit(self, using, **options):
+        return using(*self.data(), **self.options(), **options)
+
+    def rows(self):
+        """What a result's methods take for X, and for X and y."""
+        X, y = self.data()
+        return X, (X, y)
+
     def names(self):
         return ("intercept",) * self.intercept + tuple(self.terms)
 
     def shaped(self, values):
         """Without the axis of targets, if y is a vector."""
         return values[..., 0] if self.single else values
+
+
+class FormulaProblem(Problem):
+    """The same through a formula. The first column is reached by a function of the context."""
+
+    def __init__(self, **case):
+        super().__init__(**case)
+        series, frame = FRAMES[self.layout]
+        xs = {f"x{j}": column.astype(self.dtype) for j, column in enumerate(self.X.T)}
+        Y = np.exp(self.Y) if self.logged else self.Y
+        ys = {f"y{t}": column for t, column in enumerate(Y.T.copy())}
+        self.frame = frame({name: series(values) for name, values in (xs | ys).items()})
+        self.terms[0] = "same(x0)"
+        responses = [f"log({name})" if self.logged else name for name in ys]
+        self.formula = f"{' + '.join(responses)} ~ {' + '.join(self.terms)}"
+
+    def fit(self, using, **options):
+        options |= self.options() | {"using": using, "context": {"same": lambda values: values}}
+        self.result = gf.fit_formula(self.formula, self.frame, **options)
+        return self.result
+
+    def rows(self):
+        return self.frame, (self.frame,)

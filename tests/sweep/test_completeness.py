@@ -76,7 +76,7 @@ class Watch:
             n: p.default for n, p in signature.parameters.items() if p.default is not p.empty
         }
         # A formula's methods take y from the frame, and refuse any other.
-        if cls and issubclass(cls, gramfit.FormulaFit):
+        if cls and cls.__name__.startswith("Formula"):
             defaults.pop("y", None)
         self.unused |= {label, *(f"{label}({name}=)" for name in defaults)}
 

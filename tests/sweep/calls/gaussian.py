@@ -1,7 +1,6 @@
-"""`fit`, `fit_formula`, `log_likelihood`, and what a `Fit` can be asked."""
+"""`fit`, `log_likelihood`, and what a `Fit` can be asked."""
 
 import numpy as np
-import pandas as pd
 from matplotlib import pyplot
 from scipy import special
 
@@ -9,7 +8,6 @@ import gramfit as gf
 from sweep import results
 from sweep.design import swept
 from sweep.expected import LeastSquares, design, log_densities
-from sweep.problems import FRAMES
 from sweep.results import same
 
 COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
@@ -31,7 +29,7 @@ def covariance(problem):
 @swept(cov=COVARIANCES, never=NEVER)
 def fit(problem):
     options, e = covariance(problem)
-    result = gf.fit(*problem.data(), **problem.options(), **options)
+    result = problem.fit(gf.fit, **options)
     results.check_fit(result, e, problem)
     assert result.cov_type == problem.cov
     assert result.extended or problem.kind != "little noise"
@@ -39,12 +37,8 @@ def fit(problem):
 
 @swept(cov=COVARIANCES, never=NEVER)
 def fit_methods(problem):
-    (options, e), (X, y) = covariance(problem), problem.data()
-    result = gf.fit(X, y, **problem.options(), **options)
-    check_methods(result, e, problem, X, (X, y))
-
-
-def check_methods(result, e, problem, X, observed):
+    (options, e), (X, observed) = covariance(problem), problem.rows()
+    result = problem.fit(gf.fit, **options)
     results.check_rows(result, e, problem, X, observed)
     results.check_intervals(result, e, problem, X, e.residual_std)
     results.check_questions(result, e, problem, X)
@@ -55,8 +49,7 @@ def check_methods(result, e, problem, X, observed):
 
 @swept(targets=("vector",), block=(8, 64, 256))
 def check_noise(problem):
-    X, y = problem.data()
-    check = gf.fit(X, y, **problem.options()).check_noise(X, y, **problem.factors())
+    check = problem.fit(gf.fit).check_noise(*problem.rows()[1], **problem.factors())
     results.check_noise(check, LeastSquares(problem))
     if problem.width == 1:  # The picture is given one value for each row, whatever the width.
         figure = check.plot()
@@ -116,42 +109,3 @@ def log_likelihood(problem):
     total = terms.sum(axis=0)
     terms[problem.dropped] = np.nan
     same(found, problem.shaped(terms if problem.pointwise else total), "log_likelihood", 1e-12)
-
-
-FORMULAS = {"layout": tuple(FRAMES), "dtype": ("f8", "f4", "i4"), "block": (8,), "over": (0, 1)}
-
-
-def formula_fit(problem):
-    """The first column is reached through a function of the context."""
-    options, e = covariance(problem)
-    series, frame = FRAMES[problem.layout]
-    xs = {f"x{j}": column.astype(problem.dtype) for j, column in enumerate(problem.X.T)}
-    ys = {f"y{t}": column for t, column in enumerate(problem.Y.T.copy())}
-    data = frame({name: series(values) for name, values in (xs | ys).items()})
-    terms = ["same(x0)", *list(xs)[1:]]
-    formula = f"{' + '.join(ys)} ~ {' + '.join(terms)}"
-    context = {"same": lambda values: values}
-    result = gf.fit_formula(formula, data, **problem.options(), **options, context=context)
-    problem.terms = terms
-    results.check_fit(result, e, problem)
-    assert (result.formula, result.cov_type) == (formula, problem.cov)
-    assert result.extended or problem.kind != "little noise"
-    return result, e, data
-
-
-# Encoding is slow, and the core is then given a pandas frame, which `fit` meets at every width.
-@swept(widest=65, targets=("vector", 2, 9), cov=("HC3", "cluster", "HAC"), never=NEVER, **FORMULAS)
-def fit_formula(problem):
-    formula_fit(problem)
-
-
-# A formula's methods encode the frame and then are those of `Fit`, which meet every width.
-@swept(width=(2, 7), widest=7, targets=("vector", 2), cov=("classical",), **FORMULAS)
-def formula_methods(problem):
-    result, e, frame = formula_fit(problem)
-    check_methods(result, e, problem, frame, (frame,))
-    X, y = result.design(frame)
-    same(X[e.rows], e.A[:, e.lead :], "the design")
-    same(pd.DataFrame(y)[e.rows], e.Y, "the response")
-    if problem.single:
-        results.check_noise(result.check_noise(frame, **problem.factors()), e)

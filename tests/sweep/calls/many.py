@@ -31,14 +31,14 @@ def fit_groups(problem):
         problem.rng.shuffle(numbers)
     keys = np.arange(problem.parts) * 1000 - 5
     keys = keys if problem.keys == "integers" else np.array(list("abcdefghi"))[: problem.parts]
-    X, y = problem.data()
-    fits = gf.fit_groups(X, y, keys[numbers], **problem.options())
+    X, _ = problem.rows()
+    fits = problem.fit(gf.fit_groups, groups=keys[numbers])
     expected = {g: LeastSquares(problem, numbers == g) for g in some(len(fits), problem.rng)}
     results.check_fits(fits, expected, problem)
     check_predictions(fits.predict(X, groups=keys[numbers]), expected, numbers, problem)
     frame = fits.to_frame(key="group", library="polars")
     assert frame["group"].to_list() == fits.keys.tolist() == keys.tolist()
-    column = f"coef_x{problem.width - 1}" if problem.single else frame.columns[3]
+    column = f"coef_{problem.terms[-1]}" if problem.single else frame.columns[3]
     values = fits.params[:, -1] if problem.single else fits.params[:, 0, 0]
     same(frame[column].to_numpy(), values, "to_frame")
 
@@ -76,16 +76,14 @@ def fit_rolling(problem):
     min_rows = least if problem.min_rows and not wide else None
     keep_cov = problem.keep_cov and not wide  # Which would be gigabytes.
     half_life = 3.0 * length if problem.half_life else None
-    X, y = problem.data()
-    fits = gf.fit_rolling(
-        X,
-        y,
+    X, _ = problem.rows()
+    fits = problem.fit(
+        gf.fit_rolling,
         window=window,
         min_rows=min_rows,
         half_life=half_life,
         groups=keys if problem.parts > 1 else None,
         keep_cov=keep_cov,
-        **problem.options(),
     )
 
     places = np.empty(n, int)

@@ -90,10 +90,10 @@ def check_posterior(found, problem, names=None, **which):
 
 @swept(alpha=("evidence", 3.0, 1e5), block=(8, 64, 256))
 def fit_map(problem):
-    X, y = problem.data()
-    found = gf.fit_map(X, y, alpha=problem.alpha, **problem.options())
+    X, observed = problem.rows()
+    found = problem.fit(gf.fit_map, alpha=problem.alpha)
     e = check_posterior(found, problem)
-    results.check_rows(found, e, problem, X, (X, y))
+    results.check_rows(found, e, problem, X, observed)
     results.check_intervals(found, e, problem, X, e.sigma)
     results.check_frame(found, e, problem)
 

@@ -24,16 +24,15 @@ def check_robust(found, e, problem, log_densities, variance, noise_parameters):
     expected = [log_likelihood, *criteria(log_likelihood, e.rank + noise_parameters, e.nobs)]
     same([found.log_likelihood, found.aic, found.bic], expected, "the likelihood")
     e.scale_covariance(np.array([variance]))
-    X, y = problem.data()
     results.check_estimate(found, e, problem)
-    results.check_rows(found, e, problem, X, (X, y))
+    results.check_rows(found, e, problem, *problem.rows())
     results.check_frame(found, e, problem)
     results.check_summary(found, e, problem)
 
 
 @swept(df=(None, 5.0), **ONE_TARGET)
 def fit_student_t(problem):
-    found = gf.fit_student_t(*problem.data(), df=problem.df, **problem.options())
+    found = problem.fit(gf.fit_student_t, df=problem.df)
     e, residuals = at_the_answer(found, problem)
     df, z = found.df, residuals / found.scale
     assert df == (problem.df or df)
@@ -49,7 +48,7 @@ def fit_student_t(problem):
 
 @swept(**ONE_TARGET)
 def fit_laplace(problem):
-    found = gf.fit_laplace(*problem.data(), **problem.options())
+    found = problem.fit(gf.fit_laplace)
     e, residuals = at_the_answer(found, problem)
     scale = e.c @ np.abs(residuals) / e.nobs
     same([found.scale, found.df], [scale, np.nan], "scale and df")

@@ -1,0 +1,168 @@
+"""A formula that has been fitted: what turns any frame into the rows of its result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gramfit import _advice
+from gramfit._formula import arithmetic, grammar, handover, quoting
+from gramfit._formula.design import Design, Encoded
+from gramfit._formula.frame import Frame
+from gramfit._formula.libraries import evaluating
+from gramfit._formula.response import log_units
+from gramfit._formula.rows import PER_ROW, Rows
+from gramfit._gramfit import Columns
+from gramfit._inputs import check_indexes
+from gramfit._types import Array, Data
+
+
+@dataclass
+class Model:
+    formula: str
+    design: Design
+    named: dict[str, str]
+    """The column that each option named, if it did."""
+    written: dict[str, str]
+    """All the options, as they would be written."""
+    using: str = "fit"
+
+    @staticmethod
+    def fit(
+        formula: str,
+        data: Data,
+        using: Callable[..., Any],
+        options: dict[str, Any],
+        scope: Mapping[str, Any],
+        written: dict[str, str],
+    ) -> tuple[Model, Any]:
+        """The model, and what `using` returns."""
+        named = {name: value for name in PER_ROW if isinstance(value := options.get(name), str)}
+        intercept = options.pop("intercept", True)
+        if intercept not in (True, False):
+            raise TypeError(f"intercept must be True or False, not {intercept!r}")
+        with evaluating():
+            frame = Frame(data)
+            # Within a group its key is constant, so a dot leaves that out.
+            terms = grammar.parse(
+                formula, tuple(n for n in frame.names if n != named.get("groups"))
+            )
+            if not intercept:
+                terms = terms._replace(predictors=tuple(t for t in terms.predictors if t.factors))
+            own = getattr(using, "__module__", None) == "gramfit"
+            design = Design.bind(terms, frame, scope)
+            model = Model(formula, design, named, written, using.__name__ if own else "fit")
+            options |= _per_row(frame, options)
+            encoded = design.learn(frame, Rows(frame, options, options.get("missing") != "drop"))
+            X, y = _arguments(encoded, frame) if own else handover.as_pandas(encoded, frame)
+        token = _advice.CURRENT.set(model.call)
+        try:
+            return model, using(
+                X, y, **options, **({} if design.intercept else {"intercept": False})
+            )
+        finally:
+            _advice.CURRENT.reset(token)
+
+    def to_plain(self) -> dict[str, Any]:
+        return vars(self) | {"design": self.design.to_plain()}
+
+    @staticmethod
+    def from_plain(plain: dict[str, Any]) -> Model:
+        return replace(Model(**plain), design=Design.from_plain(plain["design"]))
+
+    @property
+    def call(self) -> _advice.Call:
+        terms, logged = self.design.terms, None
+        # Under an offset, the model of log y is not that of the log of y less the offset.
+        if len(terms.response) == 1 and not terms.offsets:
+            response = quoting.restore(" * ".join(terms.response[0].factors), quoted=True)
+            logged = f"log({response}) ~ {grammar.right_side(self.formula)}"
+        return _advice.Call(self.using, self.written, self.formula, logged)
+
+    def new_rows(self, data: Data, unseen: str = "raise", scale: str = "model") -> NewRows:
+        if unseen not in ("raise", "nan"):
+            raise ValueError(f'unseen must be "raise" or "nan", not {unseen!r}')
+        units = log_units(self.design, scale)
+        with evaluating():
+            frame = Frame(data)
+            encoded = self.design.encode(frame, Rows(frame, {}, strict=False), False, unseen)
+            return NewRows(self, frame, encoded, handover.predictors(encoded, frame), units)
+
+    def observed(
+        self, data: Data, y: Data, **given: Data
+    ) -> tuple[Columns, Columns, dict[str, Data]]:
+        """X, y and the `given` options. One that is None is the column that the fit named."""
+        if y is not None:
+            raise TypeError("a formula fit takes the frame alone; its formula gives y")
+        given = {
+            name: self.named.get(name) if value is None else value for name, value in given.items()
+        }
+        with evaluating():
+            frame, encoded, options = self._encode_observed(data, given)
+            return *_arguments(encoded, frame), {name: options.get(name) for name in given}
+
+    def as_pandas(self, data: Data) -> tuple[Any, Any]:
+        with evaluating():
+            frame, encoded, _ = self._encode_observed(data, {})
+            return handover.as_pandas(encoded, frame)
+
+    def _encode_observed(self, data: Data, given: dict[str, Data]) -> tuple[Frame, Encoded, Any]:
+        """A row that took no part in the fit may have a level that the fit lacks."""
+        frame = Frame(data)
+        options = _per_row(frame, {n: c for n, c in self.named.items() if c in frame} | given)
+        rows = Rows(frame, options, strict=False)
+        encoded = self.design.encode(frame, rows, response=True)
+        if rows.keyless.any():
+            missing = rows.keyless if encoded.missing is None else rows.keyless | encoded.missing
+            encoded = encoded._replace(missing=missing)
+        return frame, encoded, options
+
+
+@dataclass
+class NewRows:
+    """Rows to predict, and the way from what a result says of them to what the user asked."""
+
+    model: Model
+    frame: Frame
+    encoded: Encoded
+    X: Columns
+    log_units: list[float] | None
+
+    def option(self, name: str, value: Data = None) -> Data:
+        """By default, the column that the fit named, if this frame has it."""
+        if value is None and name in self.model.named and self.model.named[name] in self.frame:
+            value = self.model.named[name]
+        return _per_row(self.frame, {name: value}).get(name)
+
+    def finish(self, values: Array, excess: Callable[[Any], Any] | None = None) -> Array:
+        """Adds the offset, blanks the missing rows, and undoes any logarithm.
+
+        For a mean, `excess(unit)` is the log of the mean of exp(unit * noise). Rows are on the
+        first axis of `values`, and several targets on the last.
+        """
+        if self.encoded.offset is not None:
+            values = (values.T + arithmetic.as_floats(self.encoded.offset)).T
+        if self.encoded.missing is not None:
+            values[self.encoded.missing] = np.nan
+        if self.log_units is None:
+            return values
+        unit = np.squeeze(self.log_units)
+        with np.errstate(over="ignore"):
+            return np.asarray(np.exp(unit * values + (excess(unit) if excess else 0)))
+
+
+def _arguments(encoded: Encoded, frame: Frame) -> tuple[Columns, Columns]:
+    return handover.predictors(encoded, frame), handover.response(encoded, frame)
+
+
+def _per_row(frame: Frame, options: Mapping[str, Any]) -> dict[str, Data]:
+    """The options that have a value for each row, with a name replaced by its column."""
+    given = {name: options[name] for name in PER_ROW if options.get(name) is not None}
+    check_indexes(frame=frame.data, **given)
+    for value in given.values():
+        if isinstance(value, str) and value not in frame:
+            raise ValueError(f"the frame has no column {value!r}")
+    return {n: frame.native(v) if isinstance(v, str) else v for n, v in given.items()}

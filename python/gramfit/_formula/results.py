@@ -1,0 +1,209 @@
+"""The results of formulas. Each is a result of arrays whose methods take a frame for X and y."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from gramfit._diagnostics import NoiseCheck, check_noise
+from gramfit._estimate import deviations
+from gramfit._fit import Fit
+from gramfit._fits import Fits
+from gramfit._inference import Influence
+from gramfit._inputs import pandas_index, prepare
+from gramfit._labels import library_of
+from gramfit._prior import MapFit
+from gramfit._robust import RobustFit
+from gramfit._types import Array, Data
+
+if TYPE_CHECKING:
+    from gramfit._formula.model import Model, NewRows
+
+_KINDS: dict[type, type[_FromFormula]] = {}
+
+
+def with_formula(result: Any, model: Model, frame: Data) -> Any:
+    """A result that cannot predict, or is not gramfit's, is returned as it is."""
+    if type(result) not in _KINDS:
+        return result
+    result._labels = result._labels._replace(library=library_of(frame))
+    if isinstance(result, Fits) and "index" in result._axis:
+        result._axis["index"] = pandas_index(frame)
+    return object.__new__(_KINDS[type(result)])._adopt(result, model)
+
+
+class _FromFormula:
+    """Goes before the class of a result. `_plain` is that result, which takes encoded columns."""
+
+    __slots__ = ()
+    _plain_type: ClassVar[type]
+    _plain: Any
+    _model: Model
+
+    def __init_subclass__(cls) -> None:
+        if len(cls.__bases__) == 2:
+            cls._plain_type = cls.__bases__[1]
+            _KINDS[cls._plain_type] = cls
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(self._plain.__getstate__(), model=self._model.to_plain())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from gramfit._encoding import migrate
+        from gramfit._formula.model import Model
+
+        plain: Any = object.__new__(self._plain_type)
+        plain.__setstate__(state)
+        self._adopt(plain, Model.from_plain(state["model"]) if "model" in state else migrate(state))
+
+    def _adopt(self, plain: Any, model: Model) -> Self:
+        slots = [name for kind in type(plain).__mro__ for name in vars(kind).get("__slots__", ())]
+        for name in slots:
+            if hasattr(plain, name):
+                setattr(self, name, getattr(plain, name))
+        self._plain, self._model = plain, model  # type: ignore[misc]
+        return self
+
+    @property
+    def formula(self) -> str:
+        return self._model.formula
+
+    def design(self, frame: Data) -> tuple[Any, Any]:
+        """The encoded columns, in pandas: X without the intercept, and y less any offset."""
+        return self._model.as_pandas(frame)
+
+
+class _Predicting(_FromFormula):
+    __slots__ = ()
+
+    def predict(self, X: Data, *, unseen: str = "raise", scale: str = "model") -> Array:
+        """Predicts each row of a frame, which needs no response. NaN where a row has a gap.
+
+        A category that was not fitted is an error, or NaN with `unseen="nan"`. For a response such
+        as `log(price)`, `scale="response"` gives the mean of the price.
+        """
+        rows = self._model.new_rows(X, unseen, scale)
+        return rows.finish(self._plain.predict(rows.X), lambda unit: self._excess(rows, unit))
+
+    def residuals(self, X: Data, y: Data = None) -> Array:
+        """The response less its prediction, on the scale of the model."""
+        columns, response, _ = self._model.observed(X, y)
+        return np.asarray(self._plain.residuals(columns, response))
+
+    def _excess(self, rows: NewRows, unit: Any) -> Any:
+        """The log of the mean of exp(unit * noise), in each row."""
+        return _spread(rows, self._plain._deviation(), unit) ** 2 / 2
+
+
+class _WithIntervals(_Predicting):
+    __slots__ = ()
+
+    def interval(
+        self,
+        X: Data,
+        *,
+        level: float = 0.95,
+        kind: str = "observation",
+        weights: Data = None,
+        unseen: str = "raise",
+        scale: str = "model",
+    ) -> Array:
+        """Rows of (lower, upper) for a new "observation" or the "mean", as in `predict`.
+
+        `weights` may name a column. By default it is the one that the fit named, if X has it.
+        """
+        rows = self._model.new_rows(X, unseen, scale)
+        if kind == "observation" or weights is not None:
+            weights = rows.option("weights", weights)
+        bounds = self._plain.interval(rows.X, level=level, kind=kind, weights=weights)
+        if kind == "observation":
+            return rows.finish(bounds)
+
+        def excess(unit: Any) -> Any:
+            return np.broadcast_to(self._excess(rows, unit), bounds[:, 0].shape)[:, None]
+
+        return rows.finish(bounds, excess)
+
+
+class FormulaFit(_WithIntervals, Fit):
+    """A `Fit` of a formula."""
+
+    __slots__ = ("_model", "_plain")
+
+    def sample(self, X: Data, *, rng: Any = None, weights: Data = None) -> Array:
+        """Draws the response, on the scale of the model. `rng` is a Generator or a seed."""
+        rows = self._model.new_rows(X)
+        return rows.finish(
+            self._plain.sample(rows.X, rng=rng, weights=rows.option("weights", weights))
+        )
+
+    def influence(
+        self, X: Data, y: Data = None, *, weights: Data = None, counts: Data = None
+    ) -> Influence:
+        """Leverage and leave-one-out measures. The frame must be that of the fit."""
+        columns, response, options = self._model.observed(X, y, weights=weights, counts=counts)
+        return Fit.influence(self._plain, columns, response, **options)
+
+    def check_noise(
+        self, X: Data, y: Data = None, *, weights: Data = None, counts: Data = None
+    ) -> NoiseCheck:
+        """Says whether the noise is Gaussian, and what to try if it is not."""
+        columns, response, options = self._model.observed(X, y, weights=weights, counts=counts)
+        check = check_noise(self._core, prepare(columns, response, **options), self._model.call)
+        if not self._model.design.terms.offsets:
+            return check
+        return check._replace(fitted=self._model.new_rows(X, "nan").finish(check.fitted.copy()))
+
+
+class FormulaMapFit(_WithIntervals, MapFit):
+    """A `MapFit` of a formula."""
+
+    __slots__ = ("_model", "_plain")
+
+
+class FormulaRobustFit(_Predicting, RobustFit):
+    """A `RobustFit` of a formula."""
+
+    __slots__ = ("_model", "_plain")
+
+    def _excess(self, rows: NewRows, unit: Any) -> Any:
+        spread = _spread(rows, self.scale, unit)
+        if not math.isnan(self.df) or np.any(spread >= 1):
+            law = "Laplace noise of this scale" if math.isnan(self.df) else "Student's t noise"
+            raise ValueError(
+                f"under {law} the mean of the response is infinite; for its median, take the "
+                "exponential of the prediction on the model's scale"
+            )
+        return -np.log1p(-(spread**2))
+
+
+class FormulaFits(_FromFormula, Fits):
+    """The `Fits` of a formula, by group or over windows."""
+
+    __slots__ = ("_model", "_plain")
+
+    def predict(
+        self, X: Data, *, groups: Data = None, unseen: str = "raise", scale: str = "model"
+    ) -> Array:
+        """Predicts each row by the fit of its group, or after `fit_rolling` row i by fit i.
+
+        `groups` may name a column, and by default is the one that the fit named. The rest is as in
+        `FormulaFit.predict`; `unseen` covers new groups too.
+        """
+        rows = self._model.new_rows(X, unseen, scale)
+        if self.keys is not None or groups is not None:
+            groups = rows.option("groups", groups)
+        self._check_pairing(X, groups)
+        numbers = self._numbers(rows.frame.rows, groups, unseen)
+
+        def excess(unit: Any) -> Any:
+            relative = deviations(rows.frame.rows, rows.option("weights"), 1.0)
+            return (unit * (self.residual_std[numbers].T * relative).T) ** 2 / 2
+
+        return rows.finish(self._squeezed(self._core.predict(prepare(rows.X), numbers)), excess)
+
+
+def _spread(rows: NewRows, deviation: Any, unit: Any) -> Any:
+    return unit * deviations(rows.frame.rows, rows.option("weights"), deviation)
