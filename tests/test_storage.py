@@ -1,9 +1,11 @@
 """Stored values. The files in stored/ were written by releases; they are never rewritten."""
 
+import json
 import pickle
 import struct
 import zlib
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -39,6 +41,44 @@ def test_results_of_version_1_open():
     assert_allclose(found["laplace"].scale, 1)
     assert_allclose(found["groups"].predict([1.0], groups=["b"]), [6])
     assert_allclose(found["groups"].cov[0], gf.fit(*D).cov)
+
+
+V1 = STORED / "v1"
+ANSWERS = json.loads((V1 / "answers.json").read_text("utf-8"))
+OWN = {
+    "map": "alpha sigma log_evidence rss effective_params",
+    "student_t": "scale df aic",
+    "laplace": "scale aic",
+}
+
+
+def answers(name, value, d):
+    X = d[["a", "面積"]]
+    if name.startswith("formula"):
+        rows = value.predict(d[::-1]), value.interval(d[:3]), value.residuals(d)
+        return [value.params, value.cov, *rows]
+    if name.startswith("sklearn"):
+        return [value.coef_, value.predict(X), value.partial_fit(X[:9], d.y[:9]).coef_]
+    if name == "moments":
+        doubled = (value + value).fit().std_errors
+        return [doubled, value.fit_map(2.0).params, value.log_likelihood(np.ones(3), 2.0)]
+    if name == "groups":
+        return [value.params, value.cov, value.sigma, value.predict(X, groups=d.g)]
+    if name == "rolling":
+        return [value.params, value.std_errors, value.r2, value.nobs]
+    numbers = [getattr(value, n) for n in OWN.get(name, "rss r2 aic f_statistic df_test").split()]
+    return [value.params, value.cov, value.p_values, value.predict(d), *numbers]
+
+
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
+@pytest.mark.parametrize("name", ANSWERS)
+@pytest.mark.parametrize("stored_again", [False, True])
+def test_every_kind_of_version_1_answers_as_it_did(name, stored_again):
+    d = pd.DataFrame(json.loads((V1 / "rows.json").read_text("utf-8")))
+    value = pickle.loads((V1 / f"{name}.pickle").read_bytes())
+    value = pickle.loads(pickle.dumps(value)) if stored_again else value
+    for now, then in zip(answers(name, value, d), ANSWERS[name], strict=True):
+        assert_allclose(now, np.array(then, float), rtol=1e-9, atol=1e-12)
 
 
 def test_the_bytes_are_as_documented():
