@@ -95,21 +95,39 @@ def frame_job(n: int, p: int, kind: str) -> Job:
     return _job(lambda: gf.fit(columns, target), X, y, {"numpy": lambda: numpy})
 
 
-def formula_job(n: int) -> Job:
+def formula_job(n: int, formula: str) -> Job:
     import pandas as pd
 
     X, y = peers.make_data(n, 3)
     kinds = np.array(list("pqrst"))[np.arange(n) % 5]
-    frame = pd.DataFrame(X, columns=list("abc")).assign(y=y, kind=kinds)
-    formula = "y ~ kind + a + np.abs(b) + a:c"
+    frame = pd.DataFrame(X, columns=list("abc")).assign(y=y, g=kinds)
 
     def statsmodels() -> Call:
         from statsmodels.formula.api import ols
 
-        return lambda: ols(formula, frame).fit()
+        written = formula.replace("exp(", "np.exp(")
+        return lambda: ols(written, frame).fit()
 
+    # The two libraries order and name the terms differently.
     return Job(
-        partial(gf.fit_formula, formula, frame), {"statsmodels": statsmodels}, answer=peers.params
+        partial(gf.fit_formula, formula, frame),
+        {"statsmodels": statsmodels},
+        answer=lambda fit: np.sort(fit.params),
+    )
+
+
+def plain_formula_job(n: int, p: int) -> Job:
+    import pandas as pd
+
+    X, y = peers.make_data(n, p)
+    names = [f"x{j}" for j in range(p)]
+    frame = pd.DataFrame(X, columns=names).assign(y=y)
+    columns, target = frame[names], frame["y"]
+    return Job(
+        partial(gf.fit_formula, f"y ~ {' + '.join(names)}", frame),
+        {},
+        {"gf.fit": lambda: partial(gf.fit, columns, target)},
+        answer=peers.params,
     )
 
 
@@ -151,4 +169,6 @@ for _n, _p in [(1_000_000, 10), (100, 3)]:
         DOORS |= {f"{_shape} {kind}": partial(_make, _n, _p, kind) for kind in _kinds}
     DOORS[f"{_shape} 4 targets"] = partial(targets_job, _n, _p, 4)
     DOORS[f"{_shape} predict"] = partial(predict_job, _n, _p)
-    DOORS[f"{_n:,} rows formula"] = partial(formula_job, _n)
+    DOORS[f"{_shape} plain formula"] = partial(plain_formula_job, _n, _p)
+for _n in (1_000_000, 200):
+    DOORS[f"{_n:,} rows formula"] = partial(formula_job, _n, "y ~ a*b + exp(c) + g")
