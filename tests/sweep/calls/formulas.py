@@ -24,7 +24,7 @@ RESPONSE = {"unseen": "nan", "scale": "response"}
 
 
 def check_formula(problem, noise=None, **options):
-    """`noise` is the mean of the exponential of the noise."""
+    """`noise` is the log of the mean of the exponential of the noise."""
     result, frame = problem.result, problem.frame
     assert result.formula == problem.formula
     X, y = result.design(frame)
@@ -32,7 +32,7 @@ def check_formula(problem, noise=None, **options):
     same(X[rows], problem.X[rows], "the design")
     same(pd.DataFrame(y)[rows], problem.Y[rows], "the response")
     mean = result.predict(frame, **options)
-    mean = np.exp(mean) * noise if problem.logged else mean
+    mean = np.exp(mean + noise) if problem.logged else mean
     same(result.predict(frame, **options, **RESPONSE), mean, "the mean of the response")
 
 
@@ -57,14 +57,14 @@ def formula_methods(problem):
     if problem.single:
         gaussian.check_noise(problem)
     gaussian.fit_methods(problem)
-    check_formula(problem, np.exp(problem.result.residual_std**2 / 2))
+    check_formula(problem, problem.result.residual_std**2 / 2)
     check_intervals(problem)
 
 
 @swept(alpha=("evidence", 3.0), **METHODS)
 def formula_map(problem):
     moments.fit_map(problem)
-    check_formula(problem, np.exp(problem.result.sigma**2 / 2))
+    check_formula(problem, problem.result.sigma**2 / 2)
     check_intervals(problem)
 
 
@@ -77,14 +77,14 @@ def formula_student_t(problem):
 @swept(**METHODS | {"targets": ("vector",), "kind": ("little noise",)})
 def formula_laplace(problem):
     robust.fit_laplace(problem)
-    check_formula(problem, 1 / (1 - problem.result.scale**2))
+    check_formula(problem, -np.log(1 - problem.result.scale**2) if problem.logged else None)
 
 
 @swept(order=("shuffled",), keys=("integers", "text"), parts=(1, 3), **METHODS)
 def formula_groups(problem):
     many.fit_groups(problem)
     fits = problem.result
-    noise = np.exp(fits.residual_std[-1] ** 2 / 2)
+    noise = fits.residual_std[-1] ** 2 / 2
     check_formula(problem, noise, groups=np.full(problem.n, fits.keys[-1]))
 
 
@@ -98,4 +98,4 @@ def formula_groups(problem):
 )
 def formula_rolling(problem):
     many.fit_rolling(problem)
-    check_formula(problem, np.exp(problem.result.residual_std**2 / 2))
+    check_formula(problem, problem.result.residual_std**2 / 2)
