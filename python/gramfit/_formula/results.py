@@ -51,7 +51,7 @@ class _FromFormula:
         return dict(self._plain.__getstate__(), model=self._model.to_plain())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        from gramfit._encoding import migrate
+        from gramfit._formula.migration import migrate
         from gramfit._formula.model import Model
 
         plain: Any = object.__new__(self._plain_type)
