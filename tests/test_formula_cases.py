@@ -240,6 +240,12 @@ def test_changing_a_variable_does_not_change_the_fit():
         ("after ~ x*x", "I(x * x)"),
         ("after ~ x:x", "I(x*x)"),
         ("after ~ x - before", "I(x - before)"),
+        ("after ~ x + 1/before", "I(1 / before)"),
+        ("after ~ x:before:x", "I(x*before*x)"),
+        ("after ~ x + (x - 1):before", "I(x - 1)"),
+        ("after ~ x + (0 + before)", "at the end of the formula"),
+        ("after ~ (1 - x)*before", "I(1 - x)"),
+        ("after ~ x - offset(before)", "inside offset()"),
         ("after ~ -x", "I(-x)"),
         ("after ~ x + 2", "I()"),
         ("after ~ x**0.5", "I(x**0.5)"),
@@ -315,3 +321,110 @@ def test_columns_and_names_are_those_of_formulaic(right, rng):
 def test_too_many_columns_are_refused_by_name():
     with pytest.raises(ValueError, match=r"19999 columns.*'C\(k\)'"):
         gf.fit_formula("y ~ C(k)", {"k": np.arange(20_000), "y": np.zeros(20_000)})
+
+
+GAPPY = {"x": [1.0, -1, NAN, 1, -1, 1, 1, -1], "y": [0, 10, 0, 99, 10, 0, 10, 10]}
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "lag(x > 0)",
+        "lag(np.where(x > 0, 1, 0))",
+        "I(lag(x).gt(0))",
+        "np.greater(lag(x), 0)",
+        "I(lag(x).isin([1]))",
+        "I(lag(x).between(0, 2))",
+        "np.digitize(lag(x), [0])",
+    ],
+)
+def test_a_lagged_gap_stays_a_gap(term, make):
+    X, _ = gf.fit_formula(f"y ~ {term}", make(GAPPY), missing="drop").design(make(GAPPY))
+    assert_array_equal(X.iloc[:, 0], [NAN, 1, 0, NAN, 1, 0, 1, 1])
+
+
+@pytest.mark.parametrize("rows", [12, 3000])
+@pytest.mark.parametrize(
+    ("term", "serves"),
+    [
+        ("lag(x.cumsum())", False),
+        ("I(x.shift().expanding().mean())", False),
+        ("I(x.ewm(span=5).mean().shift())", False),
+        ("I(x.diff() / x.iloc[0])", False),
+        ("I(x.groupby(firm).cumsum().shift())", False),
+        ("I(x.shift().fillna(0).cumsum())", False),
+        ("I(x.groupby(firm).shift())", True),
+        ("I(x.diff().fillna(0))", True),
+        ("I(x.rolling(3, min_periods=1).mean())", True),
+        ("I((x + 1e6).rolling(3).std())", True),
+        ("deviation(x + 1e6)", True),
+    ],
+)
+def test_a_lag_may_reach_only_so_far(term, serves, rows, rng):
+    frame = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["x", "y"])
+    frame["firm"] = np.arange(rows) // 6
+    context = {"deviation": lambda v: v.rolling(3).std()}
+    fit = gf.fit_formula(f"y ~ {term}", frame, missing="drop", context=context)
+    if serves:
+        assert_allclose(fit.predict(frame[4:])[3:], fit.predict(frame)[7:], atol=1e-7)
+    else:
+        with pytest.raises(ValueError, match="only the frame that was fitted"):
+            fit.predict(frame[4:])
+
+
+DAYS = [datetime.date(2020, 1, day) for day in (1, 2, 3, 4)]
+
+
+@pytest.mark.parametrize(
+    ("term", "columns"),
+    [
+        ("I(a.diff())", {"a": [False, True, False, False, True], "y": [NAN, 1, -1, 0, 1]}),
+        ("I(a.add(b))", FLAGS),
+        ("I(k.astype(str).str[-1] == '2')", {"k": [11, 12, 21, 22], "y": [0, 1, 0, 1]}),
+        ("I(k.map(lambda v: len(f'{v:d}')))", {"k": [1, 12, 321, 5], "y": [1, 2, 3, 1]}),
+        ("I(table[k])", {"k": [0, 2, 1, 1], "y": [5, 1, 7, 7]}),
+        ("np.gcd(k, 6)", {"k": [4, 9, 5, 12], "y": [2, 3, 1, 6]}),
+        ("I(day.dt.date > cut)", {"day": DAYS, "y": [0, 0, 1, 1]}),
+        ("I(day > cut)", {"day": DAYS, "y": [0, 0, 1, 1]}),
+    ],
+)
+def test_methods_and_positions_see_numbers_not_storage(term, columns, make):
+    context = {"table": np.array([5, 7, 1]), "cut": DAYS[1]}
+    fit = gf.fit_formula(f"y ~ {term}", make(columns), missing="drop", context=context)
+    assert_allclose(fit.params, [0, 1], atol=1e-14)
+
+
+def test_categories_keep_their_order_within_a_term():
+    levels = ["low", "mid", "high"]
+    frame = pd.DataFrame(
+        {"s": pd.Categorical(levels * 2, levels, True), "y": [1, 11, 21, 3, 13, 23]}
+    )
+    enum = pl.DataFrame({"s": pl.Series(levels * 2, dtype=pl.Enum(levels)), "y": list(frame.y)})
+    for data in frame, pa.Table.from_pandas(frame), enum:
+        assert_allclose(gf.fit_formula("y ~ I(s > 'low')", data).params, [2, 15])
+        fit = gf.fit_formula("y ~ I(s.cat.codes)", data)
+        assert_allclose(fit.predict({"s": pd.Categorical(levels)}), [2, 12, 22])
+
+
+@pytest.mark.parametrize("term", ["I(t.dt.month)", "I(g.str.upper())"])
+def test_a_row_of_nothing_predicts_nan(term):
+    frame = {"t": pd.date_range("2020", periods=4, freq="MS"), "g": list("abab"), "y": K[:4] ** 2}
+    assert np.isnan(gf.fit_formula(f"y ~ {term}", frame).predict({"t": [None], "g": [None]})).all()
+
+
+@pytest.mark.parametrize(
+    ("term", "new", "cause"),
+    [
+        ("I(k == 1)", {"k": ["1", "2"]}, "should be numbers"),
+        ("I(g == '1')", {"g": [1, 2]}, "fitted as text"),
+        ("C(k, Treatment(k.max()))", {"k": [1, 2]}, "base level as a constant"),
+        ("I(~k)", {}, "need truth values"),
+        ("I(k ^ 2)", {}, "a power is"),
+        ("C(g, 'a')", {}, "second argument is the contrasts"),
+        ("offset(poly(k, 2))", {}, "one column"),
+    ],
+)
+def test_a_term_that_would_mislead_is_refused(term, new, cause):
+    frame = {"k": [1, 2, 3] * 2, "g": list("1ab") * 2, "y": K[:6] ** 2}
+    with pytest.raises(ValueError, match=cause):
+        gf.fit_formula(f"y ~ {term}", frame).predict(new)

@@ -134,3 +134,11 @@ def test_mutations_with_a_valid_checksum_are_refused_or_read_back(data, rng):
         except ValueError:
             refused += 1
     assert 300 < refused < 2700
+
+
+def test_formulas_of_version_1_keep_the_arithmetic_that_they_were_fitted_with():
+    """Each was wrong then, but new arithmetic beside the old coefficients would be worse."""
+    for pickled, columns, predictions in pickle.loads((V1 / "arithmetic.pickle").read_bytes()):
+        fit = pickle.loads(pickle.dumps(pickle.loads(pickled)))
+        frame = {name: np.array(values, dtype) for name, (values, dtype) in columns.items()}
+        assert_allclose(fit.predict(frame), predictions, atol=1e-9, err_msg=fit.formula)

@@ -107,6 +107,25 @@ def as_floats(value: Any) -> Any:
     )
 
 
+def as_integers(value: Any) -> Any:
+    """A column of whole floats without gaps, as int64."""
+    whole = _is_array(value) and _kind(value) == "f" and _is_whole(value)
+    return (
+        value.astype(np.int64)
+        if whole and _peak(value) < EXACT and not np.isnan(value).any()
+        else value
+    )
+
+
+def whole_as_integers(column: Any, each: bool) -> Any:
+    """Python's integers in place of whole floats: `each` of them, or else only if all are."""
+    array = np.asarray(column)
+    whole = np.isfinite(array) & (np.floor(array) == array)
+    if not (each or _is_whole(column)):
+        return column
+    return _like(column, np.where(whole, _integers(array, whole), array))
+
+
 def _bitwise(name: str, values: list[Any]) -> Any:
     """Truth values may have become floats, to hold a gap."""
     function = OPERATORS[name]
@@ -116,7 +135,9 @@ def _bitwise(name: str, values: list[Any]) -> Any:
         raise TypeError("the operators &, |, ^ and ~ need truth values or integers; a power is **")
     gaps = sum(as_floats(value) * 0.0 for value in values)
     filled = [_as_long(value, gap=0) for value in values]
-    if name == "Invert" and np.isin(np.asarray(filled[0]), (0, 1)).all():
+    if name in ("Invert", "BitXor") and not all(np.isin(value, (0, 1)).all() for value in filled):
+        raise TypeError("the operators ^ and ~ need truth values; a power is **")
+    if name == "Invert":
         return 1 - values[0]
     return operate("Add", function(*filled), gaps)
 

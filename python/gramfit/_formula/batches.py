@@ -15,14 +15,16 @@ from gramfit._types import Array
 
 _LONGEST_PART, _MOST_LEVELS = 1000, 4
 """Each part costs an evaluation, so parts are few and short."""
-_ROUNDING = 1e-12
-"""Of the largest value. A function may round differently at the end of an array."""
+_ROUNDING, _DRIFT = 1e-12, 1e-6
+"""A function may round differently at the end of an array, by the first share of the largest value.
+A running sum, such as that of a rolling window, may drift by the second share of the spread."""
 
 
 def examine(factor: Factor, frame: Frame, usable: Array, whole: Numbers | Categories) -> None:
     """Notes in the factor whether it lags, and whether it depends on the batch otherwise."""
-    table, lagging = whole.table(), compiled(factor.code).lagging
-    for rows in _parts(table, usable & ~whole.gaps, lagging):
+    program, table, present = compiled(factor.code), whole.table(), usable & ~whole.gaps
+    lagging, slack = program.lagging, _slack(table[present][:_LONGEST_PART])
+    for rows in _parts(table, present, lagging):
         if not usable[rows].any():
             continue
         try:
@@ -32,11 +34,13 @@ def examine(factor: Factor, frame: Frame, usable: Array, whole: Numbers | Catego
         else:
             # A lag has no value at the edge of a part, and is right wherever it has one.
             compared = usable[rows] & ~part.gaps
+            if lagging and program.filling and rows.start > 0:
+                compared[:-1] = False  # Its edge has values, and may be of any length.
             factor.lags_unseen |= not lagging and bool(
                 (part.gaps & usable[rows] & ~whole.gaps[rows]).any()
             )
             alike = not whole.gaps[rows][compared].any() and _same(
-                part.table()[compared], table[rows][compared]
+                part.table()[compared], table[rows][compared], slack
             )
         if not alike:
             factor.lags_unseen, factor.own_frame = False, _digest(factor, frame)
@@ -67,7 +71,9 @@ def _parts(table: Array, present: Array, lagging: bool) -> list[slice]:
     length = min(count // 2, _LONGEST_PART)
     parts = [slice(0, length), slice(0, length // 2 + 1)]
     if lagging:
-        return [*parts, slice(0, count - 1)] if count <= _LONGEST_PART else parts
+        # What reaches only so far back does not miss the first rows.
+        end = min(count, _LONGEST_PART)
+        return [*parts, slice(0, end - 1), slice(1, end), slice(end // 4 + 1, end)]
     rows = np.flatnonzero(present)
     if len(rows) == 0:
         return []
@@ -84,10 +90,19 @@ def _parts(table: Array, present: Array, lagging: bool) -> list[slice]:
     ]
 
 
-def _same(part: Array, whole: Array) -> bool:
+def _slack(values: Array) -> Array | float:
+    """For each column, the difference that rounding may make."""
+    if values.dtype == object or len(values := values[np.isfinite(values).all(axis=1)]) == 0:
+        return 0.0
+    ordered = np.sort(values, axis=0)
+    spread = ordered[3 * len(ordered) // 4] - ordered[len(ordered) // 4]
+    return np.asarray(_ROUNDING * np.abs(values).max(axis=0) + _DRIFT * spread)
+
+
+def _same(part: Array, whole: Array, slack: Array | float) -> bool:
     if part.shape != whole.shape or object in (part.dtype, whole.dtype):
         return part.shape == whole.shape and bool((part == whole).all())
-    slack = _ROUNDING * np.abs(whole).max(initial=0, where=np.isfinite(whole))
+    slack = slack + _ROUNDING * np.abs(whole)
     return bool(((part == whole) | (np.abs(part - whole) <= slack)).all())
 
 

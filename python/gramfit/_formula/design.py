@@ -108,14 +108,24 @@ class _Encoder:
             for code in term.factors
             if len(term.factors) > 1 or term.scale != 1 or not self._is_plain(code)
         }
+        if worked and not self.learning and not self.terms.response and self._nothing_to_predict():
+            X = dict.fromkeys(self.design.names or (), np.zeros(self.frame.rows))
+            return Encoded(X, {}, None, self.missing)
         if worked or self.terms.offsets:
             worked.update(_codes(self.terms.response, self.terms.offsets))
             self._evaluate([factor for code, factor in self.factors.items() if code in worked])
             self._find_codes(unseen)
         X, y = self._columns(self.terms.predictors, True), self._columns(self.terms.response)
         if self.design.names is not None and list(X) != self.design.names:
+            if absent := [name for name in self.design.names if name not in X]:
+                raise ValueError(
+                    f"these rows give no column {absent[0]!r}, because the contrasts depend on the "
+                    "rows that are passed together; write the base level as a constant"
+                )
             X = {name: X[name] for name in self.design.names}
         offsets = self._columns(self.terms.offsets).values()
+        if len(offsets) > len(self.terms.offsets):
+            raise ValueError("an offset must be one column of numbers; add its columns up")
         offset = reduce(partial(arithmetic.operate, "Add"), offsets) if offsets else None
         if offset is not None:
             y = {name: arithmetic.operate("Sub", column, offset) for name, column in y.items()}
@@ -125,11 +135,19 @@ class _Encoder:
         factor = self.factors[code]
         return factor.bare and factor.levels is None and self.frame.holds_numbers(factor.name)
 
-    def _evaluate(self, factors: list[Factor]) -> None:
-        frame, rows = self.frame, self.rows
+    def _nothing_to_predict(self) -> bool:
+        """A column with no value has no type to speak of, so no code can be run on it."""
+        self._drop_own_gaps()
+        return bool(self.missing.all())
+
+    def _drop_own_gaps(self) -> None:
         for factor in self.factors.values():
             for column in factor.own_row(surely=self.learning):
-                self.missing |= rows.drop_gaps_of(column)
+                self.missing |= self.rows.drop_gaps_of(column)
+
+    def _evaluate(self, factors: list[Factor]) -> None:
+        frame, rows = self.frame, self.rows
+        self._drop_own_gaps()
         learned_from = {}
         for factor in factors:
             for column in () if factor.bare else factor.columns:
@@ -171,7 +189,10 @@ class _Encoder:
     def _find_codes(self, unseen: str) -> None:
         for code, values in list(self.values.items()):
             factor = self.factors[code]
-            if self.learning and isinstance(values, Categories):
+            # A fit of format version 1 did not store the levels of hashed(), which are given.
+            if isinstance(values, Categories) and (
+                self.learning or (values.levels and not factor.levels)
+            ):
                 self._learn_levels(factor, values)
             if factor.levels is None:
                 if isinstance(values, Categories):

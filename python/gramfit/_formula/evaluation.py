@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import inspect
 from dataclasses import replace
 from typing import Any
@@ -21,6 +22,11 @@ _UFUNCS = {
     np.bitwise_and: "BitAnd", np.bitwise_or: "BitOr", np.bitwise_xor: "BitXor",
 }  # fmt: skip
 """These mean an operator."""
+_COUNTING = {"diff", "pct_change", "add", "radd", "sub", "rsub", "subtract", "mul", "rmul", "pow"}
+"""Methods that would treat truth values as logic, where a formula counts them."""
+_ON_GAPS = {"isna", "isnull", "notna", "notnull", "isnan", "isfinite"}
+"""Functions whose answer for a gap is meant."""
+_TEXT = (str, "str", "string")
 
 
 class Evaluation:
@@ -34,41 +40,42 @@ class Evaluation:
     def operate(self, name: str, *operands: Any) -> Any:
         return arithmetic.operate(name, *operands)
 
-    def compare(self, name: str, moved: bool, *sides: Any) -> Any:
-        """A gap compares as False, which must not pass for a value."""
-        result = arithmetic.OPERATORS[name](*map(arithmetic.widened, sides))
-        if not self._is_column(result):
-            return result
-        gaps = self._gaps_among(sides)
-        if moved:
-            return result.where(~gaps) if gaps.any() else result
-        self._gaps |= gaps
-        return result
+    def compare(self, name: str, lagged: bool, *sides: Any) -> Any:
+        # Columns of dates have become times.
+        times = any(isinstance(side, pandas.Series) and side.dtype.kind == "M" for side in sides)
+        values = [pandas.Timestamp(s) if times and type(s) is datetime.date else s for s in sides]
+        result = arithmetic.OPERATORS[name](*map(arithmetic.widened, values))
+        return self._with_gaps_of(sides, result, lagged)
 
-    def call(self, source: str, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    def key(self, value: Any) -> Any:
+        """What stands in square brackets."""
+        return arithmetic.as_integers(value)
+
+    def call(
+        self, source: str, lagged: bool, function: Any, /, *arguments: Any, **keywords: Any
+    ) -> Any:
+        """`lagged` says whether other rows will read the result."""
         if function is not transforms.categories:
             arguments = tuple(arithmetic.widened(value, booleans=False) for value in arguments)
+        inputs = (getattr(function, "__self__", None), *arguments)
         if getattr(function, "__is_stateful_transform__", False):
             result = self._stateful(source, function, *arguments, **keywords)
         elif isinstance(function, np.ufunc) or function is transforms.exp10:
             if function in _UFUNCS and not keywords:
                 return self.operate(_UFUNCS[function], *arguments)
             numbers = [arithmetic.as_floats(arithmetic.widened(value)) for value in arguments]
-            result = function(*numbers, **keywords)
+            result = _call_with_either_type(function, numbers, keywords)
         elif function is np.where and len(arguments) == 3:
-            self._gaps |= self._gaps_among(arguments[:1])
             result = function(*arguments)
+            return self._with_gaps_of(arguments[:1], self._labelled(result), lagged)
         elif any(function is known for known in transforms.ROW_BY_ROW):
             result = function(*map(self._in_order, arguments), **keywords)
         else:
-            result = self._call_opaque(function, arguments, keywords)
-        if type(result) is np.ndarray and result.shape == (self._frame.rows,):
-            result = pandas.Series(result, self._frame.index, copy=False)
-        return (
-            arithmetic.widened(result, booleans=False)
-            if isinstance(result, pandas.Series)
-            else result
-        )
+            result = self._call_opaque(_on_numbers(function, arguments), arguments, keywords)
+        gapless = isinstance(result, pandas.Series | np.ndarray) and result.dtype.kind in "biu"
+        if gapless and getattr(function, "__name__", "") not in _ON_GAPS:
+            return self._with_gaps_of(inputs, self._labelled(result), lagged)
+        return self._labelled(result)
 
     def finish(self, result: Any, name: str) -> Numbers | Categories:
         """What the code returned, as the values of a factor."""
@@ -99,16 +106,25 @@ class Evaluation:
             self._gaps |= column != column
         return Numbers(columns, self._gaps, redundant)
 
+    def _labelled(self, result: Any) -> Any:
+        if type(result) is np.ndarray and result.shape == (self._frame.rows,):
+            result = pandas.Series(result, self._frame.index, copy=False)
+        is_series = isinstance(result, pandas.Series)
+        return arithmetic.widened(result, booleans=False) if is_series else result
+
+    def _with_gaps_of(self, inputs: tuple[Any, ...], result: Any, lagged: bool) -> Any:
+        """A gap compares as False, which must not pass for a value."""
+        if not self._is_column(result) or not (gaps := self._gaps_among(inputs)).any():
+            return result
+        if lagged:
+            return arithmetic.widened(result.where(~gaps))
+        self._gaps |= gaps
+        return result
+
     def _call_opaque(self, function: Any, arguments: tuple[Any, ...], keywords: Any) -> Any:
         self.opaque = True
         own = [value.copy() if isinstance(value, pandas.Series) else value for value in arguments]
-        try:
-            return function(*own, **keywords)
-        except TypeError:
-            if not any(map(arithmetic.is_long, arguments)):
-                raise
-        # Logarithms and the like do not take Python's integers.
-        return function(*map(arithmetic.as_floats, arguments), **keywords)
+        return _call_with_either_type(function, own, keywords)
 
     def _stateful(
         self, source: str, function: Any, data: Any, /, *rest: Any, **keywords: Any
@@ -190,6 +206,33 @@ class Evaluation:
         raise not_numeric(f"{name!r}", "dates" if _holds_dates(series) else content)
 
 
+def _call_with_either_type(function: Any, arguments: list[Any], keywords: Any) -> Any:
+    """Logarithms and the like do not take Python's integers, and positions cannot be floats."""
+    try:
+        return function(*arguments, **keywords)
+    except (TypeError, IndexError):
+        long = any(map(arithmetic.is_long, arguments))
+        other = list(map(arithmetic.as_floats if long else arithmetic.as_integers, arguments))
+        if all(a is b for a, b in zip(other, arguments, strict=True)):
+            raise
+    return function(*other, **keywords)
+
+
+def _on_numbers(function: Any, arguments: tuple[Any, ...]) -> Any:
+    """A method of a column, bound to the form of it in which storage makes no difference."""
+    column = getattr(function, "__self__", None)
+    if not isinstance(column, pandas.Series):
+        return function
+    name, first = function.__name__, arguments[0] if arguments else None
+    if name in _COUNTING:
+        column = arithmetic.widened(column)
+    elif name in ("astype", "map", "apply") and column.dtype.kind == "f":
+        as_text = isinstance(first, type | str) and first in _TEXT
+        if as_text or (name != "astype" and inspect.isroutine(first)):
+            column = arithmetic.whole_as_integers(column, each=as_text)
+    return getattr(column, name)
+
+
 def _any_in_row(marks: Any) -> Array:
     return np.asarray(np.any(np.asarray(marks), axis=tuple(range(1, np.ndim(marks)))))
 
@@ -223,3 +266,20 @@ def _spread(result: Any, rows: Array) -> Any:
     )
     whole[rows] = values
     return whole
+
+
+class StorageEvaluation(Evaluation):
+    """For fits stored in format version 1, whose coefficients go with numpy's own arithmetic."""
+
+    def operate(self, name: str, *operands: Any) -> Any:
+        return arithmetic.OPERATORS[name](*operands)
+
+    def compare(self, name: str, lagged: bool, *sides: Any) -> Any:
+        return self.operate(name, *sides)
+
+    def call(
+        self, source: str, lagged: bool, function: Any, /, *arguments: Any, **keywords: Any
+    ) -> Any:
+        if getattr(function, "__is_stateful_transform__", False):
+            return self._stateful(source, function, *arguments, **keywords)
+        return function(*arguments, **keywords)

@@ -14,7 +14,7 @@ import numpy as np
 
 from gramfit._arrays import NotNumericError
 from gramfit._formula import quoting, transforms
-from gramfit._formula.evaluation import Evaluation
+from gramfit._formula.evaluation import Evaluation, StorageEvaluation
 from gramfit._formula.frame import Frame
 from gramfit._formula.libraries import pandas
 from gramfit._formula.program import EVALUATION, Use, compiled
@@ -43,6 +43,12 @@ class Factor:
     """Whether a function in it was found to lag."""
     own_frame: bytes | None = None
     """If its value in a row depends on the batch, the digest of the only columns that it serves."""
+    numeric: dict[str, bool] = field(default_factory=dict)
+    """For each column that it was fitted on, True if that held numbers and False if text."""
+    categorical: dict[str, tuple[list[Any], bool]] = field(default_factory=dict)
+    """Those that were categorical, with their categories and whether these were ordered."""
+    stored_integers: list[str] | None = None
+    """For a fit of format version 1 only: the columns whose integers it read in their own type."""
 
     @staticmethod
     def bind(code: str, columns: Container[str], scope: Mapping[str, Any]) -> Factor:
@@ -106,14 +112,16 @@ class Factor:
             return Categories.of(frame.keys(self.name)), False
         if learning:
             self.state = {}
-        evaluation = Evaluation(frame, usable, self.state, learning)
+        kind = Evaluation if self.stored_integers is None else StorageEvaluation
+        evaluation = kind(frame, usable, self.state, learning)
         evaluation.opaque = program.indexing
         names = {EVALUATION: evaluation}
         for use in program.uses:
             meaning = self.meaning(use)
             if meaning is _COLUMN:
                 evaluation.opaque |= use.role == "base"
-                meaning = frame.keys(use.name) if use.role == "keys" else frame.values(use.name)
+                is_key = use.role == "keys"
+                meaning = frame.keys(use.name) if is_key else self._read(use.name, frame, learning)
             elif use.role != "call" and use.name in self.variables:
                 evaluation.opaque |= not isinstance(
                     meaning, int | float | str | np.generic | ModuleType
@@ -130,6 +138,28 @@ class Factor:
                 f"{self.name!r} cannot be evaluated: {quoting.restore(str(error))}"
             ) from error
         return values, evaluation.opaque
+
+    def _read(self, name: str, frame: Frame, learning: bool) -> Any:
+        """A column for the code to work on, of the kind that was fitted."""
+        if self.stored_integers is not None and not self.bare:
+            return frame.in_storage(name, name in self.stored_integers)
+        column = frame.values(name)
+        if learning:
+            if isinstance(column.dtype, pandas.CategoricalDtype):
+                self.categorical[name] = column.cat.categories.tolist(), bool(column.cat.ordered)
+            elif column.dtype.kind in "fb" or _is_text(column):
+                self.numeric[name] = column.dtype.kind in "fb"
+        elif self.numeric.get(name) and _is_text(column, categories=False):
+            refuse_numbers_as_text(name, column, more_than=None)
+        elif self.numeric.get(name) is False and column.dtype.kind in "fb" and column.notna().any():
+            raise ValueError(f"column {name!r} was fitted as text, but holds numbers here")
+        elif name in self.categorical:
+            known, ordered = self.categorical[name]
+            new = column[~column.isin(known)].dropna().unique().tolist()
+            return column.astype(object).astype(
+                pandas.CategoricalDtype(known + new, ordered and not new)
+            )
+        return column
 
 
 def refuse_numbers_as_text(name: str, column: Any, more_than: float | None) -> None:

@@ -74,6 +74,19 @@ class Frame:
         """A series for code to work on: numbers are widened, and text is Python's."""
         return self._once("values", name, lambda: self._values(self.keys(name)))
 
+    def in_storage(self, name: str, integers: bool) -> Any:
+        """As fits of format version 1 read it: float32, booleans and any `integers` unwidened."""
+        column = self.keys(name)
+        if package_of(native := self.native(name)) != "pandas":
+            column = nw.from_native(native, series_only=True).to_numpy()
+            kept = column.dtype.kind == "M"  # Such a time has lost its zone.
+        else:
+            kept = column.dtype == object and not self.holds_numbers(name)
+        narrow = column.dtype in (np.float32, bool) or (integers and column.dtype.kind in "iu")
+        if isinstance(column.dtype, np.dtype) and (kept or narrow):
+            return pandas.Series(np.asarray(column), self.index, column.dtype)
+        return self.values(name)
+
     def gaps(self, name: str) -> Array:
         found: Array = self._once("gaps", name, lambda: gaps_in(self.keys(name)))
         return found
@@ -124,10 +137,9 @@ def _from_arrow(column: Any) -> Any:
         pieces = column.chunks or [pa.array([], column.type)]
         parts = [_from_dictionary(piece) for piece in pieces]
         series = pandas.Series(pandas.api.types.union_categoricals(parts))
-        levels = series.cat.categories
-        return (
-            series if column.type.ordered else series.cat.reorder_categories(levels.sort_values())
-        )
+        if column.type.ordered:
+            return series.cat.as_ordered()
+        return series.cat.reorder_categories(series.cat.categories.sort_values())
     if str(column.type) == "string_view":
         column = column.cast(pa.large_string())
     return column.to_pandas(integer_object_nulls=_rounds(column), date_as_object=False)
@@ -158,7 +170,8 @@ def _from_polars(series: Any) -> Any:
     dtype = series.dtype
     if dtype == pl.Enum:
         codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-        return pandas.Series(pandas.Categorical.from_codes(codes, dtype.categories.to_list()))
+        levels = dtype.categories.to_list()
+        return pandas.Series(pandas.Categorical.from_codes(codes, levels, ordered=True))
     if dtype == pl.Datetime and dtype.time_zone:
         return pandas.Series(series.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
     if dtype.is_integer() or dtype.is_decimal():

@@ -76,8 +76,9 @@ def _parse(formula: str, columns: tuple[str, ...]) -> Terms:
         ],
         "__formulaic_variables_used_lhs__": [],
     }
+    outermost = _outermost(right)
     for node in _nodes(right):
-        _refuse_ignored(node, context, response)
+        _refuse_ignored(node, context, response, any(node is other for other in outermost))
     # As in R, main effects come first, then pairs, and so on.
     found = _PARSER.get_terms_from_ast(tree, context=context).rhs
     terms = sorted(map(term_of, found), key=lambda term: len(term.factors))
@@ -90,26 +91,67 @@ def _parse(formula: str, columns: tuple[str, ...]) -> Terms:
     return Terms(response, tuple(term for term in terms if term not in offsets), tuple(offsets))
 
 
-def _refuse_ignored(node: Any, context: dict[str, Any], response: tuple[Term, ...]) -> None:
+def _refuse_ignored(
+    node: Any, context: dict[str, Any], response: tuple[Term, ...], outermost: bool
+) -> None:
     """Formula operators work on sets of terms, so some arithmetic is valid and does nothing."""
     symbol = _symbol(node)
     if symbol not in ("-", "**", "^", "*", ":", "/"):
         return
     *left, right = (set(map(term_of, part.to_terms(context=context))) for part in node.args)
-    if symbol == "-":
-        if absent := right - set().union(*left, response, [INTERCEPT]):
-            term = quoting.restore(":".join(min(absent).factors), quoted=True)
-            last = _last_term(node.args[0]) if left else ""
-            raise ValueError(
-                f"the formula removes {term}, which is not among its terms; to subtract, write "
-                f"I({last}{' - ' if last else '-'}{_written(node.args[-1])})"
-            )
-    elif len(left[0]) == 1 and (symbol in ("**", "^") or left[0] == right):
-        arithmetic = _written(node).replace(":", "*")
+    if symbol == "-" and not outermost and INTERCEPT in right:
         raise ValueError(
-            f"in a formula {_written(node, '^')} is just {_written(node.args[0])}, since its "
-            f"operators join terms; for arithmetic, write I({arithmetic})"
+            "within brackets, - 1 and 0 remove nothing; put them at the end of the formula"
+            + (_or_arithmetic(_written(node)) if left else "")
         )
+    if symbol == "-" and (absent := right - set().union(*left, response, [INTERCEPT])):
+        term, taken = min(absent), _written(node.args[-1])
+        last = _last_term(node.args[0], outermost) if left else ""
+        advice = _or_arithmetic(f"{last} - {taken}" if last else f"-{taken}")
+        if any(map(_is_offset, term.factors)):
+            advice = "; put the minus sign inside offset()"
+        shown = quoting.restore(":".join(term.factors), quoted=True)
+        raise ValueError(f"the formula removes {shown}, which is not among its terms{advice}")
+    if symbol == "-":
+        return
+    power = symbol in ("**", "^")
+    if len(left[0]) == 1 and (power or left[0] == right):
+        same = f" is just {_written(node.args[0])}"
+    elif symbol == "/" and any(not term.factors for term in left[0] | right):
+        same = " does not divide"
+    elif not power and (names := _multiplied(node)) and len(set(names)) < len(names):
+        same = " counts a repeated name once"
+    else:
+        return
+    raise ValueError(
+        f"in a formula {_written(node, '^')}{same}, since its operators join terms"
+        + _or_arithmetic(_written(node).replace(":", "*"))
+    )
+
+
+def _or_arithmetic(code: str) -> str:
+    try:
+        ast.parse(quoting.hide(code))
+    except SyntaxError:
+        return ""
+    return f"; for arithmetic, write I({code})"
+
+
+def _outermost(node: Any) -> list[Any]:
+    """The additions and subtractions that are within no brackets."""
+    found = []
+    while _symbol(node) in ("+", "-"):
+        found.append(node)
+        node = node.args[0]
+    return found
+
+
+def _multiplied(node: Any) -> list[str]:
+    """The factors of a plain product; none if it is anything else."""
+    if not _symbol(node):
+        return [str(node)]
+    parts = [_multiplied(part) for part in node.args] if _symbol(node) in ("*", ":") else [[]]
+    return [name for part in parts for name in part] if all(parts) else []
 
 
 def term_of(term: Any, renamed: Callable[[str], str] = str) -> Term:
@@ -152,10 +194,11 @@ def _nodes(tree: Any) -> Iterator[Any]:
         waiting.extend(getattr(node, "args", ()))
 
 
-def _last_term(node: Any) -> str:
+def _last_term(node: Any, outermost: bool) -> str:
+    """The parser puts an intercept before the outermost terms."""
     while _symbol(node) in ("+", "-") and len(node.args) == 2:
         node = node.args[_symbol(node) == "+"]
-    return "" if str(node) == "1" else _written(node)
+    return "" if outermost and str(node) == "1" else _written(node)
 
 
 def _written(node: Any, caret: str = "**") -> str:

@@ -19,6 +19,8 @@ _MOVING = {"lag", "shift", "roll"}
 """Functions and methods whose result in a row comes from other rows only."""
 _LAGGING = _MOVING | {"diff", "pct_change", "rolling"}
 """Those that reach a bounded distance, which a prediction may depend on."""
+_FILLING = {"fillna", "fill_value", "min_periods", "bfill", "ffill", "nan_to_num", "isna", "isnan"}
+"""Words that give a value where a lag has none."""
 
 
 class Use(NamedTuple):
@@ -44,6 +46,7 @@ class Program(NamedTuple):
     outer: str
     """The function that is called last, if it is called by a plain name."""
     lagging: bool
+    filling: bool
     indexing: bool
     """It has subscripts or loops, which may reach other rows."""
 
@@ -55,15 +58,15 @@ def compiled(code: str) -> Program:
     outer = top.func.id if isinstance(top, ast.Call) and isinstance(top.func, ast.Name) else ""
     nodes = list(ast.walk(tree))
     lagging = any(_called(node) in _LAGGING for node in nodes)
+    filling = any(_called(n) in _FILLING or getattr(n, "arg", "") in _FILLING for n in nodes)
     indexing = any(
         isinstance(node, ast.Subscript | ast.comprehension | ast.MatMult) for node in nodes
     )
     rewriter = _Rewriter()
     rewritten = ast.fix_missing_locations(rewriter.visit(tree))
     executable = compile(rewritten, "<formula>", "eval")
-    return Program(
-        executable, tuple(rewriter.uses), isinstance(top, ast.Name), outer, lagging, indexing
-    )
+    bare = isinstance(top, ast.Name)
+    return Program(executable, tuple(rewriter.uses), bare, outer, lagging, filling, indexing)
 
 
 def _called(node: ast.AST) -> str:
@@ -83,6 +86,8 @@ class _Rewriter(ast.NodeTransformer):
         self.uses: list[Use] = []
         self._local: set[str] = set()
         self._moved = self._passed = False
+        self._lagged = False
+        """Whether other rows will read the value that is being visited."""
 
     def _use(self, node: ast.expr, role: Any, attribute: str = "") -> Any:
         if not isinstance(node, ast.Name):
@@ -103,8 +108,10 @@ class _Rewriter(ast.NodeTransformer):
         return ast.Attribute(self._use(node.value, "base", node.attr), node.attr, node.ctx)
 
     def visit_Call(self, node: ast.Call) -> Any:
-        source, called, before = ast.unparse(node), _called(node), (self._moved, self._passed)
+        source, called = ast.unparse(node), _called(node)
+        before = self._moved, self._passed, self._lagged
         self._moved |= called in _MOVING
+        self._lagged |= called in _LAGGING
         function = self._use(node.func, "call")
         self._passed = True
         arguments = [
@@ -112,8 +119,14 @@ class _Rewriter(ast.NodeTransformer):
             for place, argument in enumerate(node.args)
         ]
         keywords = [self.visit(keyword) for keyword in node.keywords]
-        self._moved, self._passed = before
-        return _through("call", source, function, *arguments, keywords=keywords)
+        self._moved, self._passed, self._lagged = before
+        return _through("call", source, self._lagged, function, *arguments, keywords=keywords)
+
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
+        self.generic_visit(node)
+        if not isinstance(node.slice, ast.Slice | ast.Tuple):
+            node.slice = _through("key", node.slice)
+        return node
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
         return _through(
@@ -127,7 +140,7 @@ class _Rewriter(ast.NodeTransformer):
         if len(node.ops) > 1 or isinstance(node.ops[0], ast.Is | ast.IsNot | ast.In | ast.NotIn):
             return self.generic_visit(node)
         sides = self.visit(node.left), self.visit(node.comparators[0])
-        return _through("compare", type(node.ops[0]).__name__, self._moved, *sides)
+        return _through("compare", type(node.ops[0]).__name__, self._lagged, *sides)
 
     def _visit_scope(self, node: Any) -> Any:
         own = [node.args] if isinstance(node, ast.Lambda) else [g.target for g in node.generators]

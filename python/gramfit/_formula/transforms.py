@@ -17,6 +17,8 @@ def categories(
     data: Any, contrasts: Any = None, *, levels: Any = None, spans_intercept: bool = True
 ) -> Categories:
     """`C`. It keeps a code for each row, where formulaic's makes a column for each level."""
+    if isinstance(contrasts, str | int | float | pandas.Series):
+        raise TypeError("its second argument is the contrasts, such as contr.sum or Treatment('b')")
     found = data if isinstance(data, Categories) else Categories.of(data)
     given = None if levels is None else list(levels)
     if given is not None and len(set(given)) < len(given):
