@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.utils.validation import _check_sample_weight, check_array
 
 from gramfit._inputs import readable
-from gramfit._integers import _EXACT
+from gramfit._integers import EXACT
 from gramfit._types import Array, Data
 from gramfit.sklearn._reading import predict_rows
 
@@ -33,7 +33,7 @@ def far_origins(y: Data, weights: Data) -> Array:
 def less_origins(y: Data, origins: Array) -> Array:
     """A column for each target. The core subtracts where floats would round integers."""
     rounded = _rounded(y)
-    if np.abs(rounded).max() < _EXACT:
+    if np.abs(rounded).max() < EXACT:
         differences: Array = rounded - origins
         return differences
     identity = np.zeros((2, len(origins), 1 + len(origins)))
