@@ -128,6 +128,7 @@ def plain_formula_job(n: int, p: int) -> Job:
         {},
         {"gf.fit": lambda: partial(gf.fit, columns, target)},
         answer=peers.params,
+        expected=np.linalg.lstsq(np.c_[np.ones(n), X], y)[0],
     )
 
 

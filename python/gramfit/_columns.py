@@ -7,7 +7,7 @@ the three usual libraries are handed over as they are, and `_frames` does all el
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gramfit._arrays import package_of
@@ -19,7 +19,7 @@ def as_columns(value: Any, name: str, wanted: tuple[str, ...] = ()) -> Any:
     """`wanted` names the columns to take, in order; by default, all."""
     library, kind = package_of(value), type(value).__name__
     if (library, kind) in _DIRECT:
-        ndim = 2 if kind in ("DataFrame", "Table") else 1
+        ndim = 2 if kind in _FRAMES else 1
         if ndim == 2 and not wanted and value.shape[1] > max_columns:
             raise ValueError(
                 f"{name} has {value.shape[1]} columns, more than the limit of {max_columns}; "
@@ -42,6 +42,21 @@ def as_columns(value: Any, name: str, wanted: tuple[str, ...] = ()) -> Any:
     subjects = [f"{name}, column {label!r}," for label in names] or [name]
     parts = [_frames.numbers_of(series[j], s) for j, s in zip(positions, subjects, strict=False)]
     return Columns(parts, names, rows, ndim)
+
+
+def is_read_directly(value: Any, ndim: int) -> bool:
+    kind = type(value).__name__
+    return (package_of(value), kind) in _DIRECT and (kind in _FRAMES) == (ndim == 2)
+
+
+def from_series(columns: Mapping[str, Any], rows: int, ndim: int) -> Columns:
+    """Raises TypeError unless each is a series of plain numbers."""
+    parts = []
+    for series in columns.values():
+        if not is_read_directly(series, 1):
+            raise TypeError("not a series")
+        parts += _DIRECT[package_of(series), type(series).__name__](series)[1]
+    return Columns(parts, list(columns), rows, ndim)
 
 
 def _choose(
@@ -76,6 +91,7 @@ def _pandas_frame(frame: Any) -> tuple[list[Any], list[Any]]:
     return labels, [_pandas_series(series) for _, series in frame.items()]
 
 
+_FRAMES = ("DataFrame", "Table")
 _DIRECT: dict[tuple[str, str], Any] = {
     ("pandas", "DataFrame"): _pandas_frame,
     ("pandas", "Series"): lambda series: ([series.name], [_pandas_series(series)]),

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Container, Iterable, Sequence
-from functools import reduce
+from collections.abc import Sequence
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,7 +56,8 @@ class Plain(NamedTuple):
         return self.columns[j]
 
 
-def blocks_of(terms: Iterable[Term], spanning: Container[str]) -> list[Block]:
+@lru_cache(maxsize=256)
+def blocks_of(terms: tuple[Term, ...], spanning: frozenset[str]) -> tuple[Block, ...]:
     """`spanning` has the factors whose columns add up to 1. The intercept gives no block."""
     spanned: set[frozenset[tuple[str, bool]]] = set()
     blocks = []
@@ -66,7 +67,7 @@ def blocks_of(terms: Iterable[Term], spanning: Container[str]) -> list[Block]:
         fresh = [way for way in ways if frozenset(way) not in spanned]
         spanned.update(map(frozenset, fresh))
         blocks += [Block(way, term.scale) for way in _joined(fresh) if way]
-    return blocks
+    return tuple(blocks)
 
 
 def _joined(ways: list[Any]) -> list[Any]:

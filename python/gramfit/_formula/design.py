@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,7 +97,10 @@ class _Encoder:
         self.factors = {code: design.factors[code] for code in _codes(*terms)}
         self.values: dict[str, Numbers | Categories] = {}
         self.codes: dict[str, Array] = {}
-        self.missing = np.zeros(frame.rows, bool)
+
+    @cached_property
+    def missing(self) -> Array:
+        return np.zeros(self.frame.rows, bool)
 
     def encode(self, unseen: str) -> Encoded:
         # A term that is a column of numbers goes to the core as it lies, gaps and all.
@@ -129,7 +132,7 @@ class _Encoder:
         offset = reduce(partial(arithmetic.operate, "Add"), offsets) if offsets else None
         if offset is not None:
             y = {name: arithmetic.operate("Sub", column, offset) for name, column in y.items()}
-        return Encoded(X, y, offset, self.missing if self.missing.any() else None)
+        return Encoded(X, y, offset, self.missing if self.values and self.missing.any() else None)
 
     def _is_plain(self, code: str) -> bool:
         factor = self.factors[code]
@@ -238,12 +241,14 @@ class _Encoder:
         return Numbers({"": numbers}, values.gaps)
 
     def _columns(self, terms: tuple[Term, ...], are_predictors: bool = False) -> dict[str, Any]:
+        if not terms:
+            return {}
         spanning = {
             code for code, values in self.values.items() if are_predictors and _spans(values)
         }
         planned = [
             (block, [self._part(code, reduced) for code, reduced in block.factors])
-            for block in blocks.blocks_of(terms, spanning)
+            for block in blocks.blocks_of(terms, frozenset(spanning))
         ]
         if (total := sum(blocks.width(parts) for _, parts in planned)) > max_columns:
             widest = max(planned, key=lambda plan: blocks.width(plan[1]))[0]

@@ -11,6 +11,7 @@ import narwhals as nw
 import numpy as np
 
 from gramfit._arrays import package_of
+from gramfit._columns import is_read_directly
 from gramfit._formula.arithmetic import widened
 from gramfit._formula.libraries import pandas
 from gramfit._frames import arrow_of, wrap
@@ -26,7 +27,7 @@ class Frame:
         if isinstance(data, Mapping):
             data = pandas.DataFrame(data)
         self.data = data
-        if not isinstance(data, pandas.DataFrame):
+        if not isinstance(data, pandas.DataFrame) and not is_read_directly(data, 2):
             wrapped = wrap(data, "the frame")
             if not isinstance(wrapped, nw.DataFrame):
                 raise TypeError(f"a formula needs a data frame, not a {type(data).__name__}")

@@ -43,6 +43,7 @@ def parse(formula: str, columns: tuple[str, ...]) -> Terms:
         ) from None
 
 
+@lru_cache(maxsize=256)
 def right_side(formula: str) -> str:
     hidden, depth = quoting.hide(formula), 0
     for place, mark in enumerate(hidden):

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from gramfit._columns import from_series
 from gramfit._formula import arithmetic
 from gramfit._formula.design import Encoded
 from gramfit._formula.frame import Frame
@@ -47,6 +49,8 @@ def as_pandas(encoded: Encoded, frame: Frame) -> tuple[Any, Any]:
 
 
 def _columns(columns: Mapping[str, Any], rows: int, ndim: int) -> Columns:
+    with suppress(TypeError):
+        return from_series(columns, rows, ndim)
     return Columns(
         [_part(name, column) for name, column in columns.items()], list(columns), rows, ndim
     )

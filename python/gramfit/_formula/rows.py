@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
@@ -21,23 +22,33 @@ class Rows:
 
     def __init__(self, frame: Frame, options: Mapping[str, Data], strict: bool) -> None:
         """If `strict`, a gap in a row that has weight is an error."""
-        self._frame, self._strict = frame, strict
-        self.usable = np.ones(frame.rows, bool)
-        self.keyless = np.zeros(frame.rows, bool)
-        for name in PER_ROW:
-            if options.get(name) is None:
-                continue
-            if name in KEYS:
-                keys = Keys(options[name], name)
+        self._frame, self._options, self._strict = frame, options, strict
+
+    # A formula of plain columns needs none of these, and making them would take as long as its fit.
+    @cached_property
+    def usable(self) -> Array:
+        return self._wanted if self._strict else self._wanted & ~self.keyless
+
+    @cached_property
+    def keyless(self) -> Array:
+        keyless = np.zeros(self._frame.rows, bool)
+        for name in KEYS:
+            if self._options.get(name) is not None:
+                keys = Keys(self._options[name], name)
                 self._require_length(name, len(keys.codes))
-                self.keyless |= False if keys.missing is None else keys.missing
-            else:
-                values = as_numbers(options[name], name).ravel()
+                keyless |= False if keys.missing is None else keys.missing
+        return keyless
+
+    @cached_property
+    def _wanted(self) -> Array:
+        wanted = np.ones(self._frame.rows, bool)
+        for name in FACTORS:
+            if self._options.get(name) is not None:
+                values = as_numbers(self._options[name], name).ravel()
                 self._require_length(name, len(values))
                 # The call that takes the option names its bad values.
-                self.usable &= (values != 0) & (strict | ~np.isnan(values))
-        self._wanted = self.usable.copy()
-        self.usable &= strict | ~self.keyless
+                wanted &= (values != 0) & (self._strict | ~np.isnan(values))
+        return wanted
 
     def drop(self, gaps: Array, subject: str, place: str = "") -> None:
         if not gaps.any():
