@@ -40,10 +40,15 @@ def pairings(given: dict[str, Any]) -> Iterator[list[Any]]:
     if len(shuffles) == 1:
         hidden = may_be_shuffled_apart(histories) * sum(bool(h.persisted) for h in histories)
         yield _parts_by_position(given, cut_alike, shuffled=any(shuffles), hidden=hidden)
-        X = given["X"]
-        alone = X.npartitions == 1 and not X.known_divisions
-        if hidden > 1 and alone and _counts_rows(X.index.compute()):
-            return  # With no second partition to repeat them, row numbers would pass for labels.
+        doubted = [given["X"]] if hidden > 1 else []
+    else:
+        doubted = [f for f, past in zip(given.values(), histories, strict=True) if past.shuffles]
+    # If no second partition repeats them, row numbers would pass for labels.
+    if any(not frame.known_divisions and _was_renumbered(frame) for frame in doubted):
+        raise ValueError(
+            f"the rows of {', '.join(given)} cannot be paired: they were numbered after a shuffle, "
+            "merge or sort that they may not share; take them all from one frame"
+        )
     yield _parts_by_label(given)
 
 
@@ -156,6 +161,14 @@ def _counts_rows(index: Any) -> bool:
     """A merge or `reset_index` numbers rows in whatever order they are, so such labels agree."""
     labels = index.to_numpy()
     return labels.dtype.kind == "i" and len(labels) > 1 and bool(np.all(np.diff(labels) == 1))
+
+
+def _was_renumbered(frame: Any) -> bool:
+    def says(part: Any) -> bool | None:
+        return bool(_counts_rows(part.index) and part.index[0] == 0) if len(part) > 1 else None
+
+    (said,) = dask.compute(list(map(dask.delayed(says), _partitions(frame.simplify()))))
+    return True in said and False not in said
 
 
 def _parts_by_label(frames: dict[str, Any]) -> list[Any]:
