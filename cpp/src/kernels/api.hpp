@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "gramfit/views.hpp"
-#include "kernels/fences.hpp"
-#include "kernels/layouts.hpp"
+#include "support/fences.hpp"
+#include "values/layouts.hpp"
 
 namespace gramfit::kernels {
 

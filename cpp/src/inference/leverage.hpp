@@ -1,0 +1,14 @@
+#pragma once
+
+#include <algorithm>
+
+#include "values/solution.hpp"
+
+namespace gramfit::detail {
+
+/// A row whose leverage is within this of 1 determines its own fitted value.
+inline double unit_leverage_tolerance(const Solution& solution) {
+  return 1e-14 * std::max(solution.values[Record::condition], 100.0);
+}
+
+}  // namespace gramfit::detail

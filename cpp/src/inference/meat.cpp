@@ -1,0 +1,45 @@
+#include "inference/meat.hpp"
+
+#include <algorithm>
+
+#include "support/message.hpp"
+
+namespace gramfit::detail {
+
+Meat::Meat(size_t params, Workers& workers)
+    : n_(params), workers_(workers), gram_(params, 0), zeros_(params) {}
+
+kernels::Tally Meat::add(GramJob job) {
+  const auto pack = [this, original = job.pack](const PackRequest& request) {
+    original(request);
+    // With no weight in column 0, the products are not centred.
+    std::fill_n(request.block.values, kernels::round_up(request.block.rows), 0.0);
+    cpu().measure(request.block, n_);
+  };
+  job.pack = pack;
+  job.shift = zeros_.data();
+  const bool first = total_.data() == nullptr;
+  State lot{nullptr, n_, 0};
+  lot.data = (first ? total_ : lot_).reserve(lot.size());
+  const kernels::Tally tally = gram_.run(job, workers_, lot);
+  const State total{total_.data(), n_, 0};
+  if (!first) cpu().merge(total, lot);
+  for (size_t j = 0; !tally.fault && j < n_; ++j) {
+    if (!is_finite(total.data[total.diagonal(j)]))
+      fail("the scores leave the range of float64; rescale X and y");
+  }
+  return tally;
+}
+
+std::vector<double> Meat::factor(double unit) const {
+  const Buffer space(cpu().solve_space(n_, 0, Precision::extended, false));
+  std::vector<double> lower(n_ * n_);
+  cpu().square_root(
+      {total_.data(), n_, 0},
+      {.rounding = zeros_.data(), .centred_rule = true, .parallel = workers_.for_solver(n_)},
+      space.data(), lower.data());
+  for (double& value : lower) value *= unit;
+  return lower;
+}
+
+}  // namespace gramfit::detail

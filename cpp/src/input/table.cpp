@@ -1,0 +1,104 @@
+#include "input/table.hpp"
+
+#include <algorithm>
+
+#include "support/message.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+void check_column(const Column& column, std::string_view argument, size_t rows) {
+  if (column.size != rows) {
+    fail("X has ", rows, " rows but ", argument, " has ", column.size,
+         "; each needs one row for every observation");
+  }
+  if (rows > 0 && !column.data && !column.chunks) fail(argument, " points to no memory");
+}
+
+double rounding_of(Type type) {
+  if (type == Type::f64) return kernels::rounding_f64;
+  return type == Type::f32 ? kernels::rounding_f32 : kernels::rounding_integer;
+}
+
+void move(Column& column, std::ptrdiff_t bytes) {
+  if (column.chunks) fail("a stack of problems cannot be made of chunked columns");
+  column.data = static_cast<const char*>(column.data) + bytes;
+}
+
+}  // namespace
+
+void check_width(size_t columns, size_t targets) {
+  if (columns > max_columns) {
+    fail("X has ", columns, " columns, more than the limit of ", max_columns,
+         "; if its observations are in columns, transpose it");
+  }
+  if (targets > max_columns) {
+    fail("y has ", targets, " columns, more than the limit of ", max_columns,
+         "; if its observations are in columns, transpose it");
+  }
+}
+
+void refuse_weights(const Options& options, std::string_view call) {
+  if (options.weights || options.counts) fail(call, " takes no weights or counts");
+}
+
+void Table::reserve(size_t width) {
+  columns_.reserve(width);
+  rounding_.reserve(width);
+}
+
+void Table::assign(const Matrix& X, const Matrix* y, const Options& options) {
+  const size_t targets = y ? y->cols() : 0;
+  check_width(X.cols(), targets);
+  if (y && targets == 0) fail("y has no columns; there is nothing to fit");
+  rows_ = X.rows();
+  p_ = X.cols();
+  columns_.clear();
+  rounding_.clear();
+  reserve(p_ + targets);
+  for (size_t j = 0; j < p_; ++j) {
+    check_column(columns_.emplace_back(X.column(j)), "a column of X", rows_);
+  }
+  for (size_t t = 0; t < targets; ++t)
+    check_column(columns_.emplace_back(y->column(t)), "y", rows_);
+  long_integers_ = false;
+  for (const Column& column : columns_) {
+    rounding_.push_back(rounding_of(column.type));
+    long_integers_ |= column.type == Type::i64 || column.type == Type::u64;
+  }
+  weights_ = options.weights;
+  counts_ = options.counts;
+  if (weights_) check_column(*weights_, "weights", rows_);
+  if (counts_) check_column(*counts_, "counts", rows_);
+  drop_ = options.missing == Missing::drop;
+}
+
+Table Table::with_target(const Column& y, std::optional<Column> counts) const {
+  return {Matrix(std::span(columns_).first(p_), rows_),
+          y,
+          {.weights = weights_,
+           .counts = counts ? counts : counts_,
+           .missing = drop_ ? Missing::drop : Missing::raise}};
+}
+
+void Table::require_rows() const {
+  if (rows_ == 0) fail("X and y have no rows; there is nothing to fit");
+}
+
+std::vector<std::string> Table::names(size_t first, size_t count) const {
+  std::vector<std::string> names;
+  const auto x = std::span(columns_).subspan(first, count);
+  if (std::ranges::all_of(x, [](const Column& column) { return column.name.empty(); }))
+    return names;
+  for (const Column& column : x) names.emplace_back(column.name);
+  return names;
+}
+
+void Table::advance(std::ptrdiff_t x, std::ptrdiff_t y, std::ptrdiff_t weights,
+                    std::ptrdiff_t counts) {
+  for (size_t j = 0; j < columns_.size(); ++j) move(columns_[j], j < p_ ? x : y);
+  if (weights_) move(*weights_, weights);
+  if (counts_) move(*counts_, counts);
+}
+
+}  // namespace gramfit::detail

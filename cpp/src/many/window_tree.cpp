@@ -1,0 +1,153 @@
+// Windows of wide data, with only a few moments in memory. The windows that end in a range of
+// positions share the rows from the start of the last to the end of the first. The range is split
+// into parts, each of which adds the further rows that its own windows share, down to single
+// windows. Adding a row is O(p^2) and solving a window O(p^3), so the repeated rows cost little.
+#include <algorithm>
+#include <cmath>
+#include <memory>
+
+#include "input/faults.hpp"
+#include "many/windows.hpp"
+#include "solve/repair.hpp"
+#include "solve/solver.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// Doubles for the moments of all levels, though there are never fewer than `least_levels`.
+constexpr size_t levels_budget = 1 << 21, least_levels = 3, most_levels = 8;
+
+/// Positions [begin, end) of the series from `start`.
+struct Range {
+  size_t start, begin, end;
+};
+
+/// One thread's means of solving ranges.
+class Tree {
+ public:
+  Tree(const Windows& windows, size_t range_length)
+      : windows_(windows),
+        source_(windows.table->source(windows.order)),
+        layout_{nullptr, windows.shape.p, windows.shape.k},
+        levels_(std::clamp(levels_budget / layout_.size(), least_levels, most_levels)),
+        parts_(1 + static_cast<size_t>(std::pow(real(range_length), 1 / real(levels_ - 1)))),
+        states_(levels_ * layout_.size()),
+        block_(RowBlock::size(*windows.table, 0)),
+        plan_(kernels::reader_size(source_.width)),
+        row_(2 * source_.width) {}
+
+  /// `solver` has the threads for each solve, and `check` is a chance to cancel.
+  void solve_range(Range range, Workers& solver, Callback<> check) {
+    std::fill_n(state(0).data, layout_.size(), 0.0);
+    state(0).data[State::long_means] = source_.long_integers ? 1 : 0;
+    add_rows(0, windows_.first_in(range.end - 1, range.start), range.begin + 1, range.begin, check);
+    descend(0, range, solver, check);
+  }
+
+  bool weak = false;
+
+ private:
+  State state(size_t level) const {
+    return {states_.data() + level * layout_.size(), layout_.p, layout_.k};
+  }
+
+  /// The level holds the rows that the range's windows share, faded as of the first window.
+  // NOLINTNEXTLINE(misc-no-recursion): at most `levels_` deep.
+  void descend(size_t level, Range range, Workers& solver, Callback<> check) {
+    if (range.end - range.begin == 1) return solve_window(state(level), range, solver);
+    const size_t step = divide_up(range.end - range.begin, parts_);
+    const size_t shared = windows_.first_in(range.end - 1, range.start);
+    for (size_t begin = range.begin; begin < range.end; begin += step) {
+      const Range part{range.start, begin, std::min(begin + step, range.end)};
+      check();
+      std::copy_n(state(level).data, layout_.size(), state(level + 1).data);
+      if (windows_.log_decay != 0) cpu().decay(state(level + 1), fading(begin - range.begin));
+      add_rows(level + 1, windows_.first_in(part.end - 1, range.start), shared, begin, check);
+      add_rows(level + 1, range.begin + 1, begin + 1, begin, check);
+      descend(level + 1, part, solver, check);
+    }
+  }
+
+  double fading(size_t age) const { return std::exp(windows_.log_decay * real(age)); }
+
+  /// Adds positions [first, end), faded as of the position `now`.
+  void add_rows(size_t level, size_t first, size_t end, size_t now, Callback<> check) {
+    const State sums = state(level);
+    const size_t width = source_.width;
+    kernels::Reader reader{source_, {}, cpu().block_rows, 0, 0, plan_.data()};
+    kernels::Tally unused;
+    for (; first < end; first += cpu().block_rows) {
+      const RowBlock block(reader, block_.data(), first, std::min(cpu().block_rows, end - first),
+                           unused);
+      for (size_t i = 0; i < block.rows; ++i) {
+        if (block.roots()[i] == 0) continue;
+        for (size_t j = 0; j < width; ++j) {
+          row_[j] = block.column(j)[i];
+          row_[width + j] = block.remainders(j) ? block.remainders(j)[i] : 0;
+        }
+        if (windows_.target_low) row_.back() = windows_.target_low[windows_.row(first + i)];
+        const double count = block.count(i) * fading(now - first - i);
+        cpu().merge_row(sums, row_.data(), &row_[sums.p], &row_[width], block.weight(i) * count,
+                        true);
+        tally_row(sums, block.weight(i), count);
+        check();
+      }
+    }
+  }
+
+  void solve_window(State sums, Range window, Workers& solver) {
+    const Record at = windows_.shape.record();
+    const Factor in = windows_.shape.factor();
+    const kernels::WindowOutput& out = windows_.out;
+    double* record = out.records + out.place(window.begin) * at.size();
+    double* factor = out.factors ? out.factors + out.place(window.begin) * in.size() : nullptr;
+    if (window.begin - window.start < windows_.warm_up ||
+        sums.data[State::rows] < windows_.min_rows)
+      return leave_unmade(at, sums.data[State::nobs], record, in, factor);
+    solve(sums, windows_.problem(), Precision::extended, solver, space_, record, factor);
+    weak |= any_marked(record, at);
+  }
+
+  const Windows& windows_;
+  Source source_;
+  State layout_;
+  size_t levels_, parts_;
+  Buffer states_, block_, plan_, space_;
+  std::vector<double> row_;
+};
+
+}  // namespace
+
+kernels::Tally solve_singly(const Windows& windows, Workers& workers) {
+  const Rows all(*windows.table, windows.starts.front(),
+                 windows.starts.back() - windows.starts.front(), windows.order);
+  find_fault(all, workers, true);
+  kernels::Tally tally = each_block(all, workers, {0, 0, [](const RowBlock&, RowTotals&) {}}).tally;
+
+  // Each range adds a whole window's rows, and a solve costs as much as some p / 3 of them.
+  const size_t length = divide_up(windows.length, windows.shape.p / 12 + 1);
+  std::vector<Range> ranges;
+  for (size_t g = 0; g + 1 < windows.starts.size(); ++g) {
+    const size_t start = windows.starts[g], end = windows.starts[g + 1];
+    for (size_t begin = start; begin < end; begin += length)
+      ranges.push_back({start, begin, std::min(begin + length, end)});
+  }
+  // Where the solver can use the threads, they share one tree.
+  const bool shared = workers.for_solver(windows.shape.p).run != nullptr;
+  std::vector<std::unique_ptr<Tree>> trees(shared ? 1 : workers.count(ranges.size()));
+  const auto solve_range = [&](size_t index, size_t worker) {
+    if (!trees[worker]) trees[worker] = std::make_unique<Tree>(windows, length);
+    Workers alone;
+    trees[worker]->solve_range(ranges[index], shared ? workers : alone,
+                               [&] { workers.checkpoint(worker); });
+  };
+  if (shared) {
+    for (size_t index = 0; index < ranges.size(); ++index) solve_range(index, 0);
+  } else {
+    workers.run(ranges.size(), solve_range);
+  }
+  for (const auto& tree : trees) tally.weak |= tree && tree->weak;
+  return tally;
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,142 @@
+// Predictions from coefficients, the slopes of least norm, and singular values.
+#include "gramfit/coefficients.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "models/excerpt.hpp"
+#include "models/precise_params.hpp"
+#include "models/spectrum.hpp"
+#include "support/message.hpp"
+
+namespace gramfit {
+
+using namespace detail;
+
+namespace {
+
+/// The share of a target's squares by which shorter slopes may fit worse: the accuracy promise.
+constexpr double most_lost = 1e-10;
+
+/// Each aliased column gives a combination of the columns that vanishes, and adding those to the
+/// slopes changes no fitted value. The shortest slopes have no part along any. That projection is
+/// itself a regression, with a row for each column of X: the slopes' residuals on the combinations
+/// or, if that has fewer columns, their fitted values on a basis of what is orthogonal to them.
+class Shortening {
+ public:
+  Shortening(const Estimate& estimate, const Moments& sums, const Options& options)
+      : s_(estimate.solution()),
+        state_(sums.data().state()),
+        options_{.intercept = false, .threads = options.threads, .poll = options.poll} {
+    for (size_t j = 0; j < s_.p; ++j) (s_.aliased(s_.lead() + j) ? aliased_ : kept_).push_back(j);
+    if (aliased_.empty() || kept_.empty()) return;
+    for (size_t t = 0; t < s_.k; ++t)
+      slopes_.insert(slopes_.end(), estimate.coef(t).begin(), estimate.coef(t).end());
+    shortest_.resize(slopes_.size());
+    if (kept_.size() >= aliased_.size() || !project_onto_rows()) project_off_combinations();
+    std::vector<size_t> all(s_.p);
+    std::iota(all.begin(), all.end(), size_t{0});
+    products_ = products_of(sums.data(), all, s_.intercept);
+  }
+
+  /// The low parts take up the projection's rounding, so that the fitted values stay as they were.
+  std::vector<Precise> params(size_t target) const {
+    std::vector<Precise> params = precise_params(s_, target);
+    if (!products_) return params;
+    const auto shortest = [&](size_t j) { return shortest_[j * s_.k + target]; };
+    std::vector<Precise> change(s_.p);
+    for (const size_t j : aliased_) {
+      for (size_t i = 0; i <= j; ++i)
+        change[i] = change[i] + kernels::exact_product(share(i, j), shortest(j));
+    }
+    Workers(options_).poll();
+    // Beside columns that are all but dependent, a combination vanishes only in relation to its
+    // huge terms, and moving along it would spoil the fit.
+    std::vector<double> rounded(s_.p);
+    std::ranges::transform(change, rounded.begin(), &Precise::hi);
+    if (combined_squares(*products_, rounded) >
+        most_lost * squared_norm(state_, s_.p + target, s_.intercept))
+      return params;
+    for (size_t j = 0; j < s_.p; ++j) {
+      if (s_.intercept) params[0] = params[0] - change[j] * Precise{s_.mean(j), s_.mean_low(j)};
+      params[1 + j] = {shortest(j), (params[1 + j] + change[j] - Precise{shortest(j)}).hi};
+    }
+    return params;
+  }
+
+ private:
+  /// Of column i in the combination that aliased column j gives.
+  double share(size_t i, size_t j) const {
+    return i <= j ? s_.factor_values()[s_.factor().column(j) + i] : 0;
+  }
+
+  Matrix slopes() const { return col_major(slopes_.data(), s_.p, s_.k); }
+
+  /// Fails if rounding makes the basis itself dependent, since the fit would then change.
+  bool project_onto_rows() {
+    const size_t width = kept_.size();
+    std::vector<double> values(s_.p * width);
+    for (size_t c = 0; c < width; ++c) values[kept_[c] * width + c] = 1;
+    for (const size_t j : aliased_) {
+      for (size_t c = 0; c < width; ++c) values[j * width + c] = -share(kept_[c], j);
+    }
+    const Matrix basis = row_major(values.data(), s_.p, width);
+    const Fit projection = moments(basis, slopes(), options_).fit(options_);
+    projection.predict(basis, shortest_, options_);
+    return projection.rank() == width;
+  }
+
+  void project_off_combinations() {
+    std::vector<double> values;
+    values.reserve(s_.p * aliased_.size());
+    for (const size_t j : aliased_) {
+      for (size_t i = 0; i < s_.p; ++i) values.push_back(share(i, j));
+    }
+    const Matrix basis = col_major(values.data(), s_.p, aliased_.size());
+    moments(basis, slopes(), options_)
+        .fit(options_)
+        .residuals(basis, slopes(), shortest_, options_);
+  }
+
+  const Solution& s_;
+  State state_;
+  Options options_;
+  std::optional<Moments> products_;
+  std::vector<size_t> kept_, aliased_;
+  std::vector<double> slopes_, shortest_;
+};
+
+}  // namespace
+
+Coefficients centring(const Moments& moments) {
+  const auto means = kernels::elements(moments.data().state()) + State::mean;
+  Coefficients result{moments.columns(), {}, {}};
+  for (size_t j = 0; j < result.columns; ++j) {
+    std::vector<Precise> params(1 + result.columns);
+    params[0] = -means[j];
+    params[1 + j] = {1};
+    append(result, params);
+  }
+  return result;
+}
+
+Coefficients least_norm(const Estimate& estimate, const Moments& moments, const Options& options) {
+  refuse_weights(options, "the slopes of least norm");
+  if (estimate.columns() != moments.columns() || estimate.targets() != moments.targets())
+    fail("the estimate was not made from these moments: their columns or targets differ");
+  const Shortening shortening(estimate, moments, options);
+  Coefficients result{estimate.columns(), {}, {}};
+  for (size_t t = 0; t < estimate.targets(); ++t) append(result, shortening.params(t));
+  return result;
+}
+
+std::vector<double> singular_values(const Moments& moments, const Options& options) {
+  refuse_weights(options, "a fit from moments");
+  Workers workers(options);
+  std::vector<double> values =
+      Spectrum(moments, options.intercept, {}, workers).matrix().singular_values(workers);
+  values.resize(std::min(moments.rows(), moments.columns()));
+  return values;
+}
+
+}  // namespace gramfit

@@ -1,0 +1,74 @@
+#include <algorithm>
+
+#include "models/gaussian.hpp"
+#include "passes/row_pass.hpp"
+
+namespace gramfit {
+
+using namespace detail;
+
+namespace {
+
+/// To one of the `targets` columns of a row-major array.
+void write_terms(const RowBlock& block, const double* residuals, const Gaussian& noise,
+                 bool weighted, double* out, size_t targets) {
+  double* logs = block.spare(1);
+  std::fill_n(logs, kernels::round_up(block.rows), weighted ? 1.0 : 0.0);
+  if (weighted) {
+    for (size_t i = 0; i < block.rows; ++i) logs[i] = block.roots()[i] != 0 ? block.weight(i) : 1;
+    cpu().logarithms(logs, block.rows);
+  }
+  for (size_t i = 0; i < block.rows; ++i) {
+    const double count = block.count(i), root = block.roots()[i];
+    out[(block.first + i) * targets] =
+        root != 0 ? noise.log_likelihood(count, count * logs[i], square(root * residuals[i]))
+        : block.absent(i) ? 0
+                          : not_a_number;
+  }
+}
+
+}  // namespace
+
+void log_likelihoods(const Matrix& X, const Matrix& y, std::span<const double> params,
+                     std::span<const Sigma> sigmas, std::span<double> out, const Options& options,
+                     std::span<double> pointwise) {
+  const Table table(X, &y, options);
+  const Shape shape{table.p(), table.k(), options.intercept};
+  const size_t k = shape.k, n = params.size() / k;
+  table.require_rows();
+  require_size("params", params.size(), n * k);
+  require_size("sigma", sigmas.size(), k);
+  require_size("the output", out.size(), k);
+  if (!pointwise.empty()) require_size("pointwise", pointwise.size(), table.rows() * k);
+  for (size_t t = 0; t < k; ++t) check_params(params.subspan(t * n, n), shape.p, shape.intercept);
+
+  // The first sum has all targets' squares, which shows any fault. One target needs no other.
+  const auto visit = [&](const RowBlock& block, RowTotals& totals) {
+    double* residuals = block.spare(0);
+    for (size_t t = 0; t < k; ++t) {
+      block.combine(shape, params.data() + t * n, nullptr, t, residuals);
+      const double squares = cpu().sum_squares(residuals, block.roots(), block.rows);
+      totals.sums[0] += squares;
+      if (k > 1) totals.pairs[2 * t] += squares;
+      if (pointwise.empty()) continue;
+      write_terms(block, residuals, Gaussian(sigmas[t]), options.weights.has_value(), &pointwise[t],
+                  k);
+    }
+  };
+  Workers workers(options);
+  const double work = (pointwise.empty() ? 0 : 100 * real(k)) + 8 * real(n * (k - 1));
+  const RowTotals totals = each_block(table, workers, {2, work, visit, true, k > 1 ? k : 0});
+  for (size_t t = 0; t < k; ++t) {
+    out[t] = Gaussian(sigmas[t]).log_likelihood(totals.tally.nobs, totals.tally.log_weight,
+                                                k > 1 ? totals.pairs[2 * t] : totals.sums[0]);
+  }
+}
+
+double log_likelihood(const Matrix& X, const Column& y, std::span<const double> params, Sigma sigma,
+                      const Options& options, std::span<double> pointwise) {
+  double value = 0;
+  log_likelihoods(X, y, params, {&sigma, 1}, {&value, 1}, options, pointwise);
+  return value;
+}
+
+}  // namespace gramfit

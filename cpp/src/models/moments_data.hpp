@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "gramfit/moments.hpp"
+#include "passes/accumulator.hpp"
+
+namespace gramfit {
+
+struct Moments::Data {
+  /// No rows yet.
+  Data(std::size_t columns, std::size_t targets);
+  Data(const Data& other);
+
+  detail::State state() const { return {memory.data(), p, k}; }
+  /// Takes the part of a state that is in use.
+  void assign(detail::State other) const;
+  /// Each column carries the most rounding of any part that has rows.
+  void note_rounding(const double* of_part, detail::State part);
+
+  std::size_t p, k;
+  detail::Buffer memory;
+  std::vector<double> rounding;
+  std::vector<std::string> names, target_names;
+  bool y_is_vector;
+  /// Of the least precise pass that any of the rows went through.
+  detail::Precision precision = detail::Precision::extended;
+
+  /// What adding blocks needs.
+  struct Intake {
+    Intake(std::size_t columns, std::size_t targets);
+    detail::Table table;
+    detail::Accumulator accumulator;
+  };
+  std::unique_ptr<Intake> intake;
+};
+
+}  // namespace gramfit

@@ -1,0 +1,169 @@
+#include "passes/accumulator.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "input/faults.hpp"
+#include "support/message.hpp"
+#include "values/double_double.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// Merging means of size m in two terms costs the intercept some 1e-32 m^2 over the spread. For
+/// integers under this size, that is below 1e-12.
+constexpr double least_long_mean = 0x1p32;
+/// Integers from here on have more digits than a double. The means of two such columns can cancel
+/// in the intercept, where the plain pass's rounding of a slope would cost hundreds of units.
+constexpr double least_long_integer = 0x1p53;
+
+bool within_limits(double sum) {
+  return sum >= 1 / kernels::square_limit && sum <= kernels::square_limit;
+}
+
+}  // namespace
+
+Accumulator::Accumulator(size_t p, size_t k) : p_(p), k_(k), gram_(p, k) {
+  const size_t size = state().size(), pitch = state().pitch();
+  double* rest = memory_.reserve(kernels::fenced(size) + 3 * kernels::fenced(pitch));
+  state_ = kernels::carve(rest, size);
+  for (double** part : {&shift_, &scale_, &nonzero_}) *part = kernels::carve(rest, pitch);
+}
+
+/// One pass, about new shifts if `guess`. Returns whether all went well.
+bool Accumulator::sum(const Rows& rows, Precision precision, const double* scale, Workers& workers,
+                      bool guess) {
+  const kernels::Kernels& kernel = cpu();
+  const Source source = rows.source();
+  const size_t width = p_ + k_;
+  // A single block of the extended pass is its own sample.
+  const bool own_sample = guess && precision == Precision::extended &&
+                          rows.rows <= std::min(kernel.block_rows, kernels::extended_rows);
+  if (guess && !own_sample) {
+    const auto [block, reader] = gram_.spare_block(precision, width);
+    kernel.choose_shift(source, rows.first, rows.rows, precision, scale, block, reader, shift_);
+  }
+  std::fill_n(nonzero_, width, 0.0);
+  const auto pack = [&](const PackRequest& request) {
+    kernel.pack(request.reader, request.first, shift_, own_sample, precision, request.block,
+                request.tally, request.scratch);
+  };
+  const auto note_nonzero = [&](const double* seen) {
+    for (size_t j = 0; j < width; ++j) nonzero_[j] += seen[j];
+  };
+  const Callback<const double*> collect(note_nonzero);
+  const State out = state();
+  const kernels::Origin origin{precision == Precision::plain ? shift_ : nullptr, scale};
+  const kernels::Tally tally = gram_.run({rows.rows, precision, pack, width, &collect, source,
+                                          origin, rows.first, shift_, rows.horizon},
+                                         workers, out);
+  out.data[State::nobs] = tally.nobs;
+  out.data[State::log_weight] = tally.log_weight;
+  out.data[State::rows] = tally.rows;
+  out.data[State::dropped] = tally.dropped;
+
+  bool usable = !tally.fault && weight_in_range();
+  for (size_t j = 0; j < width; ++j) usable = usable && in_range(j);
+  if (usable && source.long_integers && integers_past(rows.table, least_long_mean) > 0)
+    lengthen_means();
+  return usable;
+}
+
+/// How many columns of integers have a mean of that size or more.
+size_t Accumulator::integers_past(const Table& table, double limit) const {
+  size_t count = 0;
+  for (size_t j = 0; j < p_ + k_; ++j) {
+    if (table.rounding()[j] == kernels::rounding_integer &&
+        std::abs(state_[State::mean + j]) >= limit)
+      ++count;
+  }
+  return count;
+}
+
+/// Each mean is its shift plus its gap, rounded to two terms. This keeps what that left out.
+void Accumulator::lengthen_means() const {
+  const State sums = state();
+  const kernels::Array<double> pairs = kernels::elements(sums);
+  sums.data[State::long_means] = 1;
+  for (size_t j = 0; j < sums.width(); ++j) {
+    const auto whole = kernels::Triple<double>{{shift_[j]}} + pairs[sums.gap() + j];
+    sums.data[sums.third() + j] = kernels::difference(whole, {pairs[State::mean + j]}).hi;
+  }
+}
+
+bool Accumulator::weight_in_range() const {
+  const double* sums = state().data;
+  return sums[State::rows] == 0 || (within_limits(sums[State::weight]) &&
+                                    is_finite(sums[State::nobs] + sums[State::log_weight]));
+}
+
+inline bool Accumulator::in_range(size_t j) const {
+  const State sums = state();
+  const double mean = sums.data[State::mean + j];
+  const double raw = squared_norm(sums, j, false);
+  return within_limits(raw) || (raw == 0 && mean == 0 && nonzero_[j] == 0);
+}
+
+double Accumulator::inflation() const {
+  const State sums = state();
+  double worst = 0;
+  for (size_t j = 0; j < sums.width(); ++j) {
+    const size_t at = State::mean + j;
+    const double distance = (sums.data[at] - shift_[j]) + sums.data[at + sums.low()];
+    const double excess = sums.data[State::weight] * distance * distance;
+    const double centred = std::max(sums.data[sums.diagonal(j)], 0.0);
+    if (excess > worst * centred) worst = excess / centred;
+  }
+  return 1 + worst;
+}
+
+double Accumulator::plain(const Rows& rows, Workers& workers) {
+  if (sum(rows, Precision::plain, nullptr, workers, true))
+    return integers_past(rows.table, least_long_integer) > 1 ? infinity : inflation();
+  find_fault(rows, workers);
+  return infinity;
+}
+
+bool Accumulator::sum_extended(const Rows& rows, const double* scale, Workers& workers) {
+  // The sample can mislead, as when a few rows carry nearly all the weight. Each further pass
+  // brings the shifts some 30 digits nearer to the means.
+  for (int pass = 0;; ++pass) {
+    // About shifts that far off, the sums may be all rounding, and so seem out of range.
+    const bool usable = sum(rows, Precision::extended, scale, workers, pass == 0);
+    if (pass == 8 || inflation() <= 32) return usable;
+    // The mean of long integers may lie far from any double, beside their spread.
+    const std::span means(state_ + State::mean, p_ + k_);
+    if (std::equal(means.begin(), means.end(), shift_)) return usable;
+    std::ranges::copy(means, shift_);
+  }
+}
+
+void Accumulator::refuse_range(const Table& table) const {
+  for (size_t j = 0; weight_in_range() && j < p_ + k_; ++j) {
+    if (in_range(j)) continue;
+    fail(describe_column(table, j),
+         " has values too large or too small for float64 to hold their "
+         "weighted squares; rescale it to within 1e-120 to 1e120");
+  }
+  fail(
+      "the weights or counts are too large or too small for float64 to hold their sum; "
+      "rescale them to within 1e-240 to 1e240");
+}
+
+void Accumulator::extended(const Rows& rows, Workers& workers) {
+  if (sum_extended(rows, nullptr, workers)) return;
+  find_fault(rows, workers);
+  refuse_range(rows.table);
+}
+
+std::span<const double> Accumulator::extended_rescaled(const Rows& rows, Workers& workers) {
+  if (sum_extended(rows, nullptr, workers)) return {};
+  const std::vector<double> largest = find_fault(rows, workers);
+  for (size_t j = 0; j < p_ + k_; ++j) {
+    scale_[j] = largest[j] > 0 ? std::ldexp(1.0, -std::max(std::ilogb(largest[j]), -1023)) : 1;
+  }
+  if (!sum_extended(rows, scale_, workers)) refuse_range(rows.table);
+  return {scale_, p_ + k_};
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <span>
+
+#include "input/table.hpp"
+#include "passes/gram.hpp"
+
+namespace gramfit::detail {
+
+/// Turns rows into moments, and keeps its memory for the next rows.
+class Accumulator {
+ public:
+  Accumulator(size_t p, size_t k);
+
+  /// The moments of the last pass.
+  State state() const { return {state_, p_, k_}; }
+
+  /// The plain pass. Returns how much the shifts' distance from the means has multiplied its
+  /// rounding errors: at least 1, and infinite if the sums are of no use. Throws on invalid values.
+  double plain(const Rows& rows, Workers& workers);
+
+  /// The extended pass. Throws on invalid values, and on columns out of range.
+  void extended(const Rows& rows, Workers& workers);
+
+  /// The same, but returns false in place of throwing.
+  bool try_extended(const Rows& rows, Workers& workers) {
+    return sum_extended(rows, nullptr, workers);
+  }
+
+  /// The same, but brings such columns into range. Returns the power of two by which it
+  /// multiplied each column, or nothing if there was no need.
+  std::span<const double> extended_rescaled(const Rows& rows, Workers& workers);
+
+  /// Makes later extended passes on one thread allocate nothing.
+  void reserve() { gram_.reserve(Precision::extended, p_ + k_); }
+
+ private:
+  bool sum(const Rows& rows, Precision precision, const double* scale, Workers& workers,
+           bool guess);
+  bool sum_extended(const Rows& rows, const double* scale, Workers& workers);
+  void lengthen_means() const;
+  size_t integers_past(const Table& table, double limit) const;
+  double inflation() const;
+  bool weight_in_range() const;
+  bool in_range(size_t j) const;
+  [[noreturn]] void refuse_range(const Table& table) const;
+
+  size_t p_, k_;
+  Gram gram_;
+  Buffer memory_;
+  double *state_ = nullptr, *shift_, *scale_, *nonzero_;
+};
+
+}  // namespace gramfit::detail

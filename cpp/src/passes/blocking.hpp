@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+
+#include "kernels/dispatch.hpp"
+#include "support/numbers.hpp"
+
+namespace gramfit::detail {
+
+/// How a pass over rows is cut into blocks and tasks. It depends on the shape alone.
+struct Blocking {
+  /// `work_per_row` is in the units of `least_shared_work`. `precision` is that of the pass, if it
+  /// multiplies columns.
+  Blocking(size_t total_rows, size_t width, double work_per_row,
+           std::optional<Precision> precision);
+
+  size_t rows, block_rows, task_rows, tasks;
+  size_t distance;  ///< How many rows ahead to prefetch.
+
+  size_t begin(size_t task) const { return task * task_rows; }
+  size_t end(size_t task) const { return rows - begin(task) > task_rows ? begin(task + 1) : rows; }
+};
+
+}  // namespace gramfit::detail

@@ -1,0 +1,240 @@
+#include "passes/row_pass.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "input/faults.hpp"
+#include "passes/blocking.hpp"
+#include "support/message.hpp"
+#include "values/double_double.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// Whether `combine_in_place` can read X, and X is wide enough for that to pay.
+bool is_wide_array(std::span<const Column> columns) {
+  if (columns.size() < 24 || (columns[0].type != Type::f64 && columns[0].type != Type::f32))
+    return false;
+  const Column& first = columns[0];
+  const std::ptrdiff_t size = first.type == Type::f64 ? 8 : 4;
+  auto address = reinterpret_cast<std::uintptr_t>(first.data);
+  return std::ranges::all_of(columns, [&](const Column& column) {
+    const bool adjacent = reinterpret_cast<std::uintptr_t>(column.data) ==
+                          std::exchange(address, address + static_cast<size_t>(size));
+    return column.type == first.type && column.stride == first.stride && !column.swapped &&
+           !column.chunks && (first.stride == size || adjacent);
+  });
+}
+
+}  // namespace
+
+void RowTotals::operator+=(const RowTotals& other) {
+  tally += other.tally;
+  for (size_t i = 0; i < sums.size(); ++i) sums[i] += other.sums[i];
+  pairs.resize(std::max(pairs.size(), other.pairs.size()));
+  const kernels::Array<double> ours{pairs.data(), 1};
+  for (size_t i = 0; i < other.pairs.size(); i += 2)
+    ours.set(i, ours[i] + DoubleDouble{other.pairs[i], other.pairs[i + 1]});
+}
+
+size_t RowBlock::size(const Table& table, size_t spare) {
+  const size_t columns = 1 + table.p() + table.k();
+  return ((table.source().long_integers ? 2 : 1) * columns + 4 + spare) * cpu().pitch;
+}
+
+RowBlock::RowBlock(kernels::Reader& reader, double* memory, size_t from, size_t count,
+                   kernels::Tally& tally, std::span<const Column> in_place)
+    : first(from),
+      rows(count),
+      reader_(reader),
+      in_place_(in_place),
+      pitch_(cpu().pitch),
+      weighted_(reader.source.weights != nullptr),
+      counted_(reader.source.counts != nullptr) {
+  // The values, two columns of scratch for the reader and two for `combine`, any remainders, spare.
+  const size_t size = (1 + reader.source.width) * pitch_;
+  block_ = {.values = memory, .scratch = memory + size, .rows = rows};
+  spare_ = block_.scratch + 4 * pitch_;
+  if (reader.source.long_integers) block_.low = std::exchange(spare_, spare_ + size);
+  has_remainders_ = cpu().read(reader, first, block_, tally);
+}
+
+void RowBlock::combine(const Shape& shape, const double* params, const double* low,
+                       std::optional<size_t> target, double* out) const {
+  const size_t lead = shape.lead();
+  const kernels::Linear model{shape.p, lead ? params[0] : 0, lead && low ? low[0] : 0,
+                              params + lead, low ? low + lead : nullptr};
+  const kernels::Ahead ahead = std::exchange(reader_.ahead, {});
+  const double* y = target ? column(shape.p + *target) : nullptr;
+  if (in_place_.empty()) {
+    cpu().combine(column(0), rows, model, y, out, ahead);
+  } else {
+    cpu().combine_in_place(in_place_.data(), model, first, rows, y, block_.scratch + 2 * pitch_,
+                           out, ahead);
+  }
+  if (!has_remainders_) return;
+  const auto add = [&](size_t j, double factor) {
+    const double* part = remainders(j);
+    for (size_t i = 0; i < rows; ++i) out[i] += factor * part[i];
+  };
+  if (target) add(shape.p + *target, 1);
+  for (size_t j = in_place_.size(); j < shape.p; ++j)
+    add(j, target ? -model.slopes[j] : model.slopes[j]);
+}
+
+void RowBlock::residuals(const Solution& solution, size_t target, double* out) const {
+  const Record at = solution.record();
+  combine(solution, &solution.values[at.values(target)], &solution.values[at.low(target)], target,
+          out);
+}
+
+void RowBlock::check(const double* values, RowTotals& totals) const {
+  const double* present = roots();
+  std::uint64_t suspect = 0;
+  for (size_t i = 0; i < rows; ++i) suspect |= std::bit_cast<std::uint64_t>(values[i] * 0.0) << 1U;
+  for (size_t i = 0; suspect != 0 && i < rows; ++i) {
+    totals.tally.fault |= present[i] != 0 && !is_finite(values[i]);
+  }
+}
+
+void RowBlock::write(const double* values, size_t target, size_t targets, std::span<double> out,
+                     RowTotals& totals) const {
+  check(values, totals);
+  double* to = &out[first * targets + target];
+  if (targets == 1) {
+    std::copy_n(values, rows, to);
+  } else {
+    for (size_t i = 0; i < rows; ++i) to[i * targets] = values[i];
+  }
+}
+
+RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job) {
+  const Table& table = rows.table;
+  const Source source = rows.source();
+  const Blocking cut(rows.rows, source.width, job.work_per_row + 16 * real(source.width + 1),
+                     std::nullopt);
+  const size_t block_size = RowBlock::size(table, job.spare);
+  const size_t reader_size = kernels::reader_size(source.width);
+  const size_t own = kernels::fenced(block_size) + kernels::fenced(reader_size);
+  const Buffer memory(workers.count(cut.tasks) * own);
+
+  const std::span x(source.columns, table.p());
+  const bool in_place = job.only_combines && !rows.order && is_wide_array(x);
+  Source rest = source;
+  rest.columns += x.size();
+  rest.width -= x.size();
+
+  std::vector<RowTotals> parts(cut.tasks);
+  workers.run(cut.tasks, [&](size_t task, size_t worker) {
+    double* unused = memory.data() + worker * own;
+    double *mine = kernels::carve(unused, block_size), *plan = kernels::carve(unused, reader_size);
+    const size_t end = rows.first + cut.end(task), longest = cpu().block_rows;
+    size_t first = rows.first + cut.begin(task);
+    RowTotals totals;
+    totals.pairs.resize(2 * job.pairs);
+    kernels::Reader reader{rest, {}, longest, cut.tasks > 1 ? 2 * longest : 0, end, plan};
+    for (; in_place && first < end; first += longest) {
+      RowTotals part;
+      part.pairs.resize(2 * job.pairs);
+      job.visit(RowBlock(reader, mine, first, std::min(longest, end - first), part.tally, x), part);
+      if (!part.sound()) break;
+      totals += part;
+    }
+    reader = {source, {nullptr, job.scale}, cut.block_rows, cut.distance, end, plan};
+    for (; first < end; first += cut.block_rows) {
+      job.visit(RowBlock(reader, mine, first, std::min(cut.block_rows, end - first), totals.tally),
+                totals);
+    }
+    parts[task] = std::move(totals);
+  });
+
+  RowTotals totals;
+  for (const RowTotals& part : parts) totals += part;
+  if (!totals.sound()) {
+    find_fault(rows, workers);
+    fail("the predictions or residuals are too large for float64; rescale X and y");
+  }
+  return totals;
+}
+
+Whitener::Whitener(const Solution& solution)
+    : solution_(solution), matrix_(solution.p * solution.p), lengths_(solution.p) {
+  for (size_t j = 0; j < solution.p; ++j) {
+    lengths_[j] = j + 1;
+    if (solution.aliased(j + solution.lead())) continue;
+    std::copy_n(solution.factor_values() + solution.factor().column(j), j + 1,
+                &matrix_[j * solution.p]);
+  }
+}
+
+void Whitener::operator()(const RowBlock& block, double* out) const {
+  centre(block);
+  apply(nullptr, block.column(0), block.rows, out);
+}
+
+void Whitener::centre(const RowBlock& block) const {
+  const size_t rows = kernels::round_up(block.rows, cpu().lanes);
+  for (size_t j = 0; solution_.intercept && j < solution_.p; ++j) {
+    double* x = block.column(j);
+    const double mean = solution_.mean(j), low = solution_.mean_low(j);
+    for (size_t i = 0; i < rows; ++i) x[i] = (x[i] - mean) - low;
+    if (const double* part = block.remainders(j)) {
+      for (size_t i = 0; i < rows; ++i) x[i] += part[i];
+    }
+  }
+}
+
+void Whitener::apply(const double* ones, const double* x, size_t rows, double* out) const {
+  if (solution_.intercept) {
+    const double unit = 1 / std::sqrt(solution_.weight());
+    for (size_t i = 0, end = kernels::round_up(rows, cpu().lanes); i < end; ++i)
+      out[i] = ones ? ones[i] * unit : unit;
+    out += cpu().pitch;
+  }
+  cpu().transform(x, rows, {matrix_.data(), 1, solution_.p}, lengths_.data(), solution_.p, out);
+}
+
+void Whitener::squared_norms(const double* columns, size_t rows, double* out) const {
+  std::fill_n(out, rows, 0.0);
+  for (size_t j = 0; j < solution_.params(); ++j) {
+    const double* column = columns + j * cpu().pitch;
+    for (size_t i = 0; i < rows; ++i) out[i] += square(column[i]);
+  }
+}
+
+void check_widths(const Shape& shape, const Table& table) {
+  if (table.p() != shape.p) {
+    fail("X has ", table.p(), " columns but the model has ", shape.p,
+         "; pass a row for each observation, with the columns that were fitted");
+  }
+  if (table.k() != 0 && table.k() != shape.k) {
+    fail("y has ", table.k(), " columns but the model has ", shape.k);
+  }
+}
+
+Table output_table(const Shape& shape, const Matrix& X, const Matrix* y, std::span<double> out,
+                   const Options& options) {
+  refuse_weights(options, "a prediction");
+  Table table(X, y, options);
+  table.drop_missing();
+  check_widths(shape, table);
+  require_size("the output", out.size(), table.rows() * shape.k);
+  return table;
+}
+
+void check_same_rows(const Solution& solution, size_t target, const kernels::Tally& tally,
+                     double rss) {
+  const double* record = solution.values.data();
+  const double nobs = record[Record::nobs], fitted = record[solution.record().rss(target)];
+  const double size = record[solution.record().explained(target)] +
+                      solution.weight() * square(solution.mean(solution.p + target));
+  const double noise = square(1e-13 * record[Record::condition]) * size;
+  if (std::abs(tally.nobs - nobs) <= 1e-9 * nobs && std::abs(rss - fitted) <= 1e-6 * fitted + noise)
+    return;
+  fail("these are not the rows that were fitted: they give nobs ", tally.nobs, " and rss ", rss,
+       ", not ", nobs, " and ", fitted, "; pass the same X, y, weights and counts");
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,116 @@
+// Passes that give a result for each row.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "input/table.hpp"
+#include "support/workers.hpp"
+#include "values/solution.hpp"
+
+namespace gramfit::detail {
+
+/// What the tasks of a pass add up, in a fixed order.
+struct RowTotals {
+  kernels::Tally tally;
+  std::array<double, 3> sums{};
+  /// Sums in double-double, each high part beside its low one. See `RowJob::pairs`.
+  std::vector<double> pairs;
+
+  void operator+=(const RowTotals& other);
+  bool sound() const { return !tally.fault && is_finite(sums[0] + sums[1] + sums[2]); }
+};
+
+/// A block of a table's rows, as they are, and columns to work in.
+class RowBlock {
+ public:
+  /// Doubles of memory that one needs.
+  static size_t size(const Table& table, size_t spare);
+
+  /// Loads and weighs `count` rows. If `in_place` gives the columns of X, the reader has only those
+  /// of y, and X serves for nothing but `combine`.
+  RowBlock(kernels::Reader& reader, double* memory, size_t from, size_t count,
+           kernels::Tally& tally, std::span<const Column> in_place = {});
+
+  /// sqrt(weight * count), or 0 for a row that is absent or dropped.
+  const double* roots() const { return block_.values; }
+  /// Column j of the table.
+  double* column(size_t j) const { return block_.values + (1 + j - in_place_.size()) * pitch_; }
+  /// What rounding took from its long integers; null if it took nothing from any column.
+  const double* remainders(size_t j) const {
+    return has_remainders_ ? block_.low + (1 + j - in_place_.size()) * pitch_ : nullptr;
+  }
+  double* spare(size_t j) const { return spare_ + j * pitch_; }
+  double weight(size_t i) const { return weighted_ ? block_.scratch[i] : 1; }
+  double count(size_t i) const { return counted_ ? block_.scratch[pitch_ + i] : 1; }
+  bool absent(size_t i) const { return weight(i) == 0 || count(i) == 0; }
+
+  /// Writes the predictions of `params`, or the residuals of a target if one is given. The
+  /// first call also prefetches the rows to come.
+  void combine(const Shape& shape, const double* params, const double* low,
+               std::optional<size_t> target, double* out) const;
+  void residuals(const Solution& solution, size_t target, double* out) const;
+
+  /// Notes a fault if a value is not finite although its row has no NaN.
+  void check(const double* values, RowTotals& totals) const;
+  /// Checks the values and writes them to one of the `targets` columns of a row-major array.
+  void write(const double* values, size_t target, size_t targets, std::span<double> out,
+             RowTotals& totals) const;
+
+  size_t first, rows;  ///< Positions, which are rows unless the source has an order.
+
+ private:
+  kernels::Block block_;
+  kernels::Reader& reader_;
+  std::span<const Column> in_place_;
+  size_t pitch_;
+  double* spare_;
+  bool weighted_, counted_, has_remainders_;
+};
+
+struct RowJob {
+  size_t spare;         ///< Columns to work in.
+  double work_per_row;  ///< Beyond reading it.
+  Callback<const RowBlock&, RowTotals&> visit;
+  /// Set if `visit` needs X only to combine it, and notes a fault or a sum that is not finite
+  /// wherever the outcome is not. X is then read in place until that happens.
+  bool only_combines = false;
+  size_t pairs = 0;               ///< How many sums `RowTotals::pairs` holds.
+  const double* scale = nullptr;  ///< If given, a power of two to multiply each column by.
+};
+
+/// Visits every block, on several threads. Throws Error on an invalid value, or if a sum overflows.
+RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job);
+
+/// Takes blocks into a solution's orthonormal basis.
+class Whitener {
+ public:
+  explicit Whitener(const Solution& solution);
+
+  /// Writes a column for each parameter. It centres the block's columns of X in place.
+  void operator()(const RowBlock& block, double* out) const;
+  /// Its two halves. `ones` is what stands for the intercept's column; null for ones.
+  void centre(const RowBlock& block) const;
+  void apply(const double* ones, const double* x, size_t rows, double* out) const;
+  /// The sum of squares of each row of those columns.
+  void squared_norms(const double* columns, size_t rows, double* out) const;
+  double work_per_row() const { return square(real(solution_.p)) / 2 + 20 * real(solution_.p); }
+
+ private:
+  const Solution& solution_;
+  std::vector<double> matrix_;
+  std::vector<size_t> lengths_;
+};
+
+/// Refuses X and y of another width than the solution's.
+void check_widths(const Shape& shape, const Table& table);
+
+/// The table of a call that writes a value for each row and target, NaN for a row with NaN.
+Table output_table(const Shape& shape, const Matrix& X, const Matrix* y, std::span<double> out,
+                   const Options& options);
+
+/// Refuses rows that differ from those fitted, as far as their totals show.
+void check_same_rows(const Solution& solution, size_t target, const kernels::Tally& tally,
+                     double rss);
+
+}  // namespace gramfit::detail

@@ -1,0 +1,118 @@
+#include "solve/basis.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/message.hpp"
+
+namespace gramfit::detail {
+
+double Basis::operator()(size_t i, size_t j) const {
+  const Factor at = shape_.factor();
+  const size_t lead = shape_.lead();
+  if (i > j) return 0;
+  if (j < lead) return 1 / std::sqrt(factor_[Factor::weight]);
+  if (factor_[at.pivots() + j - lead] == 0) return 0;
+  return i < lead ? -factor_[at.offsets() + j - lead] : factor_[at.column(j - lead) + i - lead];
+}
+
+std::vector<double> Basis::row(size_t i) const {
+  std::vector<double> values(shape_.params());
+  for (size_t j = i; j < values.size(); ++j) values[j] = (*this)(i, j);
+  return values;
+}
+
+std::vector<double> Basis::row_norms() const {
+  std::vector<double> norms(shape_.params());
+  for (size_t i = 0; i < norms.size(); ++i) norms[i] = norm(row(i));
+  return norms;
+}
+
+std::vector<double> Basis::covariance(double variance, std::span<const double> meat,
+                                      const double* std_errors, const Workers& workers,
+                                      double least) const {
+  const size_t n = shape_.params();
+  std::vector<double> columns(n * n), result(n * n), errors(std_errors, std_errors + n);
+  // The columns of T F, or of T times the deviation, which is triangular.
+  for (size_t i = 0; i < n; ++i) {
+    workers.poll();
+    const std::vector<double> values = meat.empty() ? row(i) : times(meat, row(i));
+    if (least > 0 && norm(values) < least * norm(row(i))) errors[i] = not_a_number;
+    for (size_t l = 0; l < n; ++l)
+      columns[l * n + i] = meat.empty() ? values[l] * std::sqrt(variance) : values[l];
+  }
+  for (size_t i = 0; i < n; ++i) {
+    workers.poll();
+    double* out = &result[i * n];
+    for (size_t l = meat.empty() ? i : 0; l < n; ++l) {
+      const double* column = &columns[l * n];
+      for (size_t j = i, end = meat.empty() ? l + 1 : n; j < end; ++j)
+        out[j] += column[i] * column[j];
+    }
+    if (std_errors[i] > 1e154 || (std_errors[i] > 0 && std_errors[i] < 1e-153)) {
+      fail("the variance of parameter ", i, " leaves the range of float64; rescale its column");
+    }
+    for (size_t j = i; j < n; ++j) {
+      if (is_nan(errors[i] + errors[j])) out[j] = not_a_number;
+      result[j * n + i] = out[j];
+    }
+  }
+  return result;
+}
+
+std::span<const double> meat_of(const Solution& solution, size_t target) {
+  const size_t size = solution.meat.size() / solution.k;
+  return std::span(solution.meat).subspan(target * size, size);
+}
+
+std::vector<double> times(std::span<const double> matrix, std::span<const double> a) {
+  const size_t n = a.size();
+  std::vector<double> result(n);
+  for (size_t i = 0; i < n; ++i) {
+    if (a[i] == 0) continue;
+    for (size_t j = 0; j < n; ++j) result[j] += a[i] * matrix[i * n + j];
+  }
+  return result;
+}
+
+double dot(std::span<const double> a, std::span<const double> b) {
+  double total = 0;
+  for (size_t i = 0; i < a.size(); ++i) total += a[i] * b[i];
+  return total;
+}
+
+double norm(std::span<const double> a) {
+  double largest = 0, total = 0;
+  for (const double value : a) {
+    if (is_nan(value)) return value;
+    largest = std::max(largest, std::abs(value));
+  }
+  if (largest == 0) return 0;
+  for (const double value : a) total += square(value / largest);
+  return largest * std::sqrt(total);
+}
+
+double least_error(const Solution& solution, size_t target) {
+  const double* record = solution.values.data();
+  const double rss = record[solution.record().rss(target)], nobs = record[Record::nobs];
+  if (solution.meat.empty() || rss == 0) return 0;
+  // The basis loses digits with the condition, and after the plain pass the residuals lose them
+  // with the size of y. A long sum of scores rounds once for each.
+  const double size = rss + (solution.extended ? 0 : record[solution.record().explained(target)]);
+  const double deviation = std::sqrt(rss / nobs);
+  const double noise = kernels::least_margin * record[Record::condition] * std::sqrt(size) +
+                       0x1p-53 * nobs * deviation;
+  // However ill the condition, an error of this share of the classical one is given.
+  constexpr double surely_real = 1e-4;
+  return std::min(noise, surely_real * deviation);
+}
+
+double error_along(const Solution& solution, size_t target, std::span<const double> a) {
+  if (solution.meat.empty()) return norm(a) * std::sqrt(solution.variance(target));
+  if (!solution.undefined.empty() && norm(times(solution.undefined, a)) > undefined_share * norm(a))
+    return not_a_number;
+  const double error = norm(times(meat_of(solution, target), a));
+  return error < least_error(solution, target) * norm(a) ? not_a_number : error;
+}
+
+}  // namespace gramfit::detail

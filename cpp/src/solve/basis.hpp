@@ -1,0 +1,54 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "support/workers.hpp"
+#include "values/solution.hpp"
+
+namespace gramfit::detail {
+
+/// The upper triangular T with params = T * (coordinates in the orthonormal basis), so that a
+/// covariance M in that basis is T M T' for the parameters. Aliased columns of T are zero.
+class Basis {
+ public:
+  Basis(const Shape& shape, const double* factor) : shape_(shape), factor_(factor) {}
+  explicit Basis(const Solution& solution) : Basis(solution, solution.factor_values()) {}
+
+  double operator()(size_t i, size_t j) const;
+  std::vector<double> row(size_t i) const;
+  std::vector<double> row_norms() const;
+  /// T M T', with M = F F' for the meat F or, if that is empty, `variance` times the identity. Rows
+  /// and columns whose standard error is NaN are NaN, as are those that the meat
+  /// cannot tell from rounding: `least` is the `least_error`. Throws Error if float64 cannot hold
+  /// it.
+  std::vector<double> covariance(double variance, std::span<const double> meat,
+                                 const double* std_errors, const Workers& workers,
+                                 double least = 0) const;
+
+ private:
+  Shape shape_;
+  const double* factor_;
+};
+
+/// A direction has an undefined variance if more than this share of its length lies in `undefined`.
+inline constexpr double undefined_share = 1e-6;
+
+/// The meat of a target: empty under the classical covariance.
+std::span<const double> meat_of(const Solution& solution, size_t target);
+
+/// F' a, for a row-major F.
+std::vector<double> times(std::span<const double> matrix, std::span<const double> a);
+
+double dot(std::span<const double> a, std::span<const double> b);
+/// Safe from overflow and underflow.
+double norm(std::span<const double> a);
+
+/// The least robust standard error, in a direction of length 1, that is more than rounding.
+double least_error(const Solution& solution, size_t target);
+
+/// The standard error of a' (coordinates). It is NaN if rows of leverage 1 leave it undefined, or
+/// if the scores cancel in that direction and leave only their rounding.
+double error_along(const Solution& solution, size_t target, std::span<const double> a);
+
+}  // namespace gramfit::detail

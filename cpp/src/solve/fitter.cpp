@@ -1,0 +1,136 @@
+#include "solve/fitter.hpp"
+
+#include <algorithm>
+
+#include "solve/repair.hpp"
+#include "solve/rescale.hpp"
+#include "support/message.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+constexpr double promised_error = 1e-10;
+
+/// Whether the plain pass would save next to nothing, or is sure to fail for want of rows.
+bool extended_at_once(const Shape& shape, size_t rows) {
+  const size_t columns = 1 + shape.p + shape.k;
+  return rows <= shape.params() || (rows + 2 * columns) * columns * columns <= 24000;
+}
+
+}  // namespace
+
+void require_present(State state) {
+  if (state.data[State::weight] > 0) return;
+  fail("no row is left to fit: there are none, or each is missing or has weight or count 0");
+}
+
+Shape fit_shape(const Table& table, const Options& options) {
+  const Shape shape{table.p(), table.k(), options.intercept};
+  table.require_rows();
+  require_params(shape);
+  return shape;
+}
+
+/// Returns whether the result, which it first writes, keeps the promise.
+bool Fitter::solve_plain(const PlainResult& result, double* record, double* factor,
+                         Workers& workers) {
+  kernels::Problem problem = problem_;
+  problem.intercept = result.shape.intercept;
+  solve(result.state, problem, Precision::plain, workers, space_, record, factor);
+  // A sample is worse conditioned than the whole, so it has to miss by a clear distance.
+  return plain_error_within(result, result.growth > 1 ? 3 * promised_error : promised_error);
+}
+
+bool Fitter::try_plain(const Rows& rows, double growth, Workers& workers, double* record,
+                       double* factor) {
+  const double inflation = accumulator_.plain(rows, workers);
+  if (inflation == infinity) return false;
+  const bool reused = purpose_ == Purpose::moments;
+  PlainResult result{shape_, accumulator_.state(), record, factor, inflation, growth, reused};
+  if (!solve_plain(result, record, factor, workers)) return false;
+  if (!reused || shape_.intercept) return true;
+  // If the fullest model passes, the error is small beside the moments in every direction. That
+  // stays true with more rows, fewer columns, a prior or no intercept.
+  result.shape.intercept = true;
+  const Buffer fullest(result.shape.record().size() + result.shape.factor().size());
+  double* its_factor = fullest.data() + result.shape.record().size();
+  result.record = fullest.data();
+  result.factor = its_factor;
+  return solve_plain(result, fullest.data(), its_factor, workers);
+}
+
+/// Spares the plain pass where it is bound to fail. A wrong guess costs only time.
+bool Fitter::sample_needs_extended(const Rows& rows, double* record, double* factor) {
+  constexpr size_t run = 4;  // Neighbouring rows share cache lines.
+  const size_t runs =
+      std::max({size_t{16}, shape_.params(), std::min(rows.rows / 2048, size_t{256})});
+  const size_t stretch = rows.rows / runs;
+  if (stretch < 24 * run) return false;
+  std::vector<size_t> picks(runs * run);
+  for (size_t i = 0; i < picks.size(); ++i) {
+    const size_t r = i / run;
+    const size_t at = rows.first + r * stretch + kernels::scattered(r, stretch - run) + i % run;
+    picks[i] = rows.order ? rows.order[at] : at;
+  }
+  Workers alone;
+  try {
+    const bool passed = try_plain({rows.table, 0, picks.size(), picks.data()},
+                                  real(rows.rows) / real(picks.size()), alone, record, factor);
+    // With few rows present, or y constant among them, the sample says nothing.
+    const State sample = accumulator_.state();
+    return !passed && sample.data[State::rows] > 2 * real(shape_.params()) &&
+           sample.data[sample.diagonal(shape_.p)] > 0;
+  } catch (const Error&) {
+    return false;  // The whole pass will name the first bad row, which this may not be.
+  }
+}
+
+void Fitter::fit_extended(const Rows& rows, Workers& workers, double* record, double* factor) {
+  std::vector<double> scale;
+  if (purpose_ == Purpose::fit) {
+    const std::span<const double> found = accumulator_.extended_rescaled(rows, workers);
+    scale.assign(found.begin(), found.end());
+  } else {
+    accumulator_.extended(rows, workers);
+  }
+  const State sums = accumulator_.state();
+  kernels::Problem problem = problem_;
+  problem.mark_weak = !problem.centred_rule;  // The steps of a robust fit correct each other.
+  solve(sums, problem, Precision::extended, workers, space_, record, factor);
+  if (any_marked(record, shape_.record())) {
+    if (!scale.empty()) {
+      // Beside a wild value that was scaled down, the squares of the residuals would underflow.
+      std::vector<double> large(scale.size(), 1);
+      for (size_t j = shape_.p; j < scale.size(); ++j) {
+        if (scale[j] < 1) std::swap(scale[j], large[j]);
+      }
+      undo_scale(rows.table, shape_, large, sums, record, factor);
+    }
+    stages_ = repair({rows, shape_, sums, problem, scale.empty() ? nullptr : scale.data()}, workers,
+                     space_, record);
+  }
+  if (!scale.empty()) undo_scale(rows.table, shape_, scale, sums, record, factor);
+}
+
+Precision Fitter::fit(const Rows& rows, Workers& workers, double* record, double* factor) {
+  stages_.clear();
+  if (!extended_at_once(shape_, rows.rows) && !sample_needs_extended(rows, record, factor) &&
+      try_plain(rows, 1, workers, record, factor)) {
+    return Precision::plain;
+  }
+  fit_extended(rows, workers, record, factor);
+  return Precision::extended;
+}
+
+std::shared_ptr<Solution> Fitter::fit(const Rows& rows, Workers& workers) {
+  auto solution = std::make_shared<Solution>();
+  solution->resize(shape_);
+  double* record = solution->values.data();
+  solution->extended =
+      fit(rows, workers, record, record + solution->factor_at()) == Precision::extended;
+  require_present(accumulator_.state());
+  solution->complete(accumulator_.state());
+  return solution;
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+
+#include "passes/accumulator.hpp"
+#include "solve/plain_error.hpp"
+#include "solve/solver.hpp"
+#include "solve/stages.hpp"
+#include "values/solution.hpp"
+
+namespace gramfit::detail {
+
+enum class Purpose : std::uint8_t {
+  /// This fit alone. A column whose squares float64 cannot hold is rescaled.
+  fit,
+  /// The moments too, which must keep the promise for any later fit. Such a column is refused.
+  moments,
+};
+
+/// Fits rows by the cheapest pass that keeps the accuracy promise. Keeps its memory for the next.
+class Fitter {
+ public:
+  Fitter(const Shape& shape, const kernels::Problem& problem, Purpose purpose = Purpose::fit)
+      : shape_(shape), problem_(problem), purpose_(purpose), accumulator_(shape.p, shape.k) {
+    problem_.mark_weak = false;
+  }
+
+  /// Writes a Record and a Factor, and returns the pass that made them.
+  Precision fit(const Rows& rows, Workers& workers, double* record, double* factor);
+  /// The same as a value. Throws Error if no row is present.
+  std::shared_ptr<Solution> fit(const Rows& rows, Workers& workers);
+
+  Accumulator& accumulator() { return accumulator_; }
+  /// Of each target that the last fit repaired.
+  const std::vector<Stages>& stages() const { return stages_; }
+
+ private:
+  bool try_plain(const Rows& rows, double growth, Workers& workers, double* record, double* factor);
+  bool solve_plain(const PlainResult& result, double* record, double* factor, Workers& workers);
+  void fit_extended(const Rows& rows, Workers& workers, double* record, double* factor);
+  bool sample_needs_extended(const Rows& rows, double* record, double* factor);
+
+  Shape shape_;
+  kernels::Problem problem_;
+  Purpose purpose_;
+  Accumulator accumulator_;
+  Buffer space_;
+  std::vector<Stages> stages_;
+};
+
+/// The shape of a fit to a table. Throws Error if there is nothing to fit.
+Shape fit_shape(const Table& table, const Options& options);
+
+/// Throws Error if the moments hold no row.
+void require_present(State state);
+
+}  // namespace gramfit::detail

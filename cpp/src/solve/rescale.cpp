@@ -1,0 +1,53 @@
+#include "solve/rescale.hpp"
+
+#include <cmath>
+
+#include "input/faults.hpp"
+#include "support/message.hpp"
+
+namespace gramfit::detail {
+
+void undo_scale(const Table& table, const Shape& shape, std::span<const double> scale, State state,
+                double* record, double* factor) {
+  const auto power = [&](size_t j) { return std::ilogb(scale[j]); };
+  // Small numbers may fade to 0 beside larger ones, but `essential` ones must keep their digits.
+  const auto move = [&](double& value, int exponent, size_t column, bool essential) {
+    if (value == 0 || is_nan(value)) return;
+    value = std::ldexp(value, exponent);
+    if (is_finite(value) && (!essential || std::abs(value) > 1e-305)) return;
+    fail(describe_column(table, column),
+         " has values so large or so small that the results leave "
+         "the range of float64; rescale it");
+  };
+
+  const Record at = shape.record();
+  for (size_t t = 0; t < shape.k; ++t) {
+    const size_t y = shape.p + t;
+    move(record[at.rss(t)], -2 * power(y), y, true);
+    move(record[at.explained(t)], -2 * power(y), y, record[at.rss(t)] == 0);
+    for (size_t j = 0; j < shape.params(); ++j) {
+      const size_t column = j < shape.lead() ? y : j - shape.lead();
+      const int exponent = (j < shape.lead() ? 0 : power(column)) - power(y);
+      const bool exact = !(record[at.errors(t) + j] > 0);
+      move(record[at.values(t) + j], exponent, column, exact && exponent < -960);
+      move(record[at.low(t) + j], exponent, column, false);
+      move(record[at.errors(t) + j], exponent, column, true);
+    }
+  }
+
+  const Factor in = shape.factor();
+  for (size_t j = 0; j < shape.p; ++j) {
+    double& pivot = factor[in.pivots() + j];
+    for (size_t i = 0; i <= j; ++i) {
+      move(factor[in.column(j) + i], power(i) - (pivot == 0 ? power(j) : 0), i, false);
+    }
+    if (pivot == 0) move(factor[in.alias_bound(j)], -power(j), j, false);
+    move(pivot, power(j), j, true);
+  }
+  for (size_t j = 0; j < state.width(); ++j) {
+    move(state.data[State::mean + j], -power(j), j, false);
+    move(state.data[State::mean + j + state.low()], -power(j), j, false);
+  }
+}
+
+}  // namespace gramfit::detail

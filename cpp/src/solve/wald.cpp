@@ -1,0 +1,144 @@
+// Each restriction is a direction in the orthonormal basis and a distance by which the estimate
+// misses it. Gram-Schmidt makes the directions independent, after which the squares just add.
+// Forming R cov R' instead would square the conditioning.
+#include "solve/wald.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "solve/basis.hpp"
+#include "support/buffer.hpp"
+#include "support/message.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+struct Restriction {
+  std::vector<double> direction;
+  double miss = 0;
+};
+
+/// Makes the restrictions orthonormal. Returns the relative misses of those that turned out to
+/// depend on the earlier ones, and removes them. One depends on the others if they leave less than
+/// `tolerance` of its length, or less than `least`.
+std::vector<double> orthonormalise(std::vector<Restriction>& all, double tolerance, double least,
+                                   const Workers& workers) {
+  std::vector<Restriction> kept;
+  std::vector<double> left_over;
+  for (Restriction& next : all) {
+    workers.poll();
+    const double before = norm(next.direction);
+    double size = std::abs(next.miss);
+    for (int pass = 0; pass < 2; ++pass) {
+      for (const Restriction& done : kept) {
+        const double along = dot(done.direction, next.direction);
+        for (size_t j = 0; j < next.direction.size(); ++j)
+          next.direction[j] -= along * done.direction[j];
+        next.miss -= along * done.miss;
+        size += std::abs(along * done.miss);
+      }
+    }
+    const double after = norm(next.direction);
+    if (after > std::max(tolerance * before, least)) {
+      for (double& value : next.direction) value /= after;
+      next.miss /= after;
+      kept.push_back(std::move(next));
+    } else {
+      left_over.push_back(std::abs(next.miss) / size);
+    }
+  }
+  all = std::move(kept);
+  return left_over;
+}
+
+/// The rows of R are rows of [1 X], so they go through the code that predicts.
+std::vector<Restriction> restrictions_of(const Solution& solution, size_t target,
+                                         std::span<const double> R, std::span<const double> r,
+                                         const Workers& workers) {
+  const size_t n = solution.params(), lead = solution.lead(), pitch = cpu().pitch;
+  const Basis basis(solution);
+  const Record at = solution.record();
+  const Buffer block((n + 2) * pitch);
+  std::fill_n(block.data(), (n + 2) * pitch, 0.0);
+  std::vector<Restriction> all(r.size());
+  for (size_t row = 0; row < r.size(); ++row) {
+    workers.poll();
+    const std::span<const double> weights = R.subspan(row * n, n);
+    std::vector<double>& direction = all[row].direction;
+    direction.resize(n);
+    if (lead != 0) direction[0] = weights[0] * basis(0, 0);
+    for (size_t i = 0; i < n; ++i) {
+      if (!is_finite(weights[i] + r[row])) fail("restriction ", row, " has NaN or infinity");
+      if (weights[i] != 0 && solution.aliased(i)) {
+        fail("restriction ", row, " involves parameter ", i,
+             ", which is aliased and cannot be tested");
+      }
+      block.data()[i * pitch] = weights[i];
+      if (i < lead) continue;
+      const double centred = lead == 0 ? weights[i]
+                                       : std::fma(-weights[0], solution.mean(i - 1), weights[i]) -
+                                             weights[0] * solution.mean_low(i - 1);
+      for (size_t j = i; centred != 0 && j < n; ++j) direction[j] += centred * basis(i, j);
+    }
+    double *value = block.data() + n * pitch, *out = value + pitch;
+    *value = r[row];
+    const kernels::Linear model{n, 0, 0, &solution.values[at.values(target)],
+                                &solution.values[at.low(target)]};
+    cpu().combine(block.data(), 1, model, value, out, {});
+    all[row].miss = *out;
+  }
+  return all;
+}
+
+}  // namespace
+
+Wald wald_test(const Solution& solution, size_t target, std::span<const double> R,
+               std::span<const double> r, const Workers& workers) {
+  std::vector<Restriction> all = restrictions_of(solution, target, R, r, workers);
+  for (const double miss : orthonormalise(all, 1e-14, 0, workers)) {
+    if (miss > 1e-6) fail("the restrictions contradict each other");
+  }
+  const size_t count = all.size();
+  if (count == 0) fail("R restricts nothing: it has no row that is not zero");
+  double variance = solution.variance(target), total = 0;
+  if (!solution.meat.empty()) {
+    variance = 1;
+    for (Restriction& one : all) {
+      workers.poll();
+      if (is_nan(error_along(solution, target, one.direction))) variance = not_a_number;
+      one.direction = times(meat_of(solution, target), one.direction);
+    }
+    // With fewer clusters than restrictions, the covariance cannot judge them all.
+    if (!orthonormalise(all, 1e-12, least_error(solution, target), workers).empty())
+      variance = not_a_number;
+  }
+  for (const Restriction& one : all) total += square(one.miss);
+  return {total / variance / real(count), count};
+}
+
+double overall_wald_statistic(const Solution& solution, size_t target, const Workers& workers) {
+  const size_t n = solution.params();
+  // The parameters that give a constant, if any do, are the multiples of `level`.
+  std::vector<double> level(n), R;
+  size_t anchor = n;
+  if (const double place = solution.values[Record::constant]; place >= 1 && place <= real(n)) {
+    anchor = static_cast<size_t>(place) - 1;
+    level[anchor] = 1;
+  }
+  if (anchor < n && solution.aliased(anchor)) {
+    std::copy_n(solution.factor_values() + solution.factor().column(anchor), anchor, level.begin());
+    level[anchor] = 0;
+    const auto share = [&](size_t j) { return std::abs(level[j] * solution.mean(j)); };
+    for (size_t j = 0; j < n; ++j) anchor = share(j) > share(anchor) ? j : anchor;
+  }
+  for (size_t j = 0; j < n; ++j) {
+    if (j == anchor || solution.aliased(j)) continue;
+    R.resize(R.size() + n);
+    R[R.size() - n + j] = 1;
+    if (anchor < n) R[R.size() - n + anchor] = -level[j] / level[anchor];
+  }
+  if (R.empty()) return not_a_number;
+  return wald_test(solution, target, R, std::vector<double>(R.size() / n), workers).statistic;
+}
+
+}  // namespace gramfit::detail

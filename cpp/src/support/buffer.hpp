@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "support/fences.hpp"
+
+namespace gramfit::detail {
+
+/// Uninitialised doubles on a cache-line boundary.
+class Buffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(std::size_t size) { reserve(size); }
+
+  /// Makes room for `size` doubles. If that takes new memory, the contents are lost.
+  /// AddressSanitizer reports any access beyond them.
+  double* reserve(std::size_t size) {
+    if (size > capacity_) grow(size);
+    kernels::allow(data_, size * sizeof(double));
+    kernels::forbid(data_ + size, (capacity_ - size) * sizeof(double));
+    return data_;
+  }
+  double* data() const { return data_; }
+
+ private:
+  void grow(std::size_t size);
+
+  std::unique_ptr<std::byte[]> memory_;
+  double* data_ = nullptr;
+  std::size_t capacity_ = 0;
+};
+
+}  // namespace gramfit::detail

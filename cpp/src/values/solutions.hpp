@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "values/solution.hpp"
+
+namespace gramfit::detail {
+
+/// What a Fits holds: a Record for each fit, and perhaps a Factor.
+///
+/// A fit of fewer rows than columns has a *short* factor: that of its kept columns alone, padded
+/// with zeros. So the factors never take more memory than the rows did.
+class Solutions : public Shape {
+ public:
+  /// Throws TooLarge if there is no room for the records.
+  Solutions(const Shape& shape, size_t fits);
+
+  /// Makes room for a factor of `columns(fit)` columns for each fit, or throws TooLarge.
+  void make_factors(const std::function<size_t(size_t)>& columns, std::string_view advice);
+
+  double* record_of(size_t fit) const { return records_.data() + fit * record().size(); }
+  bool has_factors() const { return factors_.data() != nullptr; }
+  size_t factor_columns(size_t fit) const { return places_.empty() ? p : places_[fit].columns; }
+  double* factor_of(size_t fit) const {
+    return factors_.data() + (places_.empty() ? fit * factor().size() : places_[fit].start);
+  }
+
+  /// Stores a whole factor, if the fit's is short. Its record must be written.
+  void keep_factor(size_t fit, const double* whole) const;
+  /// The reverse, but for the aliased columns. Returns the stored factor or `space`.
+  const double* whole_factor(size_t fit, std::vector<double>& space) const;
+
+  size_t count, dropped = 0;
+  std::vector<std::int64_t> keys;
+
+ private:
+  struct Place {
+    size_t start, columns;
+  };
+
+  /// Calls `visit(position in the whole factor, position in the short one)`.
+  template <class Visit>
+  void each_kept(size_t fit, Visit visit) const;
+
+  Buffer records_, factors_;
+  std::vector<Place> places_;  ///< Empty if no factor is short.
+};
+
+}  // namespace gramfit::detail
