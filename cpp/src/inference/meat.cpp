@@ -13,7 +13,7 @@ kernels::Tally Meat::add(GramJob job) {
   const auto pack = [this, original = job.pack](const PackRequest& request) {
     original(request);
     // With no weight in column 0, the products are not centred.
-    std::fill_n(request.block.values, kernels::round_up(request.block.rows), 0.0);
+    std::fill_n(request.block.values, round_up(request.block.rows), 0.0);
     cpu().measure(request.block, n_);
   };
   job.pack = pack;

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "kernels/double_double.hpp"
 #include "solve/basis.hpp"
 #include "solve/solver.hpp"
 #include "solve/stages.hpp"
-#include "values/double_double.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -26,8 +26,7 @@ bool RowShares::needed(const Solution& solution, size_t target, const Table& tab
     const double *y = block.column(solution.p + target), *roots = block.roots();
     for (size_t i = 0; i < block.rows; ++i) {
       const double size = std::abs(residuals[i]);
-      const bool has_digits =
-          roots[i] != 0 && y[i] != 0 && size > kernels::weak_margin * std::abs(y[i]);
+      const bool has_digits = roots[i] != 0 && y[i] != 0 && size > weak_margin * std::abs(y[i]);
       totals.sums[0] += has_digits && size * std::sqrt(block.weight(i)) < lost ? 1 : 0;
     }
   };
@@ -72,7 +71,7 @@ void RowShares::write(const RowBlock& block, double* out) const {
   const size_t lead = solution_.lead();
   const double *high = &record_[at.values(target_)], *low = &record_[at.low(target_)];
   std::fill_n(out, columns * cpu().pitch, 0.0);
-  cpu().subtract(block.column(0), block.remainders(0), kernels::round_up(block.rows, cpu().lanes),
+  cpu().subtract(block.column(0), block.remainders(0), round_up(block.rows, cpu().lanes),
                  {solution_.p, lead ? high[0] : 0, lead ? low[0] : 0, high + lead, low + lead},
                  out);
 }
@@ -88,7 +87,7 @@ double RowShares::least_error() const {
     write(block, noise);
     for (size_t i = 0; i < block.rows; ++i) {
       const double own = block.spare(Stages::own_rounding)[i] +
-                         kernels::least_margin * std::abs(block.spare(Stages::high)[i]);
+                         least_margin * std::abs(block.spare(Stages::high)[i]);
       noise[i] *= own * std::sqrt(block.weight(i));
     }
     totals.sums[0] += cpu().sum_squares(noise, block.roots(), block.rows);
@@ -99,8 +98,8 @@ double RowShares::least_error() const {
   // the moments, which grows with the square of the condition.
   const double size = fitted[at.rss(target_)] + fitted[at.explained(target_)] +
                       solution_.weight() * square(solution_.mean(solution_.p + target_));
-  return own * (1 + 0x1p-53 / kernels::least_margin * fitted[Record::nobs]) +
-         square(kernels::least_margin * fitted[Record::condition]) * std::sqrt(size);
+  return own * (1 + 0x1p-53 / least_margin * fitted[Record::nobs]) +
+         square(least_margin * fitted[Record::condition]) * std::sqrt(size);
 }
 
 }  // namespace gramfit::detail

@@ -57,7 +57,7 @@ class Sandwich {
       request.scratch[block_size] += cpu().sum_squares(factors, roots, block.rows);
       if (shares_) {
         shares_->write(block, block.spare(2));
-        std::copy_n(block.spare(2), kernels::round_up(block.rows, cpu().lanes), scores);
+        std::copy_n(block.spare(2), round_up(block.rows, cpu().lanes), scores);
       }
       whiten_(block, q);
       for (size_t i = 0; i < block.rows; ++i)
@@ -136,7 +136,7 @@ class Sandwich {
  private:
   /// Multiplies the rows of q, and clears those that take no part.
   void scale(const RowBlock& block, const double* factors, double* q) const {
-    const size_t rows = kernels::round_up(block.rows, cpu().lanes);
+    const size_t rows = round_up(block.rows, cpu().lanes);
     const double* roots = block.roots();
     for (size_t j = 0; j < n_; ++j, q += cpu().pitch) {
       for (size_t i = 0; i < rows; ++i) {
@@ -188,7 +188,7 @@ class Sandwich {
       cpu().load(columns.data(), p + 1, nullptr, request.first, count, {}, request.scratch);
       double* scores = request.block.values + pitch;
       if (shares_) {
-        std::copy_n(request.scratch, kernels::round_up(count, cpu().lanes), scores);
+        std::copy_n(request.scratch, round_up(count, cpu().lanes), scores);
       } else {
         whiten_.apply(request.scratch + p * pitch, request.scratch, count, scores);
       }

@@ -47,21 +47,18 @@ double check_row(const Table& table, const double* values, size_t pitch, double 
   if (weight == 0 || count == 0) return 0;
   const Source source = table.source();
   const double product = weight * count, root = std::sqrt(product);
-  const auto outside = [](double x) {
-    return x > kernels::value_limit || x < 1 / kernels::value_limit;
-  };
   bool missing = is_nan(product);
   for (size_t j = 0; j < source.width; ++j) {
     const double x = values[j * pitch];
     missing |= is_nan(x);
-    const bool bad =
-        is_nan(x) ? !source.drop
-                  : !is_finite(x) || (each_in_range && x != 0 && outside(std::abs(x) * root));
+    const bool bad = is_nan(x) ? !source.drop
+                               : !is_finite(x) || (each_in_range && x != 0 &&
+                                                   value_out_of_range(std::abs(x) * root));
     if (bad) refuse(argument_of(table, j), x, row, column_of(table, j));
   }
   if (is_nan(product) && !source.drop)
     refuse(is_nan(weight) ? "weights" : "counts", product, row, "");
-  if (product == infinity || (each_in_range && outside(root))) {
+  if (product == infinity || (each_in_range && value_out_of_range(root))) {
     fail("the weight of row ", row, " is too far from 1 for float64; rescale the weights");
   }
   return missing ? 0 : product;

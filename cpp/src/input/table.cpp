@@ -16,8 +16,8 @@ void check_column(const Column& column, std::string_view argument, size_t rows) 
 }
 
 double rounding_of(Type type) {
-  if (type == Type::f64) return kernels::rounding_f64;
-  return type == Type::f32 ? kernels::rounding_f32 : kernels::rounding_integer;
+  if (type == Type::f64) return rounding_f64;
+  return type == Type::f32 ? rounding_f32 : rounding_integer;
 }
 
 void move(Column& column, std::ptrdiff_t bytes) {

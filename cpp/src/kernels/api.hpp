@@ -6,30 +6,21 @@
 
 #include "gramfit/views.hpp"
 #include "support/fences.hpp"
+#include "support/parallel.hpp"
 #include "values/layouts.hpp"
+#include "values/margins.hpp"
+#include "values/ranges.hpp"
 
 namespace gramfit::kernels {
 
-/// Sums of squares must lie within [1 / square_limit, square_limit], which leaves room for
-/// their low parts and for the inverse of a nearly singular matrix.
-inline constexpr double square_limit = 1e250;
-inline constexpr double value_limit = 1e120;  ///< A bound on single values that implies it.
-
-/// The rounding that a column is assumed to carry, relative to its norm.
-inline constexpr double rounding_f64 = 1e-14;
-inline constexpr double rounding_f32 = 3e-8;
-/// Integers carry none. This is what a mean in double-double adds.
-inline constexpr double rounding_integer = 1e-29;
-/// Moments cannot tell a residual from 0 if it is under this share of the norms that cancel in it.
-inline constexpr double least_margin = 1e-14;
-/// A column or target with less of a margin is *weak*: moments give too few digits of its residual.
-inline constexpr double weak_margin = 1e-9;
+using namespace detail;
+using layout::Factor;
+using layout::Record;
+using layout::State;
 
 /// The longest block of the extended pass. On repeated values its error grows with the square of
 /// the length, and at twice this, exact aliasing is now and then missed.
 inline constexpr size_t extended_rows = 128;
-
-enum class Precision : std::uint8_t { plain, extended };
 
 /// The rows of a job: the columns of X, then those of y.
 struct Source {
@@ -127,12 +118,6 @@ struct Reader {
 
   size_t factor_steps = 0, steps = 0, runs = 0, planned_end = 0;
   Ahead ahead = {};  ///< For the block that was read last.
-};
-
-/// Lets a kernel spread independent tasks over threads. It throws if the job is cancelled.
-struct Parallel {
-  void (*run)(void* self, size_t tasks, void (*task)(void*, size_t), void* argument) = nullptr;
-  void* self = nullptr;
 };
 
 struct Problem {

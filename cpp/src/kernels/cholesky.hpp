@@ -200,8 +200,7 @@ class Cholesky {
       spread = madd(b, load(sizes_ + i), spread);
     }
     const E bound = total(slack);
-    // Below the floor, which only long decay reaches, the low parts have underflowed.
-    const auto kept = column.data[j] > greater(bound * bound, splat<E>(1e-285));
+    const auto kept = column.data[j] > greater(bound * bound, splat<E>(least_pivot_square));
     const Number pivot = select(kept, inverse_root(column[j]), Number{});
     pivots_[j] = high(pivot);
     slack_[j] = kept ? slack_[j] : bound;  // No later combination has an aliased column.

@@ -5,7 +5,6 @@
 namespace gramfit::detail {
 
 using kernels::Factor;
-using kernels::Precision;
 using kernels::Record;
 using kernels::Source;
 using State = kernels::State<double>;

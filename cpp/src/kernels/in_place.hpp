@@ -54,7 +54,7 @@ template <class T>
 void sum_rows(const Column& first_column, const Linear& model, size_t first, size_t rows,
               Array<double> sums) {
   const std::ptrdiff_t stride = first_column.stride;
-  const size_t p = model.p, distance = group * (1 + 2048 / (group * p));
+  const size_t p = model.p, distance = group * (1 + prefetch_rows(group * p));
   const auto each_vector = [&](auto visit) __attribute__((always_inline)) {
     size_t j = 0;
     for (; j + lanes <= p; j += lanes) visit(j, lanes);

@@ -152,12 +152,10 @@ bool merge_row(State<double> into, const double* x, const double* y, const doubl
     }
     return run;
   };
-  // Within these bounds no weighted square can leave the range.
-  constexpr double usual = 1e60;
-  Vec unusual = splat(weight < usual && weight > 1 / usual ? 0 : 1);
+  Vec unusual = splat(weight < usual_limit && weight > 1 / usual_limit ? 0 : 1);
   for (size_t i = 0; i < width; i += lanes) {
     const Vec size = magnitude(values(i));
-    unusual += size < usual ? (size < 1 / usual ? size : Vec{}) : splat(1.0);
+    unusual += size < usual_limit ? (size < 1 / usual_limit ? size : Vec{}) : splat(1.0);
   }
   if (!checked && any(unusual != 0.0)) return false;
   const auto terms = [&](size_t i) __attribute__((always_inline)) {

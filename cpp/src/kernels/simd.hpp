@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "kernels/api.hpp"
+#include "values/double_double.hpp"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -31,12 +32,6 @@ constexpr size_t lanes = 2;
 constexpr size_t registers = 32;
 #else
 constexpr size_t registers = 16;
-#endif
-
-#if defined(__FMA__) || defined(__aarch64__)
-constexpr bool has_fma = true;
-#else
-constexpr bool has_fma = false;
 #endif
 
 /// A lane adds at most 32 products before its sum is folded into a double-double total. The
@@ -121,9 +116,7 @@ GRAMFIT_INLINE Vec load_first(const void* from, size_t count) {
 }
 
 /// a * b + c, with one rounding if `has_fma`.
-GRAMFIT_INLINE double madd(double a, double b, double c) {
-  return has_fma ? __builtin_fma(a, b, c) : a * b + c;
-}
+GRAMFIT_INLINE double madd(double a, double b, double c) { return Fma<double>::of(a, b, c); }
 GRAMFIT_INLINE Vec madd(Vec a, Vec b, Vec c) {
 #if defined(GRAMFIT_ISA_avx512)
   return _mm512_fmadd_pd(a, b, c);

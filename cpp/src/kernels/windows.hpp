@@ -127,7 +127,7 @@ class Windows {
       peak = greater(size, peak);
       least = row[j] != 0.0 ? lesser(size, least) : least;
     }
-    const Vec invalid = peak > value_limit ? one : (least < 1 / value_limit ? one : Vec{});
+    const Vec invalid = values_out_of_range(peak, least) ? one : Vec{};
     const Presence state =
         judge_rows(field[weight], field[count], poison, invalid, job_.source.drop);
     fault_ += state.fault;

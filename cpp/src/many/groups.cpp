@@ -68,7 +68,7 @@ class PartFitter {
   void flush() {
     if (waiting_ == 0) return;
     double* space = space_.reserve(cpu().solve_space(out_.p, out_.k, Precision::extended, true));
-    std::array<double*, kernels::line> records{}, factors{};
+    std::array<double*, line> records{}, factors{};
     for (size_t lane = 0; lane < waiting_; ++lane) {
       records[lane] = out_.record_of(queue_[lane]);
       factors[lane] = factor_for(queue_[lane], lane);
@@ -129,7 +129,7 @@ class PartFitter {
   kernels::Problem problem_;
   Fitter fitter_;
   Buffer states_, space_, whole_factors_;
-  std::array<size_t, kernels::line> queue_{};
+  std::array<size_t, line> queue_{};
   size_t waiting_ = 0, current_ = 0, dropped_ = 0;
 };
 

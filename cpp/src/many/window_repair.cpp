@@ -142,8 +142,7 @@ class WindowRepair {
       stages.subtract(block);
       for (size_t i = 0, at = block.first; i < block.rows; ++i, ++at) {
         const double left = block.spare(Stages::high)[i], size = std::abs(left) * block.roots()[i];
-        totals.sums[0] +=
-            size > kernels::value_limit || (size > 0 && size < 1 / kernels::value_limit) ? 1 : 0;
+        totals.sums[0] += size > 0 && value_out_of_range(size) ? 1 : 0;
         high_.data()[windows_.row(at)] = block.roots()[i] != 0 ? left : not_a_number;
         low_.data()[windows_.row(at)] = block.spare(Stages::low)[i];
         misses_[at - first] = Stages::misses(block, i) ? 1 : 0;

@@ -94,9 +94,9 @@ class Batches {
   kernels::Tally run_all(const kernels::WindowJob& job, std::vector<WindowRun> runs) {
     // Lanes move in step, so runs of like length go together.
     std::ranges::stable_sort(runs, std::greater(), &WindowRun::count);
-    const size_t lanes = cpu().lanes, space = kernels::round_up(cpu().window_space(job));
+    const size_t lanes = cpu().lanes, space = round_up(cpu().window_space(job));
     const size_t tasks = divide_up(runs.size(), lanes);
-    double* memory = space_.reserve(workers_.count(tasks) * kernels::fenced(space));
+    double* memory = space_.reserve(workers_.count(tasks) * fenced(space));
     std::vector<kernels::Tally> tallies(tasks);
     workers_.run(tasks, [&](size_t task, size_t worker) {
       // Wide windows are slow to solve, so each panel of a factorisation is a chance to cancel.
@@ -109,10 +109,10 @@ class Batches {
         workers->checkpoint(id);
         for (size_t index = 0; index < count; ++index) part(argument, index);
       };
-      double* unused = memory + worker * kernels::fenced(space);
+      double* unused = memory + worker * fenced(space);
       tallies[task] =
           cpu().run_windows(own, &runs[task * lanes], std::min(lanes, runs.size() - task * lanes),
-                            kernels::carve(unused, space));
+                            carve(unused, space));
     });
     kernels::Tally total;
     for (const kernels::Tally& tally : tallies) total += tally;

@@ -103,7 +103,7 @@ class Tree {
     double* factor = out.factors ? out.factors + out.place(window.begin) * in.size() : nullptr;
     if (window.begin - window.start < windows_.warm_up ||
         sums.data[State::rows] < windows_.min_rows)
-      return leave_unmade(at, sums.data[State::nobs], record, in, factor);
+      return kernels::leave_unmade(at, sums.data[State::nobs], record, in, factor);
     solve(sums, windows_.problem(), Precision::extended, solver, space_, record, factor);
     weak |= any_marked(record, at);
   }

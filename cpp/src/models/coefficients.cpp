@@ -47,7 +47,7 @@ class Shortening {
     std::vector<Precise> change(s_.p);
     for (const size_t j : aliased_) {
       for (size_t i = 0; i <= j; ++i)
-        change[i] = change[i] + kernels::exact_product(share(i, j), shortest(j));
+        change[i] = change[i] + exact_product(share(i, j), shortest(j));
     }
     Workers(options_).poll();
     // Beside columns that are all but dependent, a combination vanishes only in relation to its

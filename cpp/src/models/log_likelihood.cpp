@@ -13,7 +13,7 @@ namespace {
 void write_terms(const RowBlock& block, const double* residuals, const Gaussian& noise,
                  bool weighted, double* out, size_t targets) {
   double* logs = block.spare(1);
-  std::fill_n(logs, kernels::round_up(block.rows), weighted ? 1.0 : 0.0);
+  std::fill_n(logs, round_up(block.rows), weighted ? 1.0 : 0.0);
   if (weighted) {
     for (size_t i = 0; i < block.rows; ++i) logs[i] = block.roots()[i] != 0 ? block.weight(i) : 1;
     cpu().logarithms(logs, block.rows);

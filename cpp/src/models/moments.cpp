@@ -13,7 +13,7 @@ Moments::Data::Data(size_t columns, size_t targets)
   check_width(p, k);
   if (k == 0) fail("moments need at least one target");
   std::fill_n(memory.reserve(state().size()), state().size(), 0.0);
-  rounding.assign(p, kernels::rounding_integer);
+  rounding.assign(p, rounding_integer);
 }
 
 Moments::Data::Data(const Data& other) : Data(other.p, other.k) {

@@ -42,16 +42,15 @@ void check_row_factor(std::string_view name, double value) {
     const double value = j < state.p ? x[j] : y[j - state.p];
     const double size = std::abs(value) * std::sqrt(weight);
     const double so_far = squared_norm(state, j, false);
-    const bool faint =
-        value != 0 && size < 1 / kernels::value_limit && so_far < 1 / kernels::square_limit;
-    if (size <= kernels::value_limit && !faint) continue;
+    // A tiny value does no harm to a column whose squares are already large enough.
+    const bool harmless = size < 1 && (value == 0 || so_far >= 1 / square_limit);
+    if (harmless || (!is_nan(size) && !value_out_of_range(size))) continue;
     const std::string where = j < state.p ? message("x[", j, "]") : message("y[", j - state.p, "]");
     if (is_nan(value)) fail(where, " is NaN; the row was not added");
     if (!is_finite(value)) fail(where, " is infinity; the row was not added");
     fail(where, " is ", value, ", whose weighted square is too far from 1 for float64; rescale it");
   }
-  if (weight > kernels::square_limit ||
-      weight + state.data[State::weight] < 1 / kernels::square_limit) {
+  if (weight > square_limit || weight + state.data[State::weight] < 1 / square_limit) {
     fail("the row's weight is too far from 1 for float64; rescale the weights");
   }
 }
@@ -74,7 +73,7 @@ void Moments::add(std::span<const double> x, std::span<const double> y, double w
     check_row(state, x, y, weight * count);
     cpu().merge_row(state, x.data(), y.data(), nullptr, weight * count, true);
   }
-  for (double& t : data_->rounding) t = std::max(t, kernels::rounding_f64);
+  for (double& t : data_->rounding) t = std::max(t, rounding_f64);
   tally_row(state, weight, count);
 }
 
@@ -126,7 +125,7 @@ void Moments::decay(double factor) {
 
 void Moments::reset() {
   std::fill_n(data().state().data, data().state().size(), 0.0);
-  std::ranges::fill(data_->rounding, kernels::rounding_integer);
+  std::ranges::fill(data_->rounding, rounding_integer);
   data_->precision = Precision::extended;
 }
 

@@ -9,7 +9,7 @@
 namespace gramfit::detail {
 namespace {  // As Pair is.
 
-using Precise = kernels::Pair<double>;
+using Precise = DoubleDouble;
 
 /// A target's intercept, 0 if there is none, and then its slopes.
 [[maybe_unused]] std::vector<Precise> precise_params(const Solution& s, size_t target) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "passes/row_pass.hpp"
+#include "values/double_double.hpp"
 
 namespace gramfit {
 
@@ -71,7 +72,7 @@ Reweighting::Reweighting(const Matrix& X, const Column& y, const Options& option
     if (!solution_->aliased(j + solution_->lead())) kept_.push_back(table_.column(j));
   }
   // Extreme weights must not cost a column its place, so aliasing is judged as leniently as may be.
-  rounding_.assign(kept_.size(), kernels::rounding_f64);
+  rounding_.assign(kept_.size(), rounding_f64);
   fitter_ = std::make_unique<Fitter>(
       Shape{kept_.size(), 1, options.intercept},
       kernels::Problem{

@@ -9,8 +9,8 @@
 namespace gramfit::detail {
 
 inline void check_alpha(std::optional<double> alpha) {
-  if (alpha && !(*alpha >= 0 && *alpha <= kernels::square_limit)) {
-    fail("alpha is ", *alpha, "; it must be from 0 to ", kernels::square_limit);
+  if (alpha && !(*alpha >= 0 && *alpha <= square_limit)) {
+    fail("alpha is ", *alpha, "; it must be from 0 to ", square_limit);
   }
 }
 

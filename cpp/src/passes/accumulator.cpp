@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "input/faults.hpp"
+#include "kernels/double_double.hpp"
 #include "support/message.hpp"
-#include "values/double_double.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -17,17 +17,13 @@ constexpr double least_long_mean = 0x1p32;
 /// in the intercept, where the plain pass's rounding of a slope would cost hundreds of units.
 constexpr double least_long_integer = 0x1p53;
 
-bool within_limits(double sum) {
-  return sum >= 1 / kernels::square_limit && sum <= kernels::square_limit;
-}
-
 }  // namespace
 
 Accumulator::Accumulator(size_t p, size_t k) : p_(p), k_(k), gram_(p, k) {
   const size_t size = state().size(), pitch = state().pitch();
-  double* rest = memory_.reserve(kernels::fenced(size) + 3 * kernels::fenced(pitch));
-  state_ = kernels::carve(rest, size);
-  for (double** part : {&shift_, &scale_, &nonzero_}) *part = kernels::carve(rest, pitch);
+  double* rest = memory_.reserve(fenced(size) + 3 * fenced(pitch));
+  state_ = carve(rest, size);
+  for (double** part : {&shift_, &scale_, &nonzero_}) *part = carve(rest, pitch);
 }
 
 /// One pass, about new shifts if `guess`. Returns whether all went well.
@@ -73,8 +69,7 @@ bool Accumulator::sum(const Rows& rows, Precision precision, const double* scale
 size_t Accumulator::integers_past(const Table& table, double limit) const {
   size_t count = 0;
   for (size_t j = 0; j < p_ + k_; ++j) {
-    if (table.rounding()[j] == kernels::rounding_integer &&
-        std::abs(state_[State::mean + j]) >= limit)
+    if (table.rounding()[j] == rounding_integer && std::abs(state_[State::mean + j]) >= limit)
       ++count;
   }
   return count;
@@ -86,14 +81,14 @@ void Accumulator::lengthen_means() const {
   const kernels::Array<double> pairs = kernels::elements(sums);
   sums.data[State::long_means] = 1;
   for (size_t j = 0; j < sums.width(); ++j) {
-    const auto whole = kernels::Triple<double>{{shift_[j]}} + pairs[sums.gap() + j];
-    sums.data[sums.third() + j] = kernels::difference(whole, {pairs[State::mean + j]}).hi;
+    const auto whole = Triple<double>{{shift_[j]}} + pairs[sums.gap() + j];
+    sums.data[sums.third() + j] = difference(whole, {pairs[State::mean + j]}).hi;
   }
 }
 
 bool Accumulator::weight_in_range() const {
   const double* sums = state().data;
-  return sums[State::rows] == 0 || (within_limits(sums[State::weight]) &&
+  return sums[State::rows] == 0 || (squares_in_range(sums[State::weight]) &&
                                     is_finite(sums[State::nobs] + sums[State::log_weight]));
 }
 
@@ -101,7 +96,7 @@ inline bool Accumulator::in_range(size_t j) const {
   const State sums = state();
   const double mean = sums.data[State::mean + j];
   const double raw = squared_norm(sums, j, false);
-  return within_limits(raw) || (raw == 0 && mean == 0 && nonzero_[j] == 0);
+  return squares_in_range(raw) || (raw == 0 && mean == 0 && nonzero_[j] == 0);
 }
 
 double Accumulator::inflation() const {

@@ -30,13 +30,12 @@ Blocking::Blocking(size_t total_rows, size_t width, double work_per_row,
   block_rows = std::min(block_rows, rows_in_block(rows, width, precision));
   if (rows > 2 * block_rows) distance = block_rows;
   if (work < least_shared_work) return;
-  // Some 16 kB on their way cover the latency of memory.
-  distance = kernels::round_up(2048 / (width + 1) + 1, block_rows);
+  distance = round_up(prefetch_rows(width + 1) + 1, block_rows);
   // Enough tasks to balance the threads, each long enough to be worth handing out and adding up.
   const double task_work = std::clamp(work / 96, least_shared_work / 5, most_task_work);
   const size_t least_rows = std::min(8 * width, rows / 8);
-  task_rows = kernels::round_up(
-      std::max(static_cast<size_t>(task_work / work_per_row), least_rows) + 1, cpu().block_rows);
+  task_rows = round_up(std::max(static_cast<size_t>(task_work / work_per_row), least_rows) + 1,
+                       cpu().block_rows);
   tasks = divide_up(rows, task_rows);
 }
 

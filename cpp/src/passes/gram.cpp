@@ -9,9 +9,6 @@ namespace gramfit::detail {
 namespace {
 
 using kernels::Block;
-using kernels::carve;
-using kernels::fenced;
-using kernels::round_up;
 using kernels::Tally;
 
 /// Past this width, totals for each thread would outgrow the caches.
@@ -23,15 +20,15 @@ constexpr size_t totals_budget = 1 << 20, slab_budget = 1 << 20;
 size_t block_size(size_t columns, Precision precision) {
   const size_t values = fenced((columns + 2) * cpu().pitch);
   if (precision == Precision::plain) return values;
-  return values + 2 * fenced(round_up(columns + kernels::line)) + fenced(columns * cpu().pitch);
+  return values + 2 * fenced(round_up(columns + line)) + fenced(columns * cpu().pitch);
 }
 
 Block block_at(double* memory, size_t columns, Precision precision, size_t rows) {
   Block block{.values = carve(memory, (columns + 2) * cpu().pitch), .rows = rows};
   block.scratch = block.values + columns * cpu().pitch;
   if (precision == Precision::extended) {
-    block.norms = carve(memory, round_up(columns + kernels::line));
-    block.inexact = carve(memory, round_up(columns + kernels::line));
+    block.norms = carve(memory, round_up(columns + line));
+    block.inexact = carve(memory, round_up(columns + line));
     block.low = carve(memory, columns * cpu().pitch);
   }
   return block;
@@ -54,12 +51,12 @@ class Gram::Run {
         cut_(job.rows, columns_, work_per_row(), job.precision) {
     if (wide_) {
       threads_ = workers.count(tiling_.patches.size());
-      part_size_ = kernels::line + block_size_;
+      part_size_ = line + block_size_;
       slots_ = std::min(divide_up(job.rows, cut_.block_rows),
                         std::max(slab_budget / part_size_, threads_));
     } else if (cut_.tasks > 1) {
       threads_ = workers.count(cut_.tasks);
-      part_size_ = kernels::line + tiling_.size();
+      part_size_ = line + tiling_.size();
       slots_ = threads_ == 1
                    ? 1
                    : std::min(cut_.tasks, std::max(totals_budget / part_size_, 2 * threads_));
@@ -117,7 +114,8 @@ class Gram::Run {
     kernels::Reader reader{job_.source,   job_.origin, block_rows,
                            cut_.distance, end,         reader_memory(worker)};
     if (cut_.tasks == 1 && job_.horizon > end) {
-      reader.distance = job_.source.order ? block_rows : std::max(block_rows, 2048 / columns_);
+      reader.distance =
+          job_.source.order ? block_rows : std::max(block_rows, prefetch_rows(columns_));
       reader.end = job_.horizon;
     }
     Block block = block_at(own(worker), columns_, job_.precision, 0);
@@ -133,7 +131,7 @@ class Gram::Run {
     for (size_t done = 0; done < cut_.tasks && !tally_.fault; done += slots_) {
       const size_t count = std::min(slots_, cut_.tasks - done);
       workers_.run(count, [&](size_t slot, size_t worker) {
-        double* totals = part(slot) + kernels::line;
+        double* totals = part(slot) + line;
         std::fill_n(totals, tiling_.size(), 0.0);
         sum_chunk(done + slot, worker, totals, *new (part(slot)) Tally);
       });
@@ -141,8 +139,7 @@ class Gram::Run {
       workers_.run(divide_up(size, piece), [&](size_t index, size_t) {
         const size_t at = index * piece;
         for (size_t slot = 0; slot < count; ++slot) {
-          kernel_.add_totals(totals_ + at, part(slot) + kernels::line + at,
-                             std::min(piece, size - at));
+          kernel_.add_totals(totals_ + at, part(slot) + line + at, std::min(piece, size - at));
         }
       });
       for (size_t slot = 0; slot < count; ++slot) tally_ += part_tally(slot);
@@ -157,7 +154,7 @@ class Gram::Run {
       const size_t count = std::min(slots_, blocks - done);
       const auto packed = [&](size_t slot) {
         const size_t rows = std::min(block_rows, job_.rows - (done + slot) * block_rows);
-        return block_at(part(slot) + kernels::line, columns_, job_.precision, rows);
+        return block_at(part(slot) + line, columns_, job_.precision, rows);
       };
       workers_.run(std::min(count, threads_), [&](size_t task, size_t worker) {
         kernels::Reader reader{job_.source, job_.origin, block_rows, 0, 0, reader_memory(worker)};
@@ -181,7 +178,7 @@ class Gram::Run {
 
   kernels::Ahead columns_of(const Tiling::Patch& patch, const Block& block, size_t worker) const {
     const auto list = static_cast<const char**>(reader_memory(worker));
-    kernels::allow(reader_memory(worker), kernels::reader_size(columns_) * sizeof(double));
+    allow(reader_memory(worker), kernels::reader_size(columns_) * sizeof(double));
     size_t count = 0;
     const auto add_band = [&](size_t begin, size_t size) {
       for (size_t j = begin; j < begin + size; ++j) {

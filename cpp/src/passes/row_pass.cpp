@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "input/faults.hpp"
+#include "kernels/double_double.hpp"
 #include "passes/blocking.hpp"
 #include "support/message.hpp"
-#include "values/double_double.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -117,7 +117,7 @@ RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job) {
                      std::nullopt);
   const size_t block_size = RowBlock::size(table, job.spare);
   const size_t reader_size = kernels::reader_size(source.width);
-  const size_t own = kernels::fenced(block_size) + kernels::fenced(reader_size);
+  const size_t own = fenced(block_size) + fenced(reader_size);
   const Buffer memory(workers.count(cut.tasks) * own);
 
   const std::span x(source.columns, table.p());
@@ -129,7 +129,7 @@ RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job) {
   std::vector<RowTotals> parts(cut.tasks);
   workers.run(cut.tasks, [&](size_t task, size_t worker) {
     double* unused = memory.data() + worker * own;
-    double *mine = kernels::carve(unused, block_size), *plan = kernels::carve(unused, reader_size);
+    double *mine = carve(unused, block_size), *plan = carve(unused, reader_size);
     const size_t end = rows.first + cut.end(task), longest = cpu().block_rows;
     size_t first = rows.first + cut.begin(task);
     RowTotals totals;
@@ -175,7 +175,7 @@ void Whitener::operator()(const RowBlock& block, double* out) const {
 }
 
 void Whitener::centre(const RowBlock& block) const {
-  const size_t rows = kernels::round_up(block.rows, cpu().lanes);
+  const size_t rows = round_up(block.rows, cpu().lanes);
   for (size_t j = 0; solution_.intercept && j < solution_.p; ++j) {
     double* x = block.column(j);
     const double mean = solution_.mean(j), low = solution_.mean_low(j);
@@ -189,7 +189,7 @@ void Whitener::centre(const RowBlock& block) const {
 void Whitener::apply(const double* ones, const double* x, size_t rows, double* out) const {
   if (solution_.intercept) {
     const double unit = 1 / std::sqrt(solution_.weight());
-    for (size_t i = 0, end = kernels::round_up(rows, cpu().lanes); i < end; ++i)
+    for (size_t i = 0, end = round_up(rows, cpu().lanes); i < end; ++i)
       out[i] = ones ? ones[i] * unit : unit;
     out += cpu().pitch;
   }

@@ -21,7 +21,7 @@ struct Tiling {
   const kernels::Tile* begin() const { return tiles.data(); }
   const kernels::Tile* end() const { return &tiles.back(); }
   /// Doubles in one set of totals.
-  std::size_t size() const { return kernels::round_up(end()->offset); }
+  std::size_t size() const { return round_up(end()->offset); }
 
   std::vector<kernels::Tile> tiles;  ///< With one more at the end, for its offset.
   std::vector<Patch> patches;        ///< Empty if there is only one band.

@@ -49,7 +49,7 @@ std::vector<double> Basis::covariance(double variance, std::span<const double> m
       for (size_t j = i, end = meat.empty() ? l + 1 : n; j < end; ++j)
         out[j] += column[i] * column[j];
     }
-    if (std_errors[i] > 1e154 || (std_errors[i] > 0 && std_errors[i] < 1e-153)) {
+    if (!can_square(std_errors[i])) {
       fail("the variance of parameter ", i, " leaves the range of float64; rescale its column");
     }
     for (size_t j = i; j < n; ++j) {
@@ -100,8 +100,8 @@ double least_error(const Solution& solution, size_t target) {
   // with the size of y. A long sum of scores rounds once for each.
   const double size = rss + (solution.extended ? 0 : record[solution.record().explained(target)]);
   const double deviation = std::sqrt(rss / nobs);
-  const double noise = kernels::least_margin * record[Record::condition] * std::sqrt(size) +
-                       0x1p-53 * nobs * deviation;
+  const double noise =
+      least_margin * record[Record::condition] * std::sqrt(size) + 0x1p-53 * nobs * deviation;
   // However ill the condition, an error of this share of the classical one is given.
   constexpr double surely_real = 1e-4;
   return std::min(noise, surely_real * deviation);

@@ -48,8 +48,7 @@ class RelativeFit {
       next_solve = 2 * done;
       solve(sums(), {.intercept = shape_.intercept, .rounding = no_rounding_.data()},
             Precision::extended, workers_, space_, record_.data(), nullptr);
-      if (record_[shape_.record().rss(0)] > square(kernels::rounding_f64) * real(done))
-        return false;
+      if (record_[shape_.record().rss(0)] > square(rounding_f64) * real(done)) return false;
     }
     return true;
   }
@@ -64,8 +63,7 @@ class RelativeFit {
     std::vector<double> record(at.size());
     std::copy_n(&record_[one.values(0)], 2 * one.params, &record[at.values(target_)]);
     Stages stages(fit_.shape, fit_.rows.table.rounding(), target_);
-    stages.add(record.data(), sums(),
-               kernels::rounding_f64 / (4 * std::sqrt(sums().data[State::rows])));
+    stages.add(record.data(), sums(), rounding_f64 / (4 * std::sqrt(sums().data[State::rows])));
     return stages;
   }
 
@@ -87,7 +85,7 @@ class RelativeFit {
         for (size_t i = 0; i < block.rows; ++i) to[i] = aliased || roots[i] == 0 ? 0 : from[i];
       }
       for (size_t i = 0; i < block.rows; ++i)
-        weights[first + i] = roots[i] != 0 ? square(kernels::rounding_f64 / allowed[i]) : 0;
+        weights[first + i] = roots[i] != 0 ? square(rounding_f64 / allowed[i]) : 0;
     };
     each_block(rows, workers_,
                {.spare = Stages::columns,
@@ -113,7 +111,7 @@ class RelativeFit {
   Accumulator accumulator_;
   Buffer total_;
   std::vector<double> record_;
-  std::vector<double> no_rounding_ = std::vector<double>(shape_.p + 1, kernels::rounding_integer);
+  std::vector<double> no_rounding_ = std::vector<double>(shape_.p + 1, rounding_integer);
   double heaviest_ = 0;
 };
 

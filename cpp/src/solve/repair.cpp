@@ -9,9 +9,9 @@
 #include <span>
 #include <utility>
 
+#include "kernels/double_double.hpp"
 #include "solve/exact_model.hpp"
 #include "solve/solver.hpp"
-#include "values/double_double.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -44,7 +44,7 @@ std::vector<double> sum_residuals(const Solved& fit, std::span<const Pending> pe
       one.stages.subtract(block);
       const double *r = block.spare(Stages::high), *roots = block.roots();
       double *weighted = block.spare(Stages::columns), *ones = block.spare(Stages::columns + 1);
-      for (size_t i = 0, end = kernels::round_up(block.rows, cpu().lanes); i < end; ++i) {
+      for (size_t i = 0, end = round_up(block.rows, cpu().lanes); i < end; ++i) {
         const double product = r[i] * roots[i] * roots[i];
         weighted[i] = roots[i] != 0 ? product : 0;
         ones[i] = 1;

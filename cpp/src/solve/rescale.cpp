@@ -14,7 +14,7 @@ void undo_scale(const Table& table, const Shape& shape, std::span<const double> 
   const auto move = [&](double& value, int exponent, size_t column, bool essential) {
     if (value == 0 || is_nan(value)) return;
     value = std::ldexp(value, exponent);
-    if (is_finite(value) && (!essential || std::abs(value) > 1e-305)) return;
+    if (is_finite(value) && (!essential || std::abs(value) > least_result)) return;
     fail(describe_column(table, column),
          " has values so large or so small that the results leave "
          "the range of float64; rescale it");

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "values/double_double.hpp"
+#include "kernels/double_double.hpp"
 
 namespace gramfit::detail {
 namespace {
 
 /// The verdict on exactness does not excuse the coarser rounding of float32.
-double own_share(double rounding) { return std::min(rounding, kernels::rounding_f64); }
+double own_share(double rounding) { return std::min(rounding, rounding_f64); }
 
 }  // namespace
 
@@ -52,7 +52,7 @@ void Stages::add(const double* record, State sums, double least_share) {
 }
 
 bool Stages::is_whole(size_t j) const {
-  return std::max(rounding_[j], rounding_[shape_.p + target_]) == kernels::rounding_integer;
+  return std::max(rounding_[j], rounding_[shape_.p + target_]) == rounding_integer;
 }
 
 bool Stages::all_whole() const {
@@ -97,7 +97,7 @@ void Stages::add_to(double* values, double* low_parts) const {
 }
 
 void Stages::subtract(const RowBlock& block) const {
-  const size_t p = shape_.p, rows = kernels::round_up(block.rows, cpu().lanes);
+  const size_t p = shape_.p, rows = round_up(block.rows, cpu().lanes);
   const double *y = block.column(p + target_), *remainders = block.remainders(p + target_);
   const double share = own_share(rounding_[p + target_]);
   double *left = block.spare(high), *rest = block.spare(low), *allowed = block.spare(own_rounding);

@@ -28,7 +28,7 @@ class Stages {
 
   /// Adds the parameters of the target in a record, but for those whose terms are under
   /// `least_share` of the rest, and so not to be trusted. `sums` has the moments of X.
-  void add(const double* record, State sums, double least_share = kernels::least_margin);
+  void add(const double* record, State sums, double least_share = least_margin);
   /// Adds the stages to parameters and their low parts.
   void add_to(double* values, double* low_parts) const;
 

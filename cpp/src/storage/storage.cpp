@@ -57,7 +57,7 @@ void estimate_alias_bounds(Solution& s) {
       size += std::abs(factor[at.column(j) + i]) *
               (std::sqrt(s.weight()) * std::abs(s.mean(i)) + (pivot != 0 ? 1 / pivot : 0));
     }
-    factor[at.alias_bound(j)] = 2 * kernels::rounding_f32 * size;
+    factor[at.alias_bound(j)] = 2 * rounding_f32 * size;
   }
 }
 

@@ -20,7 +20,7 @@ void Buffer::grow(std::size_t size) {
   *this = Buffer();  // First, so that the allocator can hand back the same memory.
   memory_ = std::make_unique_for_overwrite<std::byte[]>(space);
   void* start = memory_.get();
-  kernels::forbid(start, space);
+  forbid(start, space);
   data_ = static_cast<double*>(std::align(alignment, rounded, start, space));
   capacity_ = size;
 #ifdef __linux__

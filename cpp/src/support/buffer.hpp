@@ -17,8 +17,8 @@ class Buffer {
   /// AddressSanitizer reports any access beyond them.
   double* reserve(std::size_t size) {
     if (size > capacity_) grow(size);
-    kernels::allow(data_, size * sizeof(double));
-    kernels::forbid(data_ + size, (capacity_ - size) * sizeof(double));
+    allow(data_, size * sizeof(double));
+    forbid(data_ + size, (capacity_ - size) * sizeof(double));
     return data_;
   }
   double* data() const { return data_; }

@@ -2,7 +2,7 @@
 // sanitized build each part is followed by a fence: a gap that it reports any access to.
 #pragma once
 
-#include "values/layouts.hpp"
+#include "support/lines.hpp"
 
 #if defined(__SANITIZE_ADDRESS__)
 #define GRAMFIT_FENCES
@@ -16,7 +16,7 @@
 #include <sanitizer/asan_interface.h>
 #endif
 
-namespace gramfit::kernels {
+namespace gramfit::detail {
 
 #ifdef GRAMFIT_FENCES
 inline constexpr size_t fence = line;
@@ -44,4 +44,4 @@ GRAMFIT_INLINE E* carve(E*& rest, size_t count) {
   return part;
 }
 
-}  // namespace gramfit::kernels
+}  // namespace gramfit::detail

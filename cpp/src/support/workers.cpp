@@ -193,7 +193,7 @@ void Workers::checkpoint(size_t worker) {
   }
 }
 
-kernels::Parallel Workers::for_solver(size_t columns) {
+Parallel Workers::for_solver(size_t columns) {
   if (columns < 192) return {};
   const auto run = [](void* self, size_t tasks, void (*task)(void*, size_t), void* argument) {
     static_cast<Workers*>(self)->run(tasks, [&](size_t index, size_t) { task(argument, index); });

@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "gramfit/options.hpp"
-#include "kernels/api.hpp"
+#include "support/parallel.hpp"
 
 namespace gramfit::detail {
 
@@ -62,7 +62,7 @@ class Workers {
   void checkpoint(std::size_t worker);
 
   /// For the factorisation of `columns` columns.
-  kernels::Parallel for_solver(std::size_t columns);
+  Parallel for_solver(std::size_t columns);
 
  private:
   unsigned threads_ = 1;

@@ -1,21 +1,17 @@
-// How moments and solutions lie in memory, for the kernels and the code that calls them.
-// Accessors are always inlined, so that no copy built for one instruction set serves another.
+// How moments and solutions lie in memory.
+// Only the views in this folder and the kernels use them. docs/architecture.md has drawings.
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 
-#define GRAMFIT_INLINE [[gnu::always_inline]] inline
+#include "support/lines.hpp"
 
-namespace gramfit::kernels {
+namespace gramfit::detail {
 
-using std::size_t;
+/// The plain pass rounds products to float64. The extended pass keeps them in double-double.
+enum class Precision : std::uint8_t { plain, extended };
 
-/// Doubles in a cache line, and in the widest vector. Buffers are aligned to it.
-inline constexpr size_t line = 8;
-
-GRAMFIT_INLINE constexpr size_t round_up(size_t n, size_t unit = line) {
-  return (n + unit - 1) / unit * unit;
-}
+namespace layout {
 
 /// Centred moments of p columns and k targets in double-double: a plane of high parts, then a
 /// plane of low parts. E is double, or a vector that holds one problem in each lane.
@@ -89,4 +85,5 @@ struct Factor {
   GRAMFIT_INLINE size_t size() const { return column(p); }
 };
 
-}  // namespace gramfit::kernels
+}  // namespace layout
+}  // namespace gramfit::detail

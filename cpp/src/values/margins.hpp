@@ -1,0 +1,16 @@
+// When a residual counts as rounding. docs/accuracy.md defines the margin.
+#pragma once
+
+namespace gramfit::detail {
+
+/// The rounding that a column is assumed to carry, relative to its norm.
+inline constexpr double rounding_f64 = 1e-14;
+inline constexpr double rounding_f32 = 3e-8;
+/// Integers carry none. This is what a mean in double-double adds.
+inline constexpr double rounding_integer = 1e-29;
+/// Moments cannot tell a residual from 0 if it is under this share of the norms that cancel in it.
+inline constexpr double least_margin = 1e-14;
+/// A column or target with less of a margin is *weak*: moments give too few digits of its residual.
+inline constexpr double weak_margin = 1e-9;
+
+}  // namespace gramfit::detail
