@@ -95,6 +95,8 @@ class GRAMFIT_API Moments {
   const Data& data() const;
 
  private:
+  Data& own_data();
+
   std::unique_ptr<Data> data_;
 };
 

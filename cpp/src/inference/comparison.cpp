@@ -19,24 +19,24 @@ void require_same_data(const Solution& a, const Solution& b, size_t target) {
   const auto differ = [](double x, double y, double size) {
     return !(std::abs(x - y) <= rounding * size);
   };
-  const double nobs = a.values[Record::nobs];
-  if (differ(nobs, b.values[Record::nobs], nobs)) {
+  const double nobs = a.record().nobs();
+  if (differ(nobs, b.record().nobs(), nobs)) {
     fail("the fits are on different rows: one has ", nobs, " observations and the other ",
-         b.values[Record::nobs], "; drop the same rows from both");
+         b.record().nobs(), "; drop the same rows from both");
   }
-  const double log_weight = a.values[Record::log_weight];
+  const double log_weight = a.record().log_weight();
   if (differ(a.weight(), b.weight(), a.weight()) ||
-      differ(log_weight, b.values[Record::log_weight], nobs + std::abs(log_weight))) {
+      differ(log_weight, b.record().log_weight(), nobs + std::abs(log_weight))) {
     fail("the fits have different weights or rows; fit both with the same");
   }
-  const auto centred = [](const Solution& s) { return s.values[Record::constant] > 0; };
+  const auto centred = [](const Solution& s) { return s.record().constant() > 0; };
   const auto squares = [&](const Solution& s, const Solution& other) {
-    const double own = s.values[s.record().rss(target)] + s.values[s.record().explained(target)];
-    return centred(s) && !centred(other) ? own + s.weight() * square(s.mean(s.p + target)) : own;
+    const double own = s.record().rss(target) + s.record().explained(target);
+    return centred(s) && !centred(other) ? own + s.weight() * square(s.mean(s.p + target).hi) : own;
   };
   const double total = squares(a, b);
-  const double gap = (a.mean(a.p + target) - b.mean(b.p + target)) +
-                     (a.mean_low(a.p + target) - b.mean_low(b.p + target));
+  const double gap = (a.mean(a.p + target).hi - b.mean(b.p + target).hi) +
+                     (a.mean(a.p + target).lo - b.mean(b.p + target).lo);
   if (differ(total, squares(b, a), total) || differ(gap, 0, std::sqrt(total / a.weight()))) {
     fail("the fits have different responses or rows; their likelihoods cannot be compared");
   }
@@ -61,10 +61,10 @@ void require_room_for_nesting(const Fit& small, const Fit& large, size_t target)
   double cancelled = 0;
   const auto mean_residual = [&](const Fit& fit) {
     const Solution& s = fit.solution();
-    double mean = s.mean(s.p + target);
+    double mean = s.mean(s.p + target).hi;
     for (size_t j = 0; !s.intercept && j < s.p; ++j) {
-      mean -= fit.coef(target)[j] * s.mean(j);
-      cancelled += std::abs(fit.coef(target)[j] * s.mean(j));
+      mean -= fit.coef(target)[j] * s.mean(j).hi;
+      cancelled += std::abs(fit.coef(target)[j] * s.mean(j).hi);
     }
     return s.intercept ? 0 : mean;
   };

@@ -6,6 +6,8 @@
 #include "gramfit/inference.hpp"
 #include "inference/leverage.hpp"
 #include "passes/row_pass.hpp"
+#include "solve/same_rows.hpp"
+#include "solve/whitener.hpp"
 
 namespace gramfit {
 
@@ -29,7 +31,7 @@ Influence influence(const Fit& fit, const Matrix& X, const Matrix& y, const Opti
   const Whitener whiten(solution);
   const auto visit = [&](const RowBlock& block, RowTotals& totals) {
     double *residuals = block.spare(0), *norms = block.spare(1), *q = block.spare(2);
-    block.residuals(solution, target, residuals);
+    block.residuals(solution.record(), target, residuals);
     totals.sums[0] += cpu().sum_squares(residuals, block.roots(), block.rows);
     whiten(block, q);
     whiten.squared_norms(q, block.rows, norms);

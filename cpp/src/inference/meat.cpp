@@ -19,13 +19,12 @@ kernels::Tally Meat::add(GramJob job) {
   job.pack = pack;
   job.shift = zeros_.data();
   const bool first = total_.data() == nullptr;
-  State lot{nullptr, n_, 0};
-  lot.data = (first ? total_ : lot_).reserve(lot.size());
+  const MomentsView lot((first ? total_ : lot_).reserve(MomentsView::size(n_, 0)), n_, 0);
   const kernels::Tally tally = gram_.run(job, workers_, lot);
-  const State total{total_.data(), n_, 0};
-  if (!first) cpu().merge(total, lot);
+  const MomentsView total{total_.data(), n_, 0};
+  if (!first) merge(total, lot);
   for (size_t j = 0; !tally.fault && j < n_; ++j) {
-    if (!is_finite(total.data[total.diagonal(j)]))
+    if (!is_finite(total.squares(j).hi))
       fail("the scores leave the range of float64; rescale X and y");
   }
   return tally;
@@ -35,7 +34,7 @@ std::vector<double> Meat::factor(double unit) const {
   const Buffer space(cpu().solve_space(n_, 0, Precision::extended, false));
   std::vector<double> lower(n_ * n_);
   cpu().square_root(
-      {total_.data(), n_, 0},
+      ConstMomentsView(total_.data(), n_, 0).layout(),
       {.rounding = zeros_.data(), .centred_rule = true, .parallel = workers_.for_solver(n_)},
       space.data(), lower.data());
   for (double& value : lower) value *= unit;

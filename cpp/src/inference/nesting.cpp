@@ -47,7 +47,7 @@ class Search {
         y_norm_(std::max(small_.y_norm(), large_.y_norm())),
         y_spread_(std::min(small_.y_spread(), large_.y_spread())),
         rounding_(amplified_rounding *
-                  std::max(small.values[Record::condition], large.values[Record::condition])) {
+                  std::max(small.record().condition(), large.record().condition())) {
     for (size_t j = 0; j < large_.size(); ++j) columns_.push_back(trace_of(large_, j));
   }
 

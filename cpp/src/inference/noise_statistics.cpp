@@ -8,6 +8,7 @@
 #include "inference/noise_chances.hpp"
 #include "models/reweighting.hpp"
 #include "passes/row_pass.hpp"
+#include "solve/whitener.hpp"
 #include "support/message.hpp"
 
 namespace gramfit {

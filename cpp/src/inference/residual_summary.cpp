@@ -68,7 +68,7 @@ std::vector<ResidualSummary> summarise(const Design& design, const Fit& fit,
       {.counts = design.counts, .threads = design.options.threads, .poll = design.options.poll});
   const Solution& solution = auxiliary.solution();
   for (size_t t = 0; t < out.size(); ++t) {
-    const double explained = solution.values[solution.record().explained(t)];
+    const double explained = solution.record().explained(t);
     const double variance = (explained + auxiliary.rss(t)) / nobs;
     out[t].variance_of_squares = variance;
     out[t].breusch_pagan = variance > least_variance_of_squares ? explained / variance : 0;

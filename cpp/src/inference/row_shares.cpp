@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "kernels/double_double.hpp"
 #include "solve/basis.hpp"
 #include "solve/solver.hpp"
 #include "solve/stages.hpp"
+#include "values/double_double.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -22,7 +22,7 @@ bool RowShares::needed(const Solution& solution, size_t target, const Table& tab
   const double lost = near_least * detail::least_error(solution, target);
   const auto visit = [&](const RowBlock& block, RowTotals& totals) {
     double* residuals = block.spare(0);
-    block.residuals(solution, target, residuals);
+    block.residuals(solution.record(), target, residuals);
     const double *y = block.column(solution.p + target), *roots = block.roots();
     for (size_t i = 0; i < block.rows; ++i) {
       const double size = std::abs(residuals[i]);
@@ -40,36 +40,34 @@ RowShares::RowShares(Solution& solution, size_t target, const Table& table, Work
       workers_(workers),
       accumulator_(solution.p, solution.k),
       usable_(accumulator_.try_extended(table, workers)),
-      record_(solution.record().size()) {
-  if (!usable_ || solution.extended) return;
+      record_(solution) {
+  if (!usable_ || solution.extended()) return;
   solve_moments();
-  const Record at = solution.record();
-  std::copy_n(&record_[at.values(target)], 2 * at.params, &solution.values[at.values(target)]);
+  for (size_t j = 0; j < solution.params(); ++j)
+    solution.record().param(target, j).set(record_.param(target, j).value());
 }
 
 void RowShares::solve_moments() {
   workers_.poll();
-  solve(accumulator_.state(), {.intercept = solution_.intercept, .rounding = table_.rounding()},
-        Precision::extended, workers_, space_, record_.data(), nullptr);
+  solve(accumulator_.sums(), {.intercept = solution_.intercept, .rounding = table_.rounding()},
+        Precision::extended, workers_, space_, record_);
 }
 
 void RowShares::choose(size_t param, double length) {
-  const State sums = accumulator_.state();
-  const kernels::Array<double> moments = kernels::elements(sums);
+  const MomentsView sums = accumulator_.sums();
   const size_t y = sums.p + target_, lead = solution_.lead();
   const DoubleDouble unit{1 / length}, total = param < lead ? unit : DoubleDouble{};
-  moments.set(State::mean + y, total / moments[State::weight]);
+  sums.mean(y).set(total / sums.weight().value());
   for (size_t j = 0; j < sums.p; ++j) {
     const DoubleDouble product = lead + j == param ? unit : DoubleDouble{};
-    moments.set(sums.cross(j) + y, product - moments[State::mean + j] * total);
+    sums.product(j, y).set(product - sums.mean(j).value() * total);
   }
   solve_moments();
 }
 
 void RowShares::write(const RowBlock& block, double* out) const {
-  const Record at = solution_.record();
   const size_t lead = solution_.lead();
-  const double *high = &record_[at.values(target_)], *low = &record_[at.low(target_)];
+  const double *high = record_.params(target_).data(), *low = record_.low_parts(target_).data();
   std::fill_n(out, columns * cpu().pitch, 0.0);
   cpu().subtract(block.column(0), block.remainders(0), round_up(block.rows, cpu().lanes),
                  {solution_.p, lead ? high[0] : 0, lead ? low[0] : 0, high + lead, low + lead},
@@ -77,10 +75,9 @@ void RowShares::write(const RowBlock& block, double* out) const {
 }
 
 double RowShares::least_error() const {
-  const double* fitted = solution_.values.data();
-  const Record at = solution_.record();
+  const ConstRecordView fitted = solution_.record();
   Stages model(solution_, table_.rounding(), target_);
-  model.add(fitted, accumulator_.state(), 0);
+  model.add(fitted, accumulator_.sums(), 0);
   const auto visit = [&](const RowBlock& block, RowTotals& totals) {
     model.subtract(block);
     double* noise = block.spare(Stages::columns);
@@ -96,10 +93,10 @@ double RowShares::least_error() const {
   const double own = std::sqrt(each_block(table_, workers_, job).sums[0]);
   // A long sum of scores rounds once for each. The shares and the parameters have the rounding of
   // the moments, which grows with the square of the condition.
-  const double size = fitted[at.rss(target_)] + fitted[at.explained(target_)] +
-                      solution_.weight() * square(solution_.mean(solution_.p + target_));
-  return own * (1 + 0x1p-53 / least_margin * fitted[Record::nobs]) +
-         square(least_margin * fitted[Record::condition]) * std::sqrt(size);
+  const double size = fitted.rss(target_) + fitted.explained(target_) +
+                      solution_.weight() * square(solution_.mean(solution_.p + target_).hi);
+  return own * (1 + 0x1p-53 / least_margin * fitted.nobs()) +
+         square(least_margin * fitted.condition()) * std::sqrt(size);
 }
 
 }  // namespace gramfit::detail

@@ -4,6 +4,7 @@
 
 #include "passes/accumulator.hpp"
 #include "passes/row_pass.hpp"
+#include "values/solution.hpp"
 
 namespace gramfit::detail {
 
@@ -40,7 +41,7 @@ class RowShares {
   Accumulator accumulator_;
   bool usable_;
   Buffer space_;
-  std::vector<double> record_;
+  OwnedRecord record_;
 };
 
 }  // namespace gramfit::detail

@@ -13,6 +13,8 @@
 #include "input/grouping.hpp"
 #include "passes/row_pass.hpp"
 #include "solve/basis.hpp"
+#include "solve/same_rows.hpp"
+#include "solve/whitener.hpp"
 #include "support/memory.hpp"
 #include "support/message.hpp"
 
@@ -53,7 +55,7 @@ class Sandwich {
              *scores = request.block.values + cpu().pitch,
              *q = shares_ ? block.spare(2 + RowShares::columns) : scores;
       const double* roots = block.roots();
-      block.residuals(solution_, target, factors);
+      block.residuals(solution_.record(), target, factors);
       request.scratch[block_size] += cpu().sum_squares(factors, roots, block.rows);
       if (shares_) {
         shares_->write(block, block.spare(2));
@@ -108,7 +110,7 @@ class Sandwich {
 
   /// Two rows `lag` apart share lags + 1 - lag windows of lags + 1 rows: Bartlett's weight.
   std::vector<double> by_window(size_t target, size_t lags) const {
-    const double nobs = solution_.values[Record::nobs];
+    const double nobs = solution_.record().nobs();
     if (real(lags) >= nobs) fail("lags is ", lags, " but must be less than the ", nobs, " rows");
     const size_t p = p_, width = p + 1,
                  lot_rows = std::min(std::max(lot_size / width, width), table_.rows() + lags);
@@ -154,7 +156,7 @@ class Sandwich {
     const auto visit_block = [&](const RowBlock& block, RowTotals& totals) {
       double* factors = block.spare(0);
       const double* roots = block.roots();
-      block.residuals(solution_, target, factors);
+      block.residuals(solution_.record(), target, factors);
       totals.sums[0] += cpu().sum_squares(factors, roots, block.rows);
       double* x = shares_ ? block.spare(1) : block.column(0);
       shares_ ? shares_->write(block, x) : whiten_.centre(block);
@@ -172,7 +174,7 @@ class Sandwich {
 
   /// Residuals are measured in this unit, which keeps the scores within range.
   double unit(size_t target) const {
-    const double rss = solution_.values[solution_.record().rss(target)];
+    const double rss = solution_.record().rss(target);
     return rss > 0 ? std::sqrt(rss) : 1;
   }
 
@@ -210,7 +212,7 @@ template <class Sum>
 void recover_errors(Solution& solution, size_t target, const Table& table, Workers& workers,
                     Sum meat) {
   const Basis basis(solution);
-  double* errors = &solution.values[solution.record().errors(target)];
+  const std::span errors = solution.record().std_errors(target);
   std::vector<size_t> lost;
   for (size_t j = 0; j < solution.params(); ++j) {
     if (!is_nan(errors[j]) || solution.aliased(j)) continue;
@@ -292,7 +294,7 @@ Fit with_covariance(const Fit& fit, const Matrix& X, const Matrix& y,
     workers.poll();
     const std::vector<double> row = basis.row(j);
     for (size_t t = 0; t < result->k; ++t) {
-      result->values[result->record().errors(t) + j] =
+      result->record().std_errors(t)[j] =
           result->aliased(j) ? not_a_number : error_along(*result, t, row);
     }
   }

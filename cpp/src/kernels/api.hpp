@@ -7,6 +7,7 @@
 #include "gramfit/views.hpp"
 #include "support/fences.hpp"
 #include "support/parallel.hpp"
+#include "values/double_double.hpp"
 #include "values/layouts.hpp"
 #include "values/margins.hpp"
 #include "values/ranges.hpp"
@@ -131,12 +132,6 @@ struct Problem {
   Parallel parallel = {};
 };
 
-/// See `Problem::mark_weak`.
-GRAMFIT_INLINE bool is_marked(const double* record, Record at, size_t target) {
-  const double rss = record[at.rss(target)];
-  return rss <= 0 && __builtin_signbit(rss) != 0;
-}
-
 /// Element (i, j) is at `data[i * row_step + j * column_step]`.
 struct Strided {
   const double* data;
@@ -172,15 +167,6 @@ struct WindowOutput {
     return order ? order[position] : position - first;
   }
 };
-
-/// The result of a window that has too few rows. `factor` may be null.
-GRAMFIT_INLINE void leave_unmade(Record at, double nobs, double* record, Factor in,
-                                 double* factor) {
-  for (size_t i = 0; i < at.size(); ++i) record[i] = __builtin_nan("");
-  for (size_t i = 0; factor && i < in.size(); ++i) factor[i] = 0;
-  record[Record::nobs] = nobs;
-  record[Record::rank] = 0;
-}
 
 struct WindowJob {
   Source source;
@@ -267,10 +253,10 @@ struct Kernels {
   /// Adds the sum of factors[j] * |column j| to `out`.
   void (*add_magnitudes)(const double* x, size_t p, size_t rows, const double* factors,
                          double* out);
-  /// Adds the product of each column with u to a total, whose high and low parts lie side by side.
+  /// Adds the product of each column with u to its total.
   /// Rows where u is 0 may hold anything.
   void (*add_products)(const double* x, const double* low, size_t p, size_t rows, const double* u,
-                       double* totals);
+                       DoubleDouble* totals);
   /// out = x M, for `count` columns of M. Column j is zero from `lengths[j]` on, and the lengths
   /// do not decrease.
   void (*transform)(const double* x, size_t rows, Strided matrix, const size_t* lengths,

@@ -32,8 +32,7 @@ void add_magnitudes(const double* x, size_t p, size_t rows, const double* factor
 }
 
 void add_products(const double* x, const double* low, size_t p, size_t rows, const double* u,
-                  double* totals) {
-  const Array<double> total{totals, 1};
+                  DoubleDouble* totals) {
   for (size_t j = 0; j < p; ++j) {
     Pair<Vec> products;
     for (size_t i = 0; i < rows; i += lanes) {
@@ -41,7 +40,7 @@ void add_products(const double* x, const double* low, size_t p, size_t rows, con
       const Pair<Vec> value = select(factor != 0.0, load_terms(x, low, j * pitch + i), Pair<Vec>{});
       products = madd(value, widened(factor), products);
     }
-    total.set(2 * j, total[2 * j] + sum(products));
+    totals[j] = totals[j] + sum(products);
   }
 }
 

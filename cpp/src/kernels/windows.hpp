@@ -187,13 +187,15 @@ class Windows {
         factors[l] = factor;
         wanted = true;
       } else {
-        leave_unmade(at, window.data[window.nobs][l], record, {job_.p}, factor);
+        layout::leave_unmade(at, window.data[window.nobs][l], record);
+        for (size_t i = 0; factor && i < factor_size; ++i) factor[i] = 0;
       }
     }
     if (!wanted) return;
     solve_each_lane(window, job_.problem, solver_space_, records, out.factors ? factors : nullptr);
     for (size_t l = 0; l < count_; ++l) {
-      for (size_t j = 0; records[l] && j < job_.k; ++j) weak_ |= is_marked(records[l], at, j);
+      for (size_t j = 0; records[l] && j < job_.k; ++j)
+        weak_ |= layout::is_marked(records[l][at.rss(j)]);
     }
   }
 

@@ -16,10 +16,10 @@ using namespace detail;
 
 namespace {
 
-const double* checked_record(const Solutions& all, size_t fit, size_t target) {
+ConstRecordView checked_record(const Solutions& all, size_t fit, size_t target) {
   if (fit >= all.count) fail("there is no fit ", fit, "; there are ", all.count);
   all.check_target(target);
-  return all.record_of(fit);
+  return all.record(fit);
 }
 
 }  // namespace
@@ -35,18 +35,18 @@ size_t Fits::dropped() const { return solutions_->dropped; }
 
 std::span<const double> Fits::params(size_t fit, size_t target) const {
   const Solutions& all = *solutions_;
-  return {checked_record(all, fit, target) + all.record().values(target), all.params()};
+  return checked_record(all, fit, target).params(target);
 }
 
 std::span<const double> Fits::std_errors(size_t fit, size_t target) const {
   const Solutions& all = *solutions_;
-  return {checked_record(all, fit, target) + all.record().errors(target), all.params()};
+  return checked_record(all, fit, target).std_errors(target);
 }
 
 std::vector<double> Fits::cov(size_t fit, size_t target) const {
   const Solutions& all = *solutions_;
   if (!all.has_factors()) fail("the covariances of windows are kept only on request; set keep_cov");
-  const double variance = residual_variance(checked_record(all, fit, target), all.record(), target);
+  const double variance = checked_record(all, fit, target).residual_variance(target);
   std::vector<double> space;
   return Basis(all, all.whole_factor(fit, space))
       .covariance(variance, {}, std_errors(fit, target).data(), Workers());
@@ -76,7 +76,7 @@ void Fits::statistic(Statistic which, std::span<double> out, size_t target,
   constexpr size_t stretch = 1 << 14;
   Workers(options).run(divide_up(all.count, stretch), [&](size_t task, size_t) {
     for (size_t fit = task * stretch; fit < std::min((task + 1) * stretch, all.count); ++fit) {
-      out[fit] = detail::statistic(all.record_of(fit), all.record(), which, target);
+      out[fit] = detail::statistic(all.record(fit), which, target);
     }
   });
 }
@@ -99,9 +99,10 @@ void Fits::predict(const Matrix& X, std::span<const std::int64_t> fits, std::spa
     for (size_t t = 0; t < all.k; ++t) {
       for (size_t i = 0; i < block.rows; ++i) {
         const std::int64_t fit = fits[block.first + i];
-        const double* record = fit < 0 ? nullptr : checked_record(all, static_cast<size_t>(fit), t);
-        const bool made = record && !is_nan(record[all.record().rss(t)]);
-        params[i] = made ? record + all.record().values(t) : nothing.data();
+        params[i] = nothing.data();
+        if (fit < 0) continue;
+        const ConstRecordView record = checked_record(all, static_cast<size_t>(fit), t);
+        if (!is_nan(record.rss(t))) params[i] = record.params_and_low_parts(t).data();
       }
       cpu().combine_each(block.column(0), block.remainders(0), all.p, block.rows, all.intercept,
                          params, values);

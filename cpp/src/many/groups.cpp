@@ -56,7 +56,7 @@ class PartFitter {
       const bool in_lanes = out_.p <= widest_in_lanes && parts_.work(part) <= most_work_in_lanes &&
                             fitter_.accumulator().try_extended(rows, workers);
       if (!in_lanes) fit_alone(part, workers);
-      dropped_ += static_cast<size_t>(fitter_.accumulator().state().data[State::dropped]);
+      dropped_ += static_cast<size_t>(fitter_.accumulator().sums().dropped());
       if (in_lanes) enqueue(part);
     } catch (const Error& error) {
       if (!parts_.stack) throw;
@@ -70,18 +70,19 @@ class PartFitter {
     double* space = space_.reserve(cpu().solve_space(out_.p, out_.k, Precision::extended, true));
     std::array<double*, line> records{}, factors{};
     for (size_t lane = 0; lane < waiting_; ++lane) {
-      records[lane] = out_.record_of(queue_[lane]);
-      factors[lane] = factor_for(queue_[lane], lane);
+      records[lane] = out_.record(queue_[lane]).data();
+      factors[lane] = factor_for(queue_[lane], lane).data();
     }
     kernels::Problem problem = problem_;
     problem.mark_weak = true;
     cpu().solve_lanes({states_.data(), out_.p, out_.k}, waiting_, problem, space, records.data(),
                       factors.data());
     const size_t count = std::exchange(waiting_, 0);
-    for (size_t lane = 0; lane < count; ++lane) out_.keep_factor(queue_[lane], factors[lane]);
+    for (size_t lane = 0; lane < count; ++lane)
+      out_.keep_factor(queue_[lane], {factors[lane], out_.p});
     Workers alone;
     for (size_t lane = 0; lane < count; ++lane) {
-      if (any_marked(records[lane], out_.record())) fit_alone(queue_[lane], alone);
+      if (out_.record(queue_[lane]).any_marked()) fit_alone(queue_[lane], alone);
     }
   }
 
@@ -102,23 +103,21 @@ class PartFitter {
   }
 
   /// Where the solver should write a part's factor.
-  double* factor_for(size_t part, size_t lane) {
-    if (out_.factor_columns(part) == out_.p) return out_.factor_of(part);
-    const size_t size = out_.factor().size();
-    return whole_factors_.reserve((out_.p <= widest_in_lanes ? cpu().lanes : 1) * size) +
-           lane * size;
+  FactorView factor_for(size_t part, size_t lane) {
+    if (out_.factor_columns(part) == out_.p) return out_.factor(part);
+    const size_t count = out_.p <= widest_in_lanes ? cpu().lanes : 1;
+    return FactorView(whole_factors_.reserve(count * FactorView::size(out_.p)), out_.p) + lane;
   }
 
   void fit_alone(size_t part, Workers& workers) {
-    double* factor = factor_for(part, 0);
-    fitter_.fit(rows_of(part), workers, out_.record_of(part), factor);
+    const FactorView factor = factor_for(part, 0);
+    fitter_.fit(rows_of(part), workers, out_.record(part), factor);
     out_.keep_factor(part, factor);
   }
 
   void enqueue(size_t part) {
-    const State state = fitter_.accumulator().state();
-    std::copy_n(state.data, state.size(),
-                states_.reserve(cpu().lanes * state.size()) + waiting_ * state.size());
+    double* memory = states_.reserve(cpu().lanes * MomentsView::size(out_.p, out_.k));
+    (MomentsView(memory, out_.p, out_.k) + waiting_).assign(fitter_.accumulator().sums());
     queue_[waiting_] = part;
     if (++waiting_ == cpu().lanes) flush();
   }

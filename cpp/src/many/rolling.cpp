@@ -53,7 +53,7 @@ Fits fit_rolling(const Matrix& X, const Matrix& y, const Window& window, const O
       .log_decay =
           window.half_life ? std::max(-std::numbers::ln2 / *window.half_life, least_log_decay) : 0,
       .min_rows = real(window.min_rows.value_or(shape.params() + 1)),
-      .out = {out->record_of(0), out->factor_of(0), grouping.order()}};
+      .out = {out->record(0).data(), out->factor(0).data(), grouping.order()}};
   const kernels::Tally tally = solve_windows(windows, workers);
   if (tally.weak) repair_windows(windows, workers);
   out->dropped = static_cast<size_t>(tally.dropped);

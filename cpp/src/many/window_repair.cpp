@@ -31,7 +31,6 @@ class WindowRepair {
       : windows_(windows),
         target_(target),
         workers_(workers),
-        at_(windows.shape.record()),
         shape_{windows.shape.p, 1, windows.shape.intercept},
         rows_(windows.table->rows()),
         high_(rows_),
@@ -52,7 +51,7 @@ class WindowRepair {
       const size_t first = first_row(position, start), length = position + 1 - first;
       const bool judged = may_be_exact(position);
       if (!fit_window(first, position)) continue;
-      const double refuted = judged ? record(position)[at_.rss(target_)] : 0;
+      const double refuted = judged ? record(position).rss(target_) : 0;
       reach =
           std::clamp(reach, std::max(length, 4 * least_stretch), std::max(length, longest_stretch));
       size_t last = position + 1;
@@ -64,9 +63,7 @@ class WindowRepair {
   }
 
  private:
-  double* record(size_t position) const {
-    return windows_.out.records + windows_.out.place(position) * at_.size();
-  }
+  RecordView record(size_t position) const { return windows_.record(position); }
 
   size_t first_row(size_t position, size_t start) const {
     const size_t first = windows_.first_in(position, start);
@@ -90,23 +87,16 @@ class WindowRepair {
   }
 
   bool needs_repair(size_t position) const {
-    double* values = record(position);
-    if (!is_marked(values, at_, target_)) return false;
-    double& rss = values[at_.rss(target_)];
-    if (rss != 0 || values[at_.explained(target_)] > tame_squares_) return true;
+    const RecordView values = record(position);
+    if (!values.is_marked(target_)) return false;
+    double& rss = values.rss(target_);
+    if (rss != 0 || values.explained(target_) > tame_squares_) return true;
     rss = 0;
     return false;
   }
 
   /// Before the window is repaired.
-  bool may_be_exact(size_t position) const { return record(position)[at_.rss(target_)] == 0; }
-
-  /// Takes the rss, the parameters and their errors from a record of one target.
-  void take(const double* from, size_t position) const {
-    const Record one = shape_.record();
-    record(position)[at_.rss(target_)] = from[one.rss(0)];
-    std::copy(from + one.values(0), from + one.size(), record(position) + at_.values(target_));
-  }
+  bool may_be_exact(size_t position) const { return record(position).rss(target_) == 0; }
 
   /// Returns whether that left stages for the next windows.
   bool fit_window(size_t first, size_t position) {
@@ -123,12 +113,12 @@ class WindowRepair {
     const Rows rows(faded_, first, count, windows_.order);
     // A column that has all but faded away is out of a single fit's range.
     if (windows_.log_decay != 0 && !fitter_.accumulator().try_extended(rows, workers_)) {
-      record(position)[at_.rss(target_)] *= -1;
+      record(position).rss(target_) *= -1;
       return false;
     }
-    double* found = records_.reserve(shape_.record().size() + shape_.factor().size());
-    fitter_.fit(rows, workers_, found, found + shape_.record().size());
-    take(found, position);
+    single_.resize(shape_);
+    fitter_.fit(rows, workers_, single_.record(), single_.factor());
+    record(position).take(target_, single_.record(), 0);
     return !fitter_.stages().empty();
   }
 
@@ -152,7 +142,6 @@ class WindowRepair {
     if (each_block(rows, workers_, {Stages::columns, stages.work_per_row(), visit}).sums[0] > 0)
       return false;  // What is left is out of range.
 
-    const Record one = shape_.record();
     const std::array starts{first, end};
     Windows stretch = windows_;
     stretch.table = &left_;
@@ -161,7 +150,8 @@ class WindowRepair {
     stretch.length = std::min(windows_.length, end - first);
     stretch.warm_up = begin - first;
     stretch.min_rows = 1;
-    stretch.out = {.records = records_.reserve((end - first) * one.size()), .first = first};
+    stretch.out = {.records = records_.reserve((end - first) * RecordView::size(shape_)),
+                   .first = first};
     stretch.target_low = low_.data();
     solve_windows(stretch, workers_);
 
@@ -170,26 +160,26 @@ class WindowRepair {
     for (size_t position = first; position < end; ++position) {
       if (misses_[position - first] != 0) clean_from = position + 1;
       if (position < begin) continue;
-      double* found = records_.data() + (position - first) * one.size();
-      const double rss = found[one.rss(0)];
+      const RecordView found = stretch.record(position);
+      const double rss = found.rss(0);
       const bool clean = first_row(position, first) >= clean_from;
       const bool in_doubt = may_be_exact(position) && !clean && rss > 0 &&
                             (refuted == 0 || rss < sharp_fall * refuted);
-      if (is_marked(found, one, 0) || is_nan(rss) || in_doubt) {
+      if (found.is_marked(0) || is_nan(rss) || in_doubt) {
         all = false;
         continue;
       }
       if (may_be_exact(position) && clean) {
-        found[one.rss(0)] = 0;
-        for (size_t j = 0; j < one.params; ++j) found[one.errors(0) + j] *= 0;
+        found.rss(0) = 0;
+        for (size_t j = 0; j < shape_.params(); ++j) found.std_errors(0)[j] *= 0;
         // What the stages leave of integers is only the arithmetic's rounding, and so is its fit.
-        for (size_t j = 0; stages.all_whole() && j < one.params; ++j) {
-          found[one.values(0) + j] *= 0;
-          found[one.low(0) + j] = 0;
+        for (size_t j = 0; stages.all_whole() && j < shape_.params(); ++j) {
+          found.params(0)[j] *= 0;
+          found.low_parts(0)[j] = 0;
         }
       }
-      stages.add_to(found + one.values(0), found + one.low(0));
-      take(found, position);
+      stages.add_to(found, 0);
+      record(position).take(target_, found, 0);
     }
     return all;
   }
@@ -197,13 +187,13 @@ class WindowRepair {
   const Windows& windows_;
   size_t target_;
   Workers& workers_;
-  Record at_;
   Shape shape_;
   size_t rows_;
   Buffer high_, low_, faded_counts_, records_;
   std::vector<std::uint8_t> misses_;
   Table given_, faded_, left_;
   Fitter fitter_;
+  Solution single_;
   double tame_squares_;
 };
 

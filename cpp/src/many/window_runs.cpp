@@ -30,8 +30,9 @@ constexpr size_t always_in_lanes = 24;
 
 /// How the series are cut.
 struct Cut {
-  explicit Cut(const Windows& windows) : layout{nullptr, windows.shape.p, windows.shape.k} {
-    const size_t length = windows.length, suffix = layout.width() * (layout.p + 8) * cpu().lanes;
+  explicit Cut(const Windows& windows)
+      : p(windows.shape.p), k(windows.shape.k), moments_size(MomentsView::size(p, k)) {
+    const size_t length = windows.length, suffix = (p + k) * (p + 8) * cpu().lanes;
     for (size_t g = 0; g + 1 < windows.starts.size(); ++g)
       expanding &= windows.starts[g + 1] - windows.starts[g] <= length;
     size_t run = std::clamp(suffix_budget / suffix, size_t{16}, size_t{256}), tail = 0;
@@ -42,10 +43,10 @@ struct Cut {
       core_runs = length / run - 1;
       tail = length - 1 - core_runs * run;
     }
-    batch_runs = std::max({batch_budget / (2 * layout.size()), core_runs, 2 * cpu().lanes});
+    batch_runs = std::max({batch_budget / (2 * moments_size), core_runs, 2 * cpu().lanes});
     job = {.source = windows.table->source(windows.order),
-           .p = layout.p,
-           .k = layout.k,
+           .p = p,
+           .k = k,
            .problem = windows.problem(),
            .length = run,
            .tail_length = tail,
@@ -56,7 +57,7 @@ struct Cut {
            .target_low = windows.target_low};
   }
 
-  State layout;
+  size_t p, k, moments_size;
   bool expanding = true;
   size_t core_runs = 0, batch_runs = 0;
   kernels::WindowJob job{};
@@ -123,16 +124,15 @@ class Batches {
         "data");
   }
 
-  State state_at(const Buffer& buffer, size_t index) const {
-    return {buffer.data() + index * cut_.layout.size(), job_.p, job_.k};
+  MomentsView sums_at(const Buffer& buffer, size_t index) const {
+    return MomentsView(buffer.data(), job_.p, job_.k) + index;
   }
 
   /// into += other, faded by so many runs.
-  void add_faded(State into, State other, size_t age, State scratch) const {
-    std::copy_n(other.data, other.size(), scratch.data);
-    if (job_.log_decay != 0)
-      cpu().decay(scratch, std::exp(job_.log_decay * real(age * job_.length)));
-    cpu().merge(into, scratch);
+  void add_faded(MomentsView into, ConstMomentsView other, size_t age, MomentsView scratch) const {
+    scratch.assign(other);
+    if (job_.log_decay != 0) decay(scratch, std::exp(job_.log_decay * real(age * job_.length)));
+    merge(into, scratch);
   }
 
   /// Each run but the first of its series gets a core. Slot i first holds the total of the run
@@ -151,14 +151,14 @@ class Batches {
     for (const WindowRun& run : runs_) add_slot(run.start, run.head - step);
     if (summing.empty()) return;
 
-    const size_t size = cut_.layout.size();
+    const size_t size = cut_.moments_size;
     totals_.reserve(summing.size() * size);
     std::fill_n(cores_.reserve(summing.size() * size), summing.size() * size, 0.0);
     spare_.reserve(2 * size);
-    const State scratch = state_at(spare_, 0), carried = state_at(spare_, 1);
-    for (size_t i = 0; i < summing.size(); ++i) summing[i].total = state_at(totals_, i).data;
+    const MomentsView scratch = sums_at(spare_, 0), carried = sums_at(spare_, 1);
+    for (size_t i = 0; i < summing.size(); ++i) summing[i].total = sums_at(totals_, i).data();
     for (WindowRun& run : runs_) {
-      if (run.head > run.start) run.core = state_at(cores_, slot++).data;
+      if (run.head > run.start) run.core = sums_at(cores_, slot++).data();
     }
     kernels::WindowJob sums = job_;
     sums.tail_length = 0;
@@ -166,33 +166,33 @@ class Batches {
     run_all(sums, summing);
 
     if (cut_.expanding && first.head - step > first.start)
-      add_faded(state_at(cores_, 0), carried, 1, scratch);
+      add_faded(sums_at(cores_, 0), carried, 1, scratch);
     for (size_t begin = 0, end = 0; begin < summing.size(); begin = end) {
       while (end < summing.size() && summing[end].start == summing[begin].start) ++end;
       sum_cores(totals_, begin, end, scratch);
     }
-    std::copy_n(state_at(cores_, summing.size() - 1).data, size, carried.data);
+    carried.assign(sums_at(cores_, summing.size() - 1));
   }
 
   /// Core i is the sum of the last `core_runs` totals up to i, within slots [begin, end).
-  void sum_cores(const Buffer& totals, size_t begin, size_t end, State scratch) const {
+  void sum_cores(const Buffer& totals, size_t begin, size_t end, MomentsView scratch) const {
     const size_t span = cut_.expanding ? end - begin : cut_.core_runs;
     for (size_t first = begin; first < end; first += span) {
       const size_t last = std::min(first + span, end);
       for (size_t i = first; i < last; ++i) {
-        if (i > first) add_faded(state_at(cores_, i), state_at(cores_, i - 1), 1, scratch);
-        cpu().merge(state_at(cores_, i), state_at(totals, i));
+        if (i > first) add_faded(sums_at(cores_, i), sums_at(cores_, i - 1), 1, scratch);
+        merge(sums_at(cores_, i), sums_at(totals, i));
         if (i % 1024 == 0) workers_.poll();
       }
       if (first == begin) continue;
       // The stretch before becomes its suffix sums, as of its last run.
       for (size_t i = first - 1; i > first - span; --i) {
-        const State suffix = state_at(totals, i);
+        const MomentsView suffix = sums_at(totals, i);
         if (job_.log_decay != 0)
-          cpu().decay(suffix, std::exp(job_.log_decay * real((first - 1 - i) * job_.length)));
-        if (i + 1 < first) cpu().merge(suffix, state_at(totals, i + 1));
+          decay(suffix, std::exp(job_.log_decay * real((first - 1 - i) * job_.length)));
+        if (i + 1 < first) merge(suffix, sums_at(totals, i + 1));
         const size_t user = i + span - 1;
-        if (user < last) add_faded(state_at(cores_, user), suffix, user + 1 - first, scratch);
+        if (user < last) add_faded(sums_at(cores_, user), suffix, user + 1 - first, scratch);
       }
     }
   }
@@ -209,8 +209,8 @@ class Batches {
 
 bool suits_lanes(const Windows& windows) {
   const Cut cut(windows);
-  const size_t batch = 2 * (cut.batch_runs + cut.core_runs) * cut.layout.size();
-  return cut.layout.width() <= always_in_lanes ||
+  const size_t batch = 2 * (cut.batch_runs + cut.core_runs) * cut.moments_size;
+  return cut.p + cut.k <= always_in_lanes ||
          batch + 2 * cpu().window_space(cut.job) <= lanes_budget;
 }
 

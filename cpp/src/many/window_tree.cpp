@@ -8,7 +8,7 @@
 
 #include "input/faults.hpp"
 #include "many/windows.hpp"
-#include "solve/repair.hpp"
+#include "passes/row_pass.hpp"
 #include "solve/solver.hpp"
 
 namespace gramfit::detail {
@@ -18,7 +18,7 @@ namespace {
 constexpr size_t levels_budget = 1 << 21, least_levels = 3, most_levels = 8;
 
 /// Positions [begin, end) of the series from `start`.
-struct Range {
+struct Span {
   size_t start, begin, end;
 };
 
@@ -28,18 +28,18 @@ class Tree {
   Tree(const Windows& windows, size_t range_length)
       : windows_(windows),
         source_(windows.table->source(windows.order)),
-        layout_{nullptr, windows.shape.p, windows.shape.k},
-        levels_(std::clamp(levels_budget / layout_.size(), least_levels, most_levels)),
+        size_(MomentsView::size(windows.shape.p, windows.shape.k)),
+        levels_(std::clamp(levels_budget / size_, least_levels, most_levels)),
         parts_(1 + static_cast<size_t>(std::pow(real(range_length), 1 / real(levels_ - 1)))),
-        states_(levels_ * layout_.size()),
+        states_(levels_ * size_),
         block_(RowBlock::size(*windows.table, 0)),
         plan_(kernels::reader_size(source_.width)),
         row_(2 * source_.width) {}
 
   /// `solver` has the threads for each solve, and `check` is a chance to cancel.
-  void solve_range(Range range, Workers& solver, Callback<> check) {
-    std::fill_n(state(0).data, layout_.size(), 0.0);
-    state(0).data[State::long_means] = source_.long_integers ? 1 : 0;
+  void solve_range(Span range, Workers& solver, Callback<> check) {
+    state(0).clear();
+    state(0).long_means() = source_.long_integers ? 1 : 0;
     add_rows(0, windows_.first_in(range.end - 1, range.start), range.begin + 1, range.begin, check);
     descend(0, range, solver, check);
   }
@@ -47,21 +47,21 @@ class Tree {
   bool weak = false;
 
  private:
-  State state(size_t level) const {
-    return {states_.data() + level * layout_.size(), layout_.p, layout_.k};
+  MomentsView state(size_t level) const {
+    return MomentsView(states_.data(), windows_.shape.p, windows_.shape.k) + level;
   }
 
   /// The level holds the rows that the range's windows share, faded as of the first window.
   // NOLINTNEXTLINE(misc-no-recursion): at most `levels_` deep.
-  void descend(size_t level, Range range, Workers& solver, Callback<> check) {
+  void descend(size_t level, Span range, Workers& solver, Callback<> check) {
     if (range.end - range.begin == 1) return solve_window(state(level), range, solver);
     const size_t step = divide_up(range.end - range.begin, parts_);
     const size_t shared = windows_.first_in(range.end - 1, range.start);
     for (size_t begin = range.begin; begin < range.end; begin += step) {
-      const Range part{range.start, begin, std::min(begin + step, range.end)};
+      const Span part{range.start, begin, std::min(begin + step, range.end)};
       check();
-      std::copy_n(state(level).data, layout_.size(), state(level + 1).data);
-      if (windows_.log_decay != 0) cpu().decay(state(level + 1), fading(begin - range.begin));
+      state(level + 1).assign(state(level));
+      if (windows_.log_decay != 0) decay(state(level + 1), fading(begin - range.begin));
       add_rows(level + 1, windows_.first_in(part.end - 1, range.start), shared, begin, check);
       add_rows(level + 1, range.begin + 1, begin + 1, begin, check);
       descend(level + 1, part, solver, check);
@@ -72,7 +72,7 @@ class Tree {
 
   /// Adds positions [first, end), faded as of the position `now`.
   void add_rows(size_t level, size_t first, size_t end, size_t now, Callback<> check) {
-    const State sums = state(level);
+    const MomentsView sums = state(level);
     const size_t width = source_.width;
     kernels::Reader reader{source_, {}, cpu().block_rows, 0, 0, plan_.data()};
     kernels::Tally unused;
@@ -87,31 +87,28 @@ class Tree {
         }
         if (windows_.target_low) row_.back() = windows_.target_low[windows_.row(first + i)];
         const double count = block.count(i) * fading(now - first - i);
-        cpu().merge_row(sums, row_.data(), &row_[sums.p], &row_[width], block.weight(i) * count,
-                        true);
-        tally_row(sums, block.weight(i), count);
+        cpu().merge_row(sums.layout(), row_.data(), &row_[sums.p], &row_[width],
+                        block.weight(i) * count, true);
+        sums.count_row(block.weight(i), count);
         check();
       }
     }
   }
 
-  void solve_window(State sums, Range window, Workers& solver) {
-    const Record at = windows_.shape.record();
-    const Factor in = windows_.shape.factor();
-    const kernels::WindowOutput& out = windows_.out;
-    double* record = out.records + out.place(window.begin) * at.size();
-    double* factor = out.factors ? out.factors + out.place(window.begin) * in.size() : nullptr;
-    if (window.begin - window.start < windows_.warm_up ||
-        sums.data[State::rows] < windows_.min_rows)
-      return kernels::leave_unmade(at, sums.data[State::nobs], record, in, factor);
+  void solve_window(ConstMomentsView sums, Span window, Workers& solver) {
+    const RecordView record = windows_.record(window.begin);
+    const FactorView factor = windows_.factor(window.begin);
+    if (window.begin - window.start < windows_.warm_up || sums.rows() < windows_.min_rows) {
+      if (factor.data()) factor.clear();
+      return record.leave_unmade(sums.nobs());
+    }
     solve(sums, windows_.problem(), Precision::extended, solver, space_, record, factor);
-    weak |= any_marked(record, at);
+    weak |= record.any_marked();
   }
 
   const Windows& windows_;
   Source source_;
-  State layout_;
-  size_t levels_, parts_;
+  size_t size_, levels_, parts_;
   Buffer states_, block_, plan_, space_;
   std::vector<double> row_;
 };
@@ -126,7 +123,7 @@ kernels::Tally solve_singly(const Windows& windows, Workers& workers) {
 
   // Each range adds a whole window's rows, and a solve costs as much as some p / 3 of them.
   const size_t length = divide_up(windows.length, windows.shape.p / 12 + 1);
-  std::vector<Range> ranges;
+  std::vector<Span> ranges;
   for (size_t g = 0; g + 1 < windows.starts.size(); ++g) {
     const size_t start = windows.starts[g], end = windows.starts[g + 1];
     for (size_t begin = start; begin < end; begin += length)

@@ -22,6 +22,13 @@ struct Windows {
   const double* target_low = nullptr;  ///< If given, second terms for the only target, by row.
 
   size_t row(size_t position) const { return order ? order[position] : position; }
+  /// Of the window that ends at a position. There may be no factors.
+  RecordView record(size_t position) const {
+    return RecordView(out.records, shape) + out.place(position);
+  }
+  FactorView factor(size_t position) const {
+    return FactorView(out.factors, shape.p) + out.place(position);
+  }
   /// The first position in the window that ends at `position`, in a series from `start`.
   size_t first_in(size_t position, size_t start) const {
     return position - start < length ? start : position + 1 - length;

@@ -26,7 +26,7 @@ class Shortening {
  public:
   Shortening(const Estimate& estimate, const Moments& sums, const Options& options)
       : s_(estimate.solution()),
-        state_(sums.data().state()),
+        sums_(sums.data().sums()),
         options_{.intercept = false, .threads = options.threads, .poll = options.poll} {
     for (size_t j = 0; j < s_.p; ++j) (s_.aliased(s_.lead() + j) ? aliased_ : kept_).push_back(j);
     if (aliased_.empty() || kept_.empty()) return;
@@ -36,15 +36,15 @@ class Shortening {
     if (kept_.size() >= aliased_.size() || !project_onto_rows()) project_off_combinations();
     std::vector<size_t> all(s_.p);
     std::iota(all.begin(), all.end(), size_t{0});
-    products_ = products_of(sums.data(), all, s_.intercept);
+    products_.emplace(products_of(sums.data(), all, s_.intercept));
   }
 
   /// The low parts take up the projection's rounding, so that the fitted values stay as they were.
-  std::vector<Precise> params(size_t target) const {
-    std::vector<Precise> params = precise_params(s_, target);
+  std::vector<DoubleDouble> params(size_t target) const {
+    std::vector<DoubleDouble> params = precise_params(s_.record(), target);
     if (!products_) return params;
     const auto shortest = [&](size_t j) { return shortest_[j * s_.k + target]; };
-    std::vector<Precise> change(s_.p);
+    std::vector<DoubleDouble> change(s_.p);
     for (const size_t j : aliased_) {
       for (size_t i = 0; i <= j; ++i)
         change[i] = change[i] + exact_product(share(i, j), shortest(j));
@@ -53,22 +53,20 @@ class Shortening {
     // Beside columns that are all but dependent, a combination vanishes only in relation to its
     // huge terms, and moving along it would spoil the fit.
     std::vector<double> rounded(s_.p);
-    std::ranges::transform(change, rounded.begin(), &Precise::hi);
+    std::ranges::transform(change, rounded.begin(), &DoubleDouble::hi);
     if (combined_squares(*products_, rounded) >
-        most_lost * squared_norm(state_, s_.p + target, s_.intercept))
+        most_lost * sums_.squared_norm(s_.p + target, s_.intercept))
       return params;
     for (size_t j = 0; j < s_.p; ++j) {
-      if (s_.intercept) params[0] = params[0] - change[j] * Precise{s_.mean(j), s_.mean_low(j)};
-      params[1 + j] = {shortest(j), (params[1 + j] + change[j] - Precise{shortest(j)}).hi};
+      if (s_.intercept) params[0] = params[0] - change[j] * s_.mean(j);
+      params[1 + j] = {shortest(j), (params[1 + j] + change[j] - DoubleDouble{shortest(j)}).hi};
     }
     return params;
   }
 
  private:
   /// Of column i in the combination that aliased column j gives.
-  double share(size_t i, size_t j) const {
-    return i <= j ? s_.factor_values()[s_.factor().column(j) + i] : 0;
-  }
+  double share(size_t i, size_t j) const { return i <= j ? s_.factor().column(j)[i] : 0; }
 
   Matrix slopes() const { return col_major(slopes_.data(), s_.p, s_.k); }
 
@@ -99,9 +97,9 @@ class Shortening {
   }
 
   const Solution& s_;
-  State state_;
+  ConstMomentsView sums_;
   Options options_;
-  std::optional<Moments> products_;
+  std::optional<Moments::Data> products_;
   std::vector<size_t> kept_, aliased_;
   std::vector<double> slopes_, shortest_;
 };
@@ -109,11 +107,10 @@ class Shortening {
 }  // namespace
 
 Coefficients centring(const Moments& moments) {
-  const auto means = kernels::elements(moments.data().state()) + State::mean;
   Coefficients result{moments.columns(), {}, {}};
   for (size_t j = 0; j < result.columns; ++j) {
-    std::vector<Precise> params(1 + result.columns);
-    params[0] = -means[j];
+    std::vector<DoubleDouble> params(1 + result.columns);
+    params[0] = -moments.data().sums().mean(j).value();
     params[1 + j] = {1};
     append(result, params);
   }

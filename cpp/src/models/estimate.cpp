@@ -7,7 +7,6 @@
 
 namespace gramfit {
 
-using detail::Record;
 using std::size_t;
 
 Estimate::Estimate() = default;
@@ -25,7 +24,7 @@ bool Estimate::has_intercept() const { return solution_ && solution_->intercept;
 std::span<const double> Estimate::params(size_t target) const {
   const detail::Solution& s = solution();
   s.check_target(target);
-  return {&s.values[s.record().values(target)], s.params()};
+  return s.record().params(target);
 }
 
 double Estimate::intercept(size_t target) const {
@@ -40,13 +39,13 @@ std::span<const double> Estimate::coef(size_t target) const {
 std::span<const double> Estimate::std_errors(size_t target) const {
   const detail::Solution& s = solution();
   s.check_target(target);
-  return {&s.values[s.record().errors(target)], s.params()};
+  return s.record().std_errors(target);
 }
 
 std::vector<double> Estimate::cov(size_t target, const Options& options) const {
   const double* errors = std_errors(target).data();
   const detail::Solution& s = solution();
-  return detail::Basis(s).covariance(s.variance(target), detail::meat_of(s, target), errors,
+  return detail::Basis(s).covariance(s.variance(target), s.meat_of(target), errors,
                                      detail::Workers(options), detail::least_error(s, target));
 }
 
@@ -62,13 +61,13 @@ std::vector<double> Estimate::dependence(size_t param) const {
   if (!aliased(param)) return slopes;
   const detail::Solution& s = solution();
   const size_t j = param - s.lead();
-  for (size_t i = 0; i < j; ++i) slopes[i] = 0 - s.factor_values()[s.factor().column(j) + i];
+  for (size_t i = 0; i < j; ++i) slopes[i] = 0 - s.factor().column(j)[i];
   return slopes;
 }
 
-size_t Estimate::rank() const { return static_cast<size_t>(solution().values[Record::rank]); }
-double Estimate::condition() const { return solution().values[Record::condition]; }
-double Estimate::nobs() const { return solution().values[Record::nobs]; }
+size_t Estimate::rank() const { return static_cast<size_t>(solution().record().rank()); }
+double Estimate::condition() const { return solution().record().condition(); }
+double Estimate::nobs() const { return solution().record().nobs(); }
 size_t Estimate::dropped() const { return solution().dropped; }
 
 }  // namespace gramfit

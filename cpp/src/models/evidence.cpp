@@ -90,7 +90,7 @@ std::vector<Point> peaks_of(double floor, double ceiling, At at) {
 std::vector<size_t> informative_targets(const Moments& moments, const Options& options) {
   std::vector<size_t> varying, noisy;
   for (size_t t = 0; t < moments.targets(); ++t) {
-    if (squared_norm(moments.data().state(), moments.columns() + t, options.intercept) > 0)
+    if (moments.data().sums().squared_norm(moments.columns() + t, options.intercept) > 0)
       varying.push_back(t);
   }
   if (varying.size() <= 1) return varying;
@@ -105,7 +105,7 @@ void maximise_evidence(const Moments& moments, bool intercept, std::span<const s
                        Workers& workers, const RidgeSolver& solve) {
   double least = infinity, most = 0;
   for (size_t j = 0; j < moments.columns(); ++j) {
-    const double size = squared_norm(moments.data().state(), j, intercept);
+    const double size = moments.data().sums().squared_norm(j, intercept);
     if (size > 0) least = std::min(least, size);
     most = std::max(most, size);
   }

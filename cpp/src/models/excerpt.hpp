@@ -8,18 +8,19 @@
 namespace gramfit::detail {
 
 /// The moments of some variables and one target, without names. Variables are numbered as in a
-/// State, so a target may serve as a column, though the products of different targets are not
+/// MomentsView, so a target may serve as a column, though the products of different targets are not
 /// known and come out as 0. Without `target`, the target is all zeros.
-Moments excerpt(const Moments::Data& from, std::span<const size_t> variables,
-                std::optional<size_t> target);
+Moments::Data excerpt(const Moments::Data& from, std::span<const size_t> variables,
+                      std::optional<size_t> target);
 
 /// The same with a target of zeros, and the means taken out if there is an intercept, so that a
 /// model without one then stands for either kind.
-Moments products_of(const Moments::Data& from, std::span<const size_t> variables, bool intercept);
+Moments::Data products_of(const Moments::Data& from, std::span<const size_t> variables,
+                          bool intercept);
 
 /// |X slopes|^2, for the result of `products_of`.
-inline double combined_squares(const Moments& products, std::span<const double> slopes) {
-  return cpu().residual_squares(products.data().state(), 0, false, slopes.data(), nullptr);
+inline double combined_squares(const Moments::Data& products, std::span<const double> slopes) {
+  return cpu().residual_squares(products.sums().layout(), 0, false, slopes.data(), nullptr);
 }
 
 }  // namespace gramfit::detail

@@ -23,7 +23,7 @@ double Fit::statistic(Statistic which, size_t target, const Options& options) co
   s.check_target(target);
   if (which == Statistic::f_statistic && !s.meat.empty())
     return overall_wald_statistic(s, target, Workers(options));
-  return detail::statistic(s.values.data(), s.record(), which, target);
+  return detail::statistic(s.record(), which, target);
 }
 
 Covariance Fit::covariance() const { return solution().covariance; }
@@ -44,7 +44,7 @@ size_t Fit::undefined_errors() const {
   return count;
 }
 
-bool Fit::extended() const { return solution().extended; }
+bool Fit::extended() const { return solution().extended(); }
 
 double Fit::digits() const {
   return extended() ? std::clamp(29 - 2 * std::log10(condition()), 0.0, 15.0) : 10;

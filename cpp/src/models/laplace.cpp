@@ -131,8 +131,7 @@ class InteriorPoint {
 RobustFit fit_laplace(const Matrix& X, const Column& y, const Options& options) {
   Reweighting problem(X, y, options);
   const Solution& start = problem.start();
-  if (start.values[start.record().rss(0)] == 0)
-    return problem.finish({0, not_a_number, infinity, 1, 0});
+  if (start.record().rss(0) == 0) return problem.finish({0, not_a_number, infinity, 1}, 0);
 
   InteriorPoint method(problem);
   InteriorPoint::Progress progress = method.measure();
@@ -152,9 +151,8 @@ RobustFit fit_laplace(const Matrix& X, const Column& y, const Options& options) 
                 progress.gap / progress.error, " of itself"));
   }
   const double scale = progress.error / nobs;
-  const double log_likelihood =
-      -nobs * (std::log(2 * scale) + 1) + start.values[Record::log_weight] / 2;
-  return problem.finish({scale, not_a_number, log_likelihood, 1, square(scale)});
+  const double log_likelihood = -nobs * (std::log(2 * scale) + 1) + start.record().log_weight() / 2;
+  return problem.finish({scale, not_a_number, log_likelihood, 1}, square(scale));
 }
 
 }  // namespace gramfit

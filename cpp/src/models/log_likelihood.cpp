@@ -49,7 +49,7 @@ void log_likelihoods(const Matrix& X, const Matrix& y, std::span<const double> p
       block.combine(shape, params.data() + t * n, nullptr, t, residuals);
       const double squares = cpu().sum_squares(residuals, block.roots(), block.rows);
       totals.sums[0] += squares;
-      if (k > 1) totals.pairs[2 * t] += squares;
+      if (k > 1) totals.pairs[t].hi += squares;
       if (pointwise.empty()) continue;
       write_terms(block, residuals, Gaussian(sigmas[t]), options.weights.has_value(), &pointwise[t],
                   k);
@@ -60,7 +60,7 @@ void log_likelihoods(const Matrix& X, const Matrix& y, std::span<const double> p
   const RowTotals totals = each_block(table, workers, {2, work, visit, true, k > 1 ? k : 0});
   for (size_t t = 0; t < k; ++t) {
     out[t] = Gaussian(sigmas[t]).log_likelihood(totals.tally.nobs, totals.tally.log_weight,
-                                                k > 1 ? totals.pairs[2 * t] : totals.sums[0]);
+                                                k > 1 ? totals.pairs[t].hi : totals.sums[0]);
   }
 }
 

@@ -12,32 +12,26 @@ Moments::Data::Data(size_t columns, size_t targets)
     : p(columns), k(targets), y_is_vector(targets == 1) {
   check_width(p, k);
   if (k == 0) fail("moments need at least one target");
-  std::fill_n(memory.reserve(state().size()), state().size(), 0.0);
+  memory.reserve(MomentsView::size(p, k));
+  sums().clear();
   rounding.assign(p, rounding_integer);
 }
 
 Moments::Data::Data(const Data& other) : Data(other.p, other.k) {
-  assign(other.state());
+  assign(other.sums());
   rounding = other.rounding;
   names = other.names;
   target_names = other.target_names;
   y_is_vector = other.y_is_vector;
+}
+
+void Moments::Data::assign(ConstMomentsView other) {
+  sums().assign_used(other);
   precision = other.precision;
 }
 
-void Moments::Data::assign(State other) const {
-  for (const size_t plane : {size_t{0}, other.low()}) {
-    const auto copy = [&](size_t begin, size_t end) {
-      std::copy(other.data + plane + begin, other.data + plane + end,
-                memory.data() + plane + begin);
-    };
-    copy(0, other.gap());
-    for (size_t j = 0; j <= p; ++j) copy(other.diagonal(j), other.cross(j) + other.width());
-  }
-}
-
-void Moments::Data::note_rounding(const double* of_part, State part) {
-  if (part.data[State::rows] == 0) return;
+void Moments::Data::note_rounding(const double* of_part, ConstMomentsView part) {
+  if (part.rows() == 0) return;
   for (size_t j = 0; j < p; ++j) rounding[j] = std::max(rounding[j], of_part[j]);
 }
 
@@ -61,58 +55,48 @@ const Moments::Data& Moments::data() const {
   return *data_;
 }
 
+Moments::Data& Moments::own_data() {
+  data();
+  return *data_;
+}
+
 size_t Moments::columns() const { return data().p; }
 size_t Moments::targets() const { return data().k; }
-double Moments::nobs() const { return data().state().data[State::nobs]; }
-size_t Moments::rows() const { return static_cast<size_t>(data().state().data[State::rows]); }
-size_t Moments::dropped() const { return static_cast<size_t>(data().state().data[State::dropped]); }
+double Moments::nobs() const { return data().sums().nobs(); }
+size_t Moments::rows() const { return static_cast<size_t>(data().sums().rows()); }
+size_t Moments::dropped() const { return static_cast<size_t>(data().sums().dropped()); }
 const std::vector<std::string>& Moments::names() const { return data().names; }
 const std::vector<std::string>& Moments::target_names() const { return data().target_names; }
 bool Moments::y_is_vector() const { return data().y_is_vector; }
-std::span<const double> Moments::means() const {
-  return {data().state().data + State::mean, columns() + targets()};
-}
+std::span<const double> Moments::means() const { return data().sums().means(); }
 
-double Moments::weight() const { return data().state().data[State::weight]; }
+double Moments::weight() const { return data().sums().weight().hi; }
 
 std::vector<double> Moments::cross_products() const {
-  const State state = data().state();
-  std::vector<double> products(state.p * state.width());
-  for (size_t j = 0; j < state.p; ++j) {
-    for (size_t i = 0; i < state.width(); ++i) {
-      products[j * state.width() + i] = state.data[state.cross(std::min(i, j)) + std::max(i, j)];
+  const ConstMomentsView sums = data().sums();
+  std::vector<double> products(sums.p * sums.width());
+  for (size_t j = 0; j < sums.p; ++j) {
+    for (size_t i = 0; i < sums.width(); ++i) {
+      products[j * sums.width() + i] = sums.product(i, j).hi;
     }
   }
   return products;
 }
 
 Moments Moments::select(std::span<const size_t> columns) const {
-  const State from = data().state();
+  const Data& from = data();
   auto part = std::make_unique<Data>(columns.size(), from.k);
-  const State to = part->state();
-  part->target_names = target_names();
-  part->precision = data_->precision;
-  part->y_is_vector = y_is_vector();
-  for (size_t j = 0; j < to.p; ++j) {
+  part->target_names = from.target_names;
+  part->precision = from.precision;
+  part->y_is_vector = from.y_is_vector;
+  for (size_t j = 0; j < columns.size(); ++j) {
     if (columns[j] >= from.p) fail("there is no column ", columns[j], "; there are ", from.p);
-    part->rounding[j] = data_->rounding[columns[j]];
-    if (!names().empty()) part->names.push_back(names()[columns[j]]);
+    part->rounding[j] = from.rounding[columns[j]];
+    if (!from.names.empty()) part->names.push_back(from.names[columns[j]]);
   }
-  const auto original = [&](size_t j) { return j < to.p ? columns[j] : from.p + j - to.p; };
-  const auto copy = [&](size_t into, size_t at) {
-    to.data[into] = from.data[at];
-    to.data[into + to.low()] = from.data[at + from.low()];
-  };
-  for (size_t i = 0; i < State::mean; ++i) copy(i, i);
-  for (size_t i = 0; i < to.width(); ++i) {
-    const size_t a = original(i);
-    copy(State::mean + i, State::mean + a);
-    copy(to.third() + i, from.third() + a);
-    copy(to.diagonal(i), from.diagonal(a));
-    for (size_t j = 0; j < std::min(i, to.p); ++j) {
-      copy(to.cross(j) + i, from.cross(std::min(a, columns[j])) + std::max(a, columns[j]));
-    }
-  }
+  std::vector<size_t> picks(columns.begin(), columns.end());
+  for (size_t t = 0; t < from.k; ++t) picks.push_back(from.p + t);
+  part->sums().assign_picked(from.sums(), picks);
   return Moments(std::move(part));
 }
 

@@ -13,12 +13,14 @@ struct Moments::Data {
   /// No rows yet.
   Data(std::size_t columns, std::size_t targets);
   Data(const Data& other);
+  Data(Data&& other) = default;
 
-  detail::State state() const { return {memory.data(), p, k}; }
-  /// Takes the part of a state that is in use.
-  void assign(detail::State other) const;
+  detail::MomentsView sums() { return {memory.data(), p, k, precision}; }
+  detail::ConstMomentsView sums() const { return {memory.data(), p, k, precision}; }
+  /// Takes other moments of the same size, and their precision.
+  void assign(detail::ConstMomentsView other);
   /// Each column carries the most rounding of any part that has rows.
-  void note_rounding(const double* of_part, detail::State part);
+  void note_rounding(const double* of_part, detail::ConstMomentsView part);
 
   std::size_t p, k;
   detail::Buffer memory;

@@ -14,23 +14,20 @@ void solve_into(const Moments::Data& data, bool intercept, Workers& workers, Buf
                 Solution& out) {
   const Shape shape{data.p, data.k, intercept};
   require_params(shape);
-  require_present(data.state());
+  require_present(data.sums());
   out.resize(shape);
-  solve(data.state(), {intercept, data.rounding.data()}, Precision::extended, workers, space,
-        out.values.data(), &out.values[out.factor_at()]);
-  out.extended = data.precision == Precision::extended;
-  out.complete(data.state());
+  solve(data.sums(), {intercept, data.rounding.data()}, Precision::extended, workers, space,
+        out.record(), out.factor());
+  out.complete(data.sums());
 }
 
-Moments moments_of(const Table& table, const Matrix& y, const Accumulator* sums,
-                   Precision precision = Precision::extended) {
+Moments moments_of(const Table& table, const Matrix& y, const Accumulator* accumulator) {
   auto data = std::make_unique<Moments::Data>(table.p(), table.k());
   data->names = table.names(0, table.p());
   data->target_names = table.names(table.p(), table.k());
-  data->precision = precision;
   data->y_is_vector = y.is_vector();
-  if (sums) data->assign(sums->state());
-  if (sums) data->note_rounding(table.rounding(), sums->state());
+  if (accumulator) data->assign(accumulator->sums());
+  if (accumulator) data->note_rounding(table.rounding(), accumulator->sums());
   return Moments(std::move(data));
 }
 
@@ -70,8 +67,7 @@ std::pair<Fit, Moments> fit_with_moments(const Matrix& X, const Matrix& y, const
   Fitter fitter(fit_shape(table, options), {options.intercept, table.rounding()}, Purpose::moments);
   Workers workers(options);
   Fit result(fitter.fit(table, workers));
-  const Precision precision = result.extended() ? Precision::extended : Precision::plain;
-  return {std::move(result), moments_of(table, y, &fitter.accumulator(), precision)};
+  return {std::move(result), moments_of(table, y, &fitter.accumulator())};
 }
 
 }  // namespace gramfit

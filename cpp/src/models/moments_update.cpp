@@ -36,21 +36,21 @@ void check_row_factor(std::string_view name, double value) {
 }
 
 /// Refuses what is not finite, and what would take a column's sum of squares out of range.
-[[gnu::cold]] void check_row(State state, std::span<const double> x, std::span<const double> y,
-                             double weight) {
-  for (size_t j = 0; j < state.width(); ++j) {
-    const double value = j < state.p ? x[j] : y[j - state.p];
+[[gnu::cold]] void check_row(ConstMomentsView sums, std::span<const double> x,
+                             std::span<const double> y, double weight) {
+  for (size_t j = 0; j < sums.width(); ++j) {
+    const double value = j < sums.p ? x[j] : y[j - sums.p];
     const double size = std::abs(value) * std::sqrt(weight);
-    const double so_far = squared_norm(state, j, false);
+    const double so_far = sums.squared_norm(j, false);
     // A tiny value does no harm to a column whose squares are already large enough.
     const bool harmless = size < 1 && (value == 0 || so_far >= 1 / square_limit);
     if (harmless || (!is_nan(size) && !value_out_of_range(size))) continue;
-    const std::string where = j < state.p ? message("x[", j, "]") : message("y[", j - state.p, "]");
+    const std::string where = j < sums.p ? message("x[", j, "]") : message("y[", j - sums.p, "]");
     if (is_nan(value)) fail(where, " is NaN; the row was not added");
     if (!is_finite(value)) fail(where, " is infinity; the row was not added");
     fail(where, " is ", value, ", whose weighted square is too far from 1 for float64; rescale it");
   }
-  if (weight > square_limit || weight + state.data[State::weight] < 1 / square_limit) {
+  if (weight > square_limit || weight + sums.weight().hi < 1 / square_limit) {
     fail("the row's weight is too far from 1 for float64; rescale the weights");
   }
 }
@@ -63,18 +63,18 @@ void Moments::add(std::span<const double> x, double y, double weight, double cou
 
 void Moments::add(std::span<const double> x, std::span<const double> y, double weight,
                   double count) {
-  const State state = data().state();
-  require_size("x", x.size(), state.p);
-  require_size("y", y.size(), state.k);
+  const MomentsView sums = own_data().sums();
+  require_size("x", x.size(), sums.p);
+  require_size("y", y.size(), sums.k);
   check_row_factor("weight", weight);
   check_row_factor("count", count);
   if (weight == 0 || count == 0) return;
-  if (!cpu().merge_row(state, x.data(), y.data(), nullptr, weight * count, false)) {
-    check_row(state, x, y, weight * count);
-    cpu().merge_row(state, x.data(), y.data(), nullptr, weight * count, true);
+  if (!cpu().merge_row(sums.layout(), x.data(), y.data(), nullptr, weight * count, false)) {
+    check_row(sums, x, y, weight * count);
+    cpu().merge_row(sums.layout(), x.data(), y.data(), nullptr, weight * count, true);
   }
   for (double& t : data_->rounding) t = std::max(t, rounding_f64);
-  tally_row(state, weight, count);
+  sums.count_row(weight, count);
 }
 
 void Moments::add_rows(const Matrix& X, const Matrix& y, const Options& options) {
@@ -87,8 +87,8 @@ void Moments::add_rows(const Matrix& X, const Matrix& y, const Options& options)
     check_name(names()[j], table.column(j).name, "column", j);
   Workers alone(&options.poll);
   accumulator.extended(table, alone);
-  cpu().merge(data_->state(), accumulator.state());
-  data_->note_rounding(table.rounding(), accumulator.state());
+  detail::merge(data_->sums(), accumulator.sums());
+  data_->note_rounding(table.rounding(), accumulator.sums());
 }
 
 Moments& Moments::operator+=(const Moments& other) {
@@ -105,8 +105,8 @@ Moments& Moments::operator+=(const Moments& other) {
   if (names().empty() && nobs() == 0) data_->names = other.names();
   if (target_names().empty()) data_->target_names = other.target_names();
   if (nobs() == 0) data_->y_is_vector = other.y_is_vector();
-  cpu().merge(data_->state(), other.data().state());
-  data_->note_rounding(other.data().rounding.data(), other.data().state());
+  detail::merge(data_->sums(), other.data().sums());
+  data_->note_rounding(other.data().rounding.data(), other.data().sums());
   data_->precision = std::min(data_->precision, other.data().precision);
   return *this;
 }
@@ -120,11 +120,11 @@ void Moments::decay(double factor) {
   if (!(factor >= 0 && factor <= 1))
     fail("the decay factor is ", factor, "; it must be from 0 to 1");
   if (factor == 0) return reset();
-  cpu().decay(data().state(), factor);
+  detail::decay(own_data().sums(), factor);
 }
 
 void Moments::reset() {
-  std::fill_n(data().state().data, data().state().size(), 0.0);
+  own_data().sums().clear();
   std::ranges::fill(data_->rounding, rounding_integer);
   data_->precision = Precision::extended;
 }

@@ -35,19 +35,19 @@ constexpr double gradient_rounding = 1e-28, plain_gradient_rounding = 1e-13;
 /// After a bold step fails, the next offers this many times fewer. One that gains doubles it.
 constexpr size_t retreat = 4;
 
-using Columns = std::vector<size_t>;
+using Chosen = std::vector<size_t>;
 
 /// The unconstrained optimum on some columns.
 struct Trial {
-  Columns columns;
-  std::vector<Precise> params;
+  Chosen columns;
+  std::vector<DoubleDouble> params;
   double loss = 0;
   bool weak = false;
 
   double slope(size_t i) const { return params[1 + i].hi; }
   /// The intercept and a slope for each of all p columns.
-  std::vector<Precise> all_params(size_t p) const {
-    std::vector<Precise> all(1 + p);
+  std::vector<DoubleDouble> all_params(size_t p) const {
+    std::vector<DoubleDouble> all(1 + p);
     all[0] = params[0];
     for (size_t i = 0; i < columns.size(); ++i) all[1 + columns[i]] = params[1 + i];
     return all;
@@ -58,7 +58,7 @@ class ActiveSet {
  public:
   /// The slopes of the `free` columns, which are in order, may have either sign.
   ActiveSet(const Moments::Data& data, size_t target, double alpha, const Options& options,
-            Columns free = {})
+            Chosen free = {})
       : data_(data),
         free_(std::move(free)),
         target_(target),
@@ -67,24 +67,24 @@ class ActiveSet {
         workers_(options) {}
 
   Trial optimum() {
-    const Columns rough = descend(free_).columns;
+    const Chosen rough = descend(free_).columns;
     precision_ = Precision::extended;
     return descend(rough);
   }
 
  private:
-  Trial descend(const Columns& start) {
+  Trial descend(const Chosen& start) {
     Trial best = bold_step({}, start);
-    std::set<Columns> used;
-    const auto is_new = [&](Columns columns) {
+    std::set<Chosen> used;
+    const auto is_new = [&](Chosen columns) {
       std::ranges::sort(columns);
       return used.insert(std::move(columns)).second;
     };
     is_new(best.columns);
     size_t offer = data_.p;
-    for (Columns wanted = candidates(best); !wanted.empty();) {
+    for (Chosen wanted = candidates(best); !wanted.empty();) {
       // Slopes swing wildly as the columns come to match the rows, so half the room is left.
-      const auto rows = static_cast<size_t>(data_.state().data[State::rows]);
+      const auto rows = static_cast<size_t>(data_.sums().rows());
       if (alpha_ == 0) offer = std::min(offer, (rows - std::min(rows, best.columns.size())) / 2);
       offer = std::clamp(offer, size_t{1}, wanted.size());
       Trial trial = offer > 1 ? bold_step(best.columns, std::span(wanted).first(offer))
@@ -108,51 +108,48 @@ class ActiveSet {
     return trial.slope(i) > 0 || std::ranges::binary_search(free_, trial.columns[i]);
   }
 
-  double size(size_t j) const { return std::sqrt(squared_norm(data_.state(), j, intercept_)); }
+  double size(size_t j) const { return std::sqrt(data_.sums().squared_norm(j, intercept_)); }
 
   /// An aliased column gets the slope 0, and so is dropped like a negative one.
-  Trial solve(Columns columns) {
+  Trial solve(Chosen columns) {
     workers_.poll();
-    const Moments part = excerpt(data_, columns, target_);
+    const Moments::Data part = excerpt(data_, columns, target_);
     solution_.resize({columns.size(), 1, intercept_});
-    kernels::Problem problem = ridge_problem(part.data(), intercept_, alpha_);
+    kernels::Problem problem = ridge_problem(part, intercept_, alpha_);
     problem.mark_weak = true;
-    detail::solve(part.data().state(), problem, precision_, workers_, space_,
-                  solution_.values.data(), nullptr);
-    return {std::move(columns), precise_params(solution_, 0),
-            std::abs(solution_.values[solution_.record().rss(0)]),
-            is_marked(solution_.values.data(), solution_.record(), 0)};
+    detail::solve(part.sums(), problem, precision_, workers_, space_, solution_.record());
+    return {std::move(columns), precise_params(solution_.record(), 0),
+            std::abs(solution_.record().rss(0)), solution_.record().is_marked(0)};
   }
 
   /// The unused columns along which the loss falls, steepest first. A slope of 0 has no gradient
   /// from the penalty.
-  Columns candidates(const Trial& at) const {
-    const State state = data_.state();
-    const auto x = kernels::elements(state);
-    const size_t y = state.p + target_;
-    std::vector<bool> in_use(state.p);
-    Precise mean_residual = x[State::mean + y];
+  Chosen candidates(const Trial& at) const {
+    const ConstMomentsView sums = data_.sums();
+    const size_t y = sums.p + target_;
+    std::vector<bool> in_use(sums.p);
+    DoubleDouble mean_residual = sums.mean(y).value();
     double spread = size(y);
     for (size_t i = 0; i < at.columns.size(); ++i) {
       in_use[at.columns[i]] = true;
-      mean_residual = mean_residual - at.params[1 + i] * x[State::mean + at.columns[i]];
+      mean_residual = mean_residual - at.params[1 + i] * sums.mean(at.columns[i]).value();
       spread += std::abs(at.slope(i)) * size(at.columns[i]);
     }
-    const Precise residual_sum = intercept_ ? Precise{} : x[State::weight] * mean_residual;
+    const DoubleDouble residual_sum =
+        intercept_ ? DoubleDouble{} : sums.weight().value() * mean_residual;
     const bool plain = precision_ == Precision::plain;
     const double noise = (plain ? plain_gradient_rounding : gradient_rounding) * spread;
-    Columns wanted;
-    std::vector<double> steepness(state.p);
-    for (size_t j = 0; j < state.p; ++j) {
+    Chosen wanted;
+    std::vector<double> steepness(sums.p);
+    for (size_t j = 0; j < sums.p; ++j) {
       if (in_use[j] || size(j) == 0) continue;
-      Precise gradient = x[state.cross(j) + y] + residual_sum * x[State::mean + j];
+      DoubleDouble gradient = sums.product(j, y).value() + residual_sum * sums.mean(j).value();
       for (size_t i = 0; i < at.columns.size(); ++i) {
-        const auto [first, second] = std::minmax(j, at.columns[i]);
-        const size_t place = state.cross(first) + second;
+        const auto product = sums.product(j, at.columns[i]);
         if (plain) {
-          gradient.hi -= at.slope(i) * state.data[place];
+          gradient.hi -= at.slope(i) * product.hi;
         } else {
-          gradient = madd(-at.params[1 + i], x[place], gradient);
+          gradient = madd(-at.params[1 + i], product.value(), gradient);
         }
       }
       steepness[j] = (gradient.hi + gradient.lo) / size(j);
@@ -163,7 +160,7 @@ class ActiveSet {
     return wanted;
   }
 
-  Trial bold_step(Columns columns, std::span<const size_t> offered) {
+  Trial bold_step(Chosen columns, std::span<const size_t> offered) {
     columns.insert(columns.end(), offered.begin(), offered.end());
     for (;;) {
       Trial trial = solve(std::exchange(columns, {}));
@@ -175,7 +172,7 @@ class ActiveSet {
   }
 
   Trial single_step(const Trial& from, size_t offered) {
-    Columns columns = from.columns;
+    Chosen columns = from.columns;
     columns.push_back(offered);
     std::vector<double> slopes(columns.size());
     for (size_t i = 0; i < from.columns.size(); ++i) slopes[i] = from.slope(i);
@@ -196,7 +193,7 @@ class ActiveSet {
   }
 
   const Moments::Data& data_;
-  Columns free_;
+  Chosen free_;
   size_t target_;
   double alpha_;
   bool intercept_;
@@ -207,43 +204,38 @@ class ActiveSet {
 };
 
 /// Makes a trial the fit of a target in a record.
-void write(const Trial& trial, const Shape& shape, size_t target, double* record) {
-  const Record at = shape.record();
-  const std::vector<Precise> params = trial.all_params(shape.p);
-  record[at.rss(target)] = trial.loss;
-  for (size_t j = 0; j < at.params; ++j) {
-    record[at.values(target) + j] = params[1 - shape.lead() + j].hi;
-    record[at.low(target) + j] = params[1 - shape.lead() + j].lo;
-  }
+void write(const Trial& trial, size_t target, RecordView record) {
+  const Shape& shape = record.shape();
+  const std::vector<DoubleDouble> params = trial.all_params(shape.p);
+  record.rss(target) = trial.loss;
+  for (size_t j = 0; j < shape.params(); ++j)
+    record.param(target, j).set(params[1 - shape.lead() + j]);
 }
 
 /// `workspace` is a copy of the moments of the rows.
-std::vector<Precise> repaired(const Trial& start, const Table& rows, const Moments::Data& workspace,
-                              size_t target, double alpha, const Options& options) {
-  Solution s;
-  s.resize({workspace.p, workspace.k, options.intercept});
-  std::ranges::fill(s.values, 0.0);
-  write(start, s, target, s.values.data());
-  s.values[s.record().rss(target)] = -infinity;  // Marked, with no verdict on exactness wanted.
-  const auto search = [&](const Stages& stages, double* correction) {
-    std::vector<double> so_far(2 * s.params());
-    stages.add_to(so_far.data(), so_far.data() + s.params());
-    Columns free;
+std::vector<DoubleDouble> repaired(const Trial& start, const Table& rows, Moments::Data& workspace,
+                                   size_t target, double alpha, const Options& options) {
+  const Shape s{workspace.p, workspace.k, options.intercept};
+  const OwnedRecord record(s);
+  write(start, target, record);
+  record.rss(target) = -infinity;  // Marked, with no verdict on exactness wanted.
+  const auto search = [&](const Stages& stages, RecordView correction) {
+    Chosen free;
     for (size_t j = 0; j < s.p; ++j) {
-      if (so_far[s.lead() + j] > 0) free.push_back(j);
+      if (stages.param(s.lead() + j).hi > 0) free.push_back(j);
     }
-    write(ActiveSet(workspace, target, alpha, options, free).optimum(), s, target, correction);
+    write(ActiveSet(workspace, target, alpha, options, free).optimum(), target, correction);
   };
-  const Callback<const Stages&, double*> correct(search);
+  const Callback<const Stages&, RecordView> correct(search);
   Workers workers(options);
   Buffer space;
   repair(
-      {rows, s, workspace.state(), ridge_problem(workspace, s.intercept, alpha), nullptr, &correct},
-      workers, space, s.values.data());
+      {rows, s, workspace.sums(), ridge_problem(workspace, s.intercept, alpha), nullptr, &correct},
+      workers, space, record);
   // A slope that its correction outweighs was lost to the condition of X, which rows cannot mend.
-  const std::vector<Precise> params = precise_params(s, target);
-  const bool feasible =
-      std::all_of(params.begin() + 1, params.end(), [](Precise slope) { return slope.hi >= 0; });
+  const std::vector<DoubleDouble> params = precise_params(record, target);
+  const bool feasible = std::all_of(params.begin() + 1, params.end(),
+                                    [](DoubleDouble slope) { return slope.hi >= 0; });
   return feasible ? params : start.all_params(s.p);
 }
 
@@ -251,7 +243,7 @@ std::vector<Precise> repaired(const Trial& start, const Table& rows, const Momen
 Coefficients optima(const Moments& moments, const Table* rows, std::span<const double> alphas,
                     const Options& options) {
   require_params({moments.columns(), moments.targets(), options.intercept});
-  require_present(moments.data().state());
+  require_present(moments.data().sums());
   if (!alphas.empty()) require_size("alphas", alphas.size(), moments.targets());
   for (const double alpha : alphas) check_alpha(alpha);
   Coefficients result{moments.columns(), {}, {}};

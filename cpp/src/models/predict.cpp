@@ -7,6 +7,7 @@
 #include "models/gaussian.hpp"
 #include "passes/row_pass.hpp"
 #include "solve/basis.hpp"
+#include "solve/whitener.hpp"
 #include "support/message.hpp"
 
 namespace gramfit {
@@ -33,8 +34,8 @@ void write_combinations(const Shape& shape, const Table& table, Coefficients coe
 
 void write_combinations(const Solution& solution, const Matrix& X, const Matrix* y,
                         std::span<double> out, const Options& options) {
-  const auto coefficients = [&, at = solution.record()](size_t t) {
-    return std::pair(&solution.values[at.values(t)], &solution.values[at.low(t)]);
+  const auto coefficients = [&, record = solution.record()](size_t t) {
+    return std::pair(record.params(t).data(), record.low_parts(t).data());
   };
   write_combinations(solution, output_table(solution, X, y, out, options), coefficients, out,
                      options);
@@ -54,14 +55,12 @@ void quadratic_forms(const Whitener& whiten, size_t n, std::span<const double> f
 class Unseen {
  public:
   explicit Unseen(const Solution& solution) : solution_(solution) {
-    const Factor at = solution.factor();
     for (size_t j = 0; j < solution.p; ++j) {
       if (!solution.aliased(j + solution.lead())) continue;
       relations_.resize(relations_.size() + solution.p);
-      std::copy_n(solution.factor_values() + at.column(j), j + 1,
-                  &relations_[lengths_.size() * solution.p]);
+      std::ranges::copy(solution.factor().column(j), &relations_[lengths_.size() * solution.p]);
       lengths_.push_back(j + 1);
-      bounds_.push_back(solution.factor_values()[at.alias_bound(j)]);
+      bounds_.push_back(solution.factor().alias_bound(j));
     }
   }
 
@@ -72,7 +71,7 @@ class Unseen {
     cpu().transform(block.column(0), block.rows, {relations_.data(), 1, solution_.p},
                     lengths_.data(), lengths_.size(), space);
     // A mixture of that length has as much of the fitted rows' rounding, and a row has its own.
-    const double own = std::sqrt(solution_.values[Record::nobs] / solution_.weight());
+    const double own = std::sqrt(solution_.record().nobs() / solution_.weight());
     for (size_t c = 0; c < bounds_.size(); ++c, space += cpu().pitch) {
       for (size_t i = 0; i < block.rows; ++i) {
         if (std::abs(space[i]) > bounds_[c] * (std::sqrt(norms[i]) + own)) out[i] = 1;
@@ -156,7 +155,7 @@ void Estimate::mean_errors(const Matrix& X, std::span<double> out, const Options
     find_unseen(block, norms, block.spare(4 + s.params()), unseen);
     if (!s.undefined.empty()) quadratic_forms(whiten, s.params(), s.undefined, block, q, lost);
     for (size_t t = 0; t < s.k; ++t) {
-      if (!s.meat.empty()) quadratic_forms(whiten, s.params(), meat_of(s, t), block, q, errors);
+      if (!s.meat.empty()) quadratic_forms(whiten, s.params(), s.meat_of(t), block, q, errors);
       const double least = square(least_error(s, t));
       for (size_t i = 0; i < block.rows; ++i) {
         const double variance = s.meat.empty() ? norms[i] * s.variance(t) : errors[i];

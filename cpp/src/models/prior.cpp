@@ -21,19 +21,18 @@ using namespace detail;
 
 namespace {
 
-// Positions in `Solution::details`. The record's rss is S, and its `explained` holds the true RSS.
-constexpr size_t alpha_at = 0, log_det_at = 1, gamma_at = 2;
+const PriorModel& prior_of(const Solution& s) { return std::get<PriorModel>(s.model); }
 
 /// Past this condition number the solve keeps under 5 digits, too few to judge the evidence by.
 constexpr double drowned_condition = 1e12;
 
-double observations(const Solution& s) { return s.values[Record::nobs] - real(s.lead()); }
+double observations(const Solution& s) { return s.record().nobs() - real(s.lead()); }
 
 double log_evidence_of(const Solution& s, size_t target) {
-  const double m = observations(s), penalised = s.values[s.record().rss(target)];
-  if (s.details[log_det_at] == infinity) return -infinity;
-  return (-m * (log_two_pi + std::log(penalised / m) + 1) - s.details[log_det_at] +
-          s.values[Record::log_weight] - (s.intercept ? std::log(s.weight()) : 0)) /
+  const double m = observations(s), penalised = prior_of(s).penalised[target];
+  if (prior_of(s).log_det == infinity) return -infinity;
+  return (-m * (log_two_pi + std::log(penalised / m) + 1) - prior_of(s).log_det +
+          s.record().log_weight() - (s.intercept ? std::log(s.weight()) : 0)) /
          2;
 }
 
@@ -42,10 +41,9 @@ class Posterior {
   /// `rows` are those of the moments, or null.
   Posterior(const Moments::Data& data, const Table* rows, const Options& options)
       : data_(data), rows_(rows), workers_(options), solution_(std::make_shared<Solution>()) {
-    solution_->kind = Kind::map;
     solution_->resize({data.p, data.k, options.intercept});
     require_params(*solution_);
-    require_present(data.state());
+    require_present(data.sums());
   }
 
   void solve_at(double alpha) {
@@ -53,24 +51,25 @@ class Posterior {
     workers_.poll();
     kernels::Problem problem = ridge_problem(data_, s.intercept, alpha);
     problem.mark_weak = rows_ != nullptr;
-    solve(data_.state(), problem, Precision::extended, workers_, space_, s.values.data(),
-          &s.values[s.factor_at()]);
-    repaired_ = any_marked(s.values.data(), s.record());
+    solve(data_.sums(), problem, Precision::extended, workers_, space_, s.record(), s.factor());
+    repaired_ = s.record().any_marked();
     if (repaired_) {
       if (!workspace_) workspace_ = std::make_unique<Moments::Data>(data_);
-      repair({*rows_, s, workspace_->state(), problem, nullptr}, workers_, space_, s.values.data());
+      repair({*rows_, s, workspace_->sums(), problem, nullptr}, workers_, space_, s.record());
     }
-    s.complete(data_.state());
-    const Factor in = s.factor();
+    s.complete(data_.sums());
+    s.precision = Precision::extended;  // That of the solve, which is what a MapFit stores.
     double log_det = 0, gamma = 0;
     for (size_t j = 0; j < s.p; ++j) {
-      const double pivot = s.factor_values()[in.pivots() + j];
+      const double pivot = s.factor().pivot(j);
       if (pivot == 0) continue;
-      const std::span column(s.factor_values() + in.column(j), j + 1);
+      const std::span column = s.factor().column(j);
       log_det -= std::log(alpha) + 2 * std::log(pivot);
       gamma += 1 - alpha * dot(column, column);
     }
-    s.details = {alpha, log_det, std::max(gamma, 0.0), 0};
+    PriorModel prior{alpha, log_det, std::max(gamma, 0.0), std::vector<double>(s.k)};
+    for (size_t t = 0; t < s.k; ++t) prior.penalised[t] = s.record().rss(t);
+    s.model = std::move(prior);
   }
 
   /// Leaves the posterior at the alpha of greatest evidence.
@@ -86,9 +85,10 @@ class Posterior {
     Solution& s = *solution_;
     const double m = observations(s);
     for (size_t t = 0; t < s.k; ++t) {
-      const Record in = s.record();
-      s.set_variance(t, m > 0 ? s.values[in.rss(t)] / m : not_a_number);
-      s.values[in.explained(t)] = std::max(s.values[in.rss(t)] - penalty(t), 0.0);
+      const double penalised = prior_of(s).penalised[t];
+      set_variance(s, t, m > 0 ? penalised / m : not_a_number);
+      s.record().rss(t) = std::max(penalised - penalty(t), 0.0);
+      s.record().explained(t) = not_a_number;
     }
     return MapFit(solution_);
   }
@@ -97,18 +97,16 @@ class Posterior {
   /// alpha |b|^2.
   double penalty(size_t target) const {
     const Solution& s = *solution_;
-    const std::span slopes(s.values.data() + s.record().values(target) + s.lead(), s.p);
-    return square(std::sqrt(s.details[alpha_at]) * norm(slopes));
+    return square(std::sqrt(prior_of(s).alpha) * norm(s.record().slopes(target)));
   }
 
   std::optional<RidgeTerms> terms_of(std::span<const size_t> targets) const {
     const Solution& s = *solution_;
-    if (s.values[Record::rank] < real(s.params()) ||
-        s.values[Record::condition] > drowned_condition)
+    if (s.record().rank() < real(s.params()) || s.record().condition() > drowned_condition)
       return std::nullopt;
-    RidgeTerms terms{s.details[log_det_at], s.details[gamma_at], {}, repaired_};
+    RidgeTerms terms{prior_of(s).log_det, prior_of(s).effective_params, {}, repaired_};
     for (const size_t t : targets) {
-      const double penalised = s.values[s.record().rss(t)];
+      const double penalised = prior_of(s).penalised[t];
       if (penalised == 0) return std::nullopt;
       terms.targets.push_back({penalised, penalty(t)});
     }
@@ -159,9 +157,9 @@ MapFit fit_map(const Matrix& X, const Matrix& y, std::optional<double> alpha,
   return fit_map(moments(X, y, options), X, y, alpha, options);
 }
 
-double MapFit::alpha() const { return solution().details[alpha_at]; }
-double MapFit::effective_params() const { return solution().details[gamma_at]; }
-double MapFit::log_shrinkage() const { return solution().details[log_det_at]; }
+double MapFit::alpha() const { return prior_of(solution()).alpha; }
+double MapFit::effective_params() const { return prior_of(solution()).effective_params; }
+double MapFit::log_shrinkage() const { return prior_of(solution()).log_det; }
 
 std::vector<double> MapFit::unit_cov() const {
   const Basis basis(solution());
@@ -180,7 +178,7 @@ double MapFit::log_evidence(size_t target) const {
 
 double MapFit::rss(size_t target) const {
   solution().check_target(target);
-  return solution().values[solution().record().explained(target)];
+  return solution().record().rss(target);
 }
 
 }  // namespace gramfit

@@ -4,7 +4,8 @@
 #include <cmath>
 
 #include "passes/row_pass.hpp"
-#include "values/double_double.hpp"
+#include "solve/basis.hpp"
+#include "solve/same_rows.hpp"
 
 namespace gramfit {
 
@@ -12,8 +13,7 @@ using namespace detail;
 
 namespace {
 
-// Positions in `Solution::details`.
-constexpr size_t scale_at = 0, df_at = 1, log_likelihood_at = 2, estimated_at = 3;
+const RobustModel& noise_of(const Solution& s) { return std::get<RobustModel>(s.model); }
 
 /// The lower median of those that are not NaN; NaN if there are none.
 double median(std::vector<double> values) {
@@ -32,7 +32,7 @@ RowValues detail::row_values(const Solution& solution, const Table& table, Worke
     grow(workers, *values, table.rows());
   const auto visit = [&](const RowBlock& block, RowTotals& totals) {
     double* residuals = block.spare(0);
-    block.residuals(solution, 0, residuals);
+    block.residuals(solution.record(), 0, residuals);
     totals.sums[0] += cpu().sum_squares(residuals, block.roots(), block.rows);
     for (size_t i = 0, row = block.first; i < block.rows; ++i, ++row) {
       if (block.roots()[i] == 0) continue;
@@ -52,7 +52,7 @@ void detail::write_residuals(const Solution& solution, const Table& table, const
   const auto visit = [&](const RowBlock& block, RowTotals&) {
     double* residuals = block.spare(0);
     for (size_t t = 0; t < solution.k; ++t) {
-      block.residuals(solution, t, residuals);
+      block.residuals(solution.record(), t, residuals);
       double* column = out + t * table.rows();
       for (size_t i = 0, row = block.first; i < block.rows; ++i, ++row) {
         const double residual = residuals[i];
@@ -102,24 +102,17 @@ double Reweighting::regress(const std::vector<double>& target, const std::vector
   step_ = fitter_->fit(Table(X, Column(target), {.counts = weights}), workers_);
   if (!left.empty())
     write_residuals(*step_, Table(X, Column(target), {}), weights.data(), left.data(), workers_);
-  const bool centred = step_->values[Record::constant] > 0;
-  return step_->values[step_->record().explained(0)] +
-         (centred ? step_->weight() * square(step_->mean(step_->p)) : 0);
+  const bool centred = step_->record().constant() > 0;
+  return step_->record().explained(0) +
+         (centred ? step_->weight() * square(step_->mean(step_->p).hi) : 0);
 }
 
 void Reweighting::advance(double share) {
-  const Record to = solution_->record(), from = step_->record();
   for (size_t j = 0, i = 0; j < solution_->params(); ++j) {
     if (solution_->aliased(j)) continue;
     // In two terms, or an intercept far from the data would drown the step.
-    double &high = solution_->values[to.values(0) + j], &low = solution_->values[to.low(0) + j];
-    const double step = step_->values[from.values(0) + i], change = share * step;
-    const double sum = high + change, part = sum - high;
-    const double rest = low + ((high - (sum - part)) + (change - part)) +
-                        (std::fma(share, step, -change) + share * step_->values[from.low(0) + i]);
-    high = sum + rest;
-    low = rest - (high - sum);
-    ++i;
+    const Stored<double> param = solution_->record().param(0, j);
+    param.set(param.value() + step_->record().param(0, i++).value() * share);
   }
 }
 
@@ -128,30 +121,26 @@ void Reweighting::refresh() {
 }
 
 void Reweighting::restart(const Solution& from) {
-  solution_->values = from.values;
+  solution_->record().take(0, from.record(), 0);
   refresh();
 }
 
-RobustFit Reweighting::finish(const Outcome& outcome) {
-  solution_->kind = Kind::robust;
-  solution_->details[scale_at] = outcome.scale;
-  solution_->details[df_at] = outcome.df;
-  solution_->details[log_likelihood_at] = outcome.log_likelihood;
-  solution_->details[estimated_at] = outcome.estimated;
-  solution_->set_variance(0, is_nan(solution_->variance(0)) ? not_a_number : outcome.variance);
+RobustFit Reweighting::finish(const RobustModel& noise, double variance) {
+  solution_->model = noise;
+  set_variance(*solution_, 0, is_nan(solution_->variance(0)) ? not_a_number : variance);
   return RobustFit(solution_);
 }
 
-double RobustFit::scale() const { return solution().details[scale_at]; }
-double RobustFit::df() const { return solution().details[df_at]; }
-double RobustFit::log_likelihood() const { return solution().details[log_likelihood_at]; }
+double RobustFit::scale() const { return noise_of(solution()).scale; }
+double RobustFit::df() const { return noise_of(solution()).df; }
+double RobustFit::log_likelihood() const { return noise_of(solution()).log_likelihood; }
 
 double RobustFit::aic() const {
-  return 2 * (real(rank()) + solution().details[estimated_at]) - 2 * log_likelihood();
+  return 2 * (real(rank()) + noise_of(solution()).noise_params) - 2 * log_likelihood();
 }
 
 double RobustFit::bic() const {
-  return std::log(nobs()) * (real(rank()) + solution().details[estimated_at]) -
+  return std::log(nobs()) * (real(rank()) + noise_of(solution()).noise_params) -
          2 * log_likelihood();
 }
 

@@ -28,7 +28,7 @@ class Reweighting {
   Reweighting(const Matrix& X, const Column& y, const Options& options);
 
   const Solution& start() const { return *solution_; }
-  double nobs() const { return solution_->values[Record::nobs]; }
+  double nobs() const { return solution_->record().nobs(); }
   size_t rows() const { return table_.rows(); }
   /// About the median distance of y from its median, ties left out: a yardstick for convergence
   /// that one wild value cannot stretch.
@@ -47,12 +47,8 @@ class Reweighting {
   /// Goes back to the parameters of an earlier copy of `start()`.
   void restart(const Solution& from);
 
-  struct Outcome {
-    double scale, df, log_likelihood;
-    double estimated;  ///< How many parameters the noise has.
-    double variance;   ///< The factor on inverse(X'WX) in the covariance.
-  };
-  RobustFit finish(const Outcome& outcome);
+  /// `variance` is the factor on inverse(X'WX) in the covariance.
+  RobustFit finish(const RobustModel& noise, double variance);
 
  private:
   Table table_;

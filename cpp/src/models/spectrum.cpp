@@ -26,10 +26,10 @@ constexpr double negligible_share = 1e-10;
 constexpr size_t least_batch = 32;
 
 /// The columns that vary, largest first, so that the rows and columns of L shrink together.
-std::vector<size_t> by_size(State state, bool intercept) {
-  const auto size = [&](size_t j) { return squared_norm(state, j, intercept); };
+std::vector<size_t> by_size(ConstMomentsView sums, bool intercept) {
+  const auto size = [&](size_t j) { return sums.squared_norm(j, intercept); };
   std::vector<size_t> order;
-  for (size_t j = 0; j < state.p; ++j) {
+  for (size_t j = 0; j < sums.p; ++j) {
     if (size(j) > 0) order.push_back(j);
   }
   std::ranges::stable_sort(order, std::greater(), size);
@@ -45,15 +45,14 @@ class Root {
         p_(p),
         width_(variables.size()),
         factor_(width_ * width_) {
-    const State state = part_.data().state();
+    const MomentsView sums = part_.sums();
     for (size_t j = 0; j < p; ++j) {
-      state.data[state.low() + state.diagonal(j)] +=
-          cushion_per_column * real(p) * squared_norm(state, j, false);
+      sums.squares(j).lo += cushion_per_column * real(p) * sums.squared_norm(j, false);
     }
     const std::vector<double> exact(width_);
     const Buffer space(cpu().solve_space(width_, 1, Precision::extended, false));
     cpu().square_root(
-        state,
+        sums.layout(),
         {.intercept = false, .rounding = exact.data(), .parallel = workers.for_solver(width_)},
         space.data(), factor_.data());
   }
@@ -61,9 +60,9 @@ class Root {
   const double* row(size_t i) const { return &factor_[i * width_]; }
 
   bool negligible(size_t column) const {
-    if (column < part_.rows()) return false;
+    if (real(column) < part_.sums().rows()) return false;
     for (size_t i = column; i < p_; ++i) {
-      const double size = squared_norm(part_.data().state(), i, false);
+      const double size = part_.sums().squared_norm(i, false);
       if (square(row(i)[column]) > square(negligible_share) * size) return false;
     }
     return true;
@@ -83,7 +82,7 @@ class Root {
   }
 
  private:
-  Moments part_;
+  Moments::Data part_;
   size_t p_, width_;
   std::vector<double> factor_;
 };
@@ -92,7 +91,7 @@ class Root {
 
 Spectrum::Spectrum(const Moments& moments, bool intercept, std::span<const size_t> targets,
                    Workers& workers) {
-  std::vector<size_t> variables = by_size(moments.data().state(), intercept), kept, left_out;
+  std::vector<size_t> variables = by_size(moments.data().sums(), intercept), kept, left_out;
   const size_t p = variables.size(), batch = std::max(least_batch, p / 4);
   std::vector<double> rows;
   for (size_t first = 0; first == 0 || first < targets.size(); first += batch) {

@@ -149,7 +149,7 @@ bool climb(Reweighting& problem, Surface& here, Range range) {
 
 /// The observations that are left if the fit passes through the `rank` rows of largest count.
 double fewest_missed(Reweighting& problem) {
-  const double rank = problem.start().values[Record::rank];
+  const double rank = problem.start().record().rank();
   const std::vector<double>& counts = problem.values().counts;
   std::priority_queue<double, std::vector<double>, std::greater<>> largest;
   double missed = 0;
@@ -174,18 +174,18 @@ RobustFit fit_student_t(const Matrix& X, const Column& y, std::optional<double> 
   if (df && !(*df > 0 && *df <= 1e100)) fail("df is ", *df, "; it must be positive and finite");
   Reweighting problem(X, y, options);
   const Solution start = problem.start();
-  const double nobs = problem.nobs(), rss = start.values[start.record().rss(0)];
+  const double nobs = problem.nobs(), rss = start.record().rss(0);
   const double estimated = df ? 1 : 2, untied = fewest_missed(problem);
   if (rss == 0 || untied == 0)
-    return problem.finish({0, df.value_or(most_df), infinity, estimated, 0});
+    return problem.finish({0, df.value_or(most_df), infinity, estimated}, 0);
 
   const double sigma = std::sqrt(rss / nobs);
   const double gaussian = Gaussian(Sigma{sigma}).log_likelihood(nobs, 0, rss);
   double bound = nobs / untied - 1;
   if (df && *df <= bound * (1 + 1e-9)) {
     throw ConvergenceError(message(
-        "the Student t fit cannot converge: with ", start.values[Record::rank], " parameters for ",
-        nobs, " observations the likelihood has no maximum unless df exceeds ", bound,
+        "the Student t fit cannot converge: with ", start.record().rank(), " parameters for ", nobs,
+        " observations the likelihood has no maximum unless df exceeds ", bound,
         "; give a df several times that, or leave df to be estimated"));
   }
   while (true) {
@@ -199,8 +199,9 @@ RobustFit fit_student_t(const Matrix& X, const Column& y, std::optional<double> 
       reached = climb(problem, here, range);
     }
     if (reached) {
-      return problem.finish({here.scale, here.df, here.value + start.values[Record::log_weight] / 2,
-                             estimated, square(here.scale) * (here.df + 3) / (here.df + 1)});
+      return problem.finish(
+          {here.scale, here.df, here.value + start.record().log_weight() / 2, estimated},
+          square(here.scale) * (here.df + 3) / (here.df + 1));
     }
     bound = std::max(least, nobs / here.missed - 1);
     if (df || !(here.missed >= (1 - most_tied) * untied) || least >= most_df) {

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "input/faults.hpp"
-#include "kernels/double_double.hpp"
 #include "support/message.hpp"
+#include "values/double_double.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -20,9 +20,9 @@ constexpr double least_long_integer = 0x1p53;
 }  // namespace
 
 Accumulator::Accumulator(size_t p, size_t k) : p_(p), k_(k), gram_(p, k) {
-  const size_t size = state().size(), pitch = state().pitch();
+  const size_t size = MomentsView::size(p, k), pitch = round_up(p + k);
   double* rest = memory_.reserve(fenced(size) + 3 * fenced(pitch));
-  state_ = carve(rest, size);
+  sums_ = carve(rest, size);
   for (double** part : {&shift_, &scale_, &nonzero_}) *part = carve(rest, pitch);
 }
 
@@ -48,15 +48,16 @@ bool Accumulator::sum(const Rows& rows, Precision precision, const double* scale
     for (size_t j = 0; j < width; ++j) nonzero_[j] += seen[j];
   };
   const Callback<const double*> collect(note_nonzero);
-  const State out = state();
+  precision_ = precision;
+  const MomentsView out = sums();
   const kernels::Origin origin{precision == Precision::plain ? shift_ : nullptr, scale};
   const kernels::Tally tally = gram_.run({rows.rows, precision, pack, width, &collect, source,
                                           origin, rows.first, shift_, rows.horizon},
                                          workers, out);
-  out.data[State::nobs] = tally.nobs;
-  out.data[State::log_weight] = tally.log_weight;
-  out.data[State::rows] = tally.rows;
-  out.data[State::dropped] = tally.dropped;
+  out.nobs() = tally.nobs;
+  out.log_weight() = tally.log_weight;
+  out.rows() = tally.rows;
+  out.dropped() = tally.dropped;
 
   bool usable = !tally.fault && weight_in_range();
   for (size_t j = 0; j < width; ++j) usable = usable && in_range(j);
@@ -69,44 +70,39 @@ bool Accumulator::sum(const Rows& rows, Precision precision, const double* scale
 size_t Accumulator::integers_past(const Table& table, double limit) const {
   size_t count = 0;
   for (size_t j = 0; j < p_ + k_; ++j) {
-    if (table.rounding()[j] == rounding_integer && std::abs(state_[State::mean + j]) >= limit)
-      ++count;
+    if (table.rounding()[j] == rounding_integer && std::abs(sums().mean(j).hi) >= limit) ++count;
   }
   return count;
 }
 
 /// Each mean is its shift plus its gap, rounded to two terms. This keeps what that left out.
-void Accumulator::lengthen_means() const {
-  const State sums = state();
-  const kernels::Array<double> pairs = kernels::elements(sums);
-  sums.data[State::long_means] = 1;
-  for (size_t j = 0; j < sums.width(); ++j) {
-    const auto whole = Triple<double>{{shift_[j]}} + pairs[sums.gap() + j];
-    sums.data[sums.third() + j] = difference(whole, {pairs[State::mean + j]}).hi;
+void Accumulator::lengthen_means() {
+  const MomentsView out = sums();
+  out.long_means() = 1;
+  for (size_t j = 0; j < out.width(); ++j) {
+    const auto whole = Triple<double>{{shift_[j]}} + out.gap(j);
+    out.third_term(j) = difference(whole, {out.mean(j).value()}).hi;
   }
 }
 
 bool Accumulator::weight_in_range() const {
-  const double* sums = state().data;
-  return sums[State::rows] == 0 || (squares_in_range(sums[State::weight]) &&
-                                    is_finite(sums[State::nobs] + sums[State::log_weight]));
+  const ConstMomentsView found = sums();
+  return found.rows() == 0 ||
+         (squares_in_range(found.weight().hi) && is_finite(found.nobs() + found.log_weight()));
 }
 
 inline bool Accumulator::in_range(size_t j) const {
-  const State sums = state();
-  const double mean = sums.data[State::mean + j];
-  const double raw = squared_norm(sums, j, false);
+  const double mean = sums().mean(j).hi, raw = sums().squared_norm(j, false);
   return squares_in_range(raw) || (raw == 0 && mean == 0 && nonzero_[j] == 0);
 }
 
 double Accumulator::inflation() const {
-  const State sums = state();
+  const ConstMomentsView sums = this->sums();
   double worst = 0;
   for (size_t j = 0; j < sums.width(); ++j) {
-    const size_t at = State::mean + j;
-    const double distance = (sums.data[at] - shift_[j]) + sums.data[at + sums.low()];
-    const double excess = sums.data[State::weight] * distance * distance;
-    const double centred = std::max(sums.data[sums.diagonal(j)], 0.0);
+    const double distance = (sums.mean(j).hi - shift_[j]) + sums.mean(j).lo;
+    const double excess = sums.weight().hi * distance * distance;
+    const double centred = std::max(sums.squares(j).hi, 0.0);
     if (excess > worst * centred) worst = excess / centred;
   }
   return 1 + worst;
@@ -127,7 +123,7 @@ bool Accumulator::sum_extended(const Rows& rows, const double* scale, Workers& w
     const bool usable = sum(rows, Precision::extended, scale, workers, pass == 0);
     if (pass == 8 || inflation() <= 32) return usable;
     // The mean of long integers may lie far from any double, beside their spread.
-    const std::span means(state_ + State::mean, p_ + k_);
+    const std::span<const double> means = sums().means();
     if (std::equal(means.begin(), means.end(), shift_)) return usable;
     std::ranges::copy(means, shift_);
   }

@@ -13,7 +13,8 @@ class Accumulator {
   Accumulator(size_t p, size_t k);
 
   /// The moments of the last pass.
-  State state() const { return {state_, p_, k_}; }
+  MomentsView sums() { return {sums_, p_, k_, precision_}; }
+  ConstMomentsView sums() const { return {sums_, p_, k_, precision_}; }
 
   /// The plain pass. Returns how much the shifts' distance from the means has multiplied its
   /// rounding errors: at least 1, and infinite if the sums are of no use. Throws on invalid values.
@@ -38,7 +39,7 @@ class Accumulator {
   bool sum(const Rows& rows, Precision precision, const double* scale, Workers& workers,
            bool guess);
   bool sum_extended(const Rows& rows, const double* scale, Workers& workers);
-  void lengthen_means() const;
+  void lengthen_means();
   size_t integers_past(const Table& table, double limit) const;
   double inflation() const;
   bool weight_in_range() const;
@@ -46,9 +47,10 @@ class Accumulator {
   [[noreturn]] void refuse_range(const Table& table) const;
 
   size_t p_, k_;
+  Precision precision_ = Precision::extended;
   Gram gram_;
   Buffer memory_;
-  double *state_ = nullptr, *shift_, *scale_, *nonzero_;
+  double *sums_, *shift_, *scale_, *nonzero_;
 };
 
 }  // namespace gramfit::detail

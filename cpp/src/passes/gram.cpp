@@ -74,7 +74,7 @@ class Gram::Run {
     }
   }
 
-  Tally sum(State out) {
+  Tally sum(MomentsView out) {
     std::fill_n(totals_, tiling_.size(), 0.0);
     for (size_t t = 0; job_.collect && t < threads_; ++t)
       std::fill_n(scratch(t), job_.scratch, 0.0);
@@ -86,7 +86,7 @@ class Gram::Run {
       sum_by_chunks();
     }
     for (size_t t = 0; job_.collect && t < threads_; ++t) (*job_.collect)(scratch(t));
-    kernel_.centre(tiling_.begin(), tiling_.end(), totals_, job_.shift, out);
+    kernel_.centre(tiling_.begin(), tiling_.end(), totals_, job_.shift, out.layout());
     return tally_;
   }
 
@@ -208,7 +208,7 @@ const Tiling& Gram::tiling(Precision precision) {
   return tiling;
 }
 
-Tally Gram::run(const GramJob& job, Workers& workers, State out) {
+Tally Gram::run(const GramJob& job, Workers& workers, MomentsView out) {
   return Run(*this, job, workers).sum(out);
 }
 

@@ -44,7 +44,7 @@ class Gram {
   Gram(size_t p, size_t k) : p_(p), k_(k) {}
 
   /// Writes the centred moments to `out`.
-  kernels::Tally run(const GramJob& job, Workers& workers, State out);
+  kernels::Tally run(const GramJob& job, Workers& workers, MomentsView out);
   /// Makes later runs on one thread allocate nothing.
   void reserve(Precision precision, size_t scratch);
   /// A block to use between runs, and memory for a reader.

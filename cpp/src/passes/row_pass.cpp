@@ -6,9 +6,10 @@
 #include <utility>
 
 #include "input/faults.hpp"
-#include "kernels/double_double.hpp"
 #include "passes/blocking.hpp"
+#include "support/buffer.hpp"
 #include "support/message.hpp"
+#include "values/double_double.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -34,9 +35,7 @@ void RowTotals::operator+=(const RowTotals& other) {
   tally += other.tally;
   for (size_t i = 0; i < sums.size(); ++i) sums[i] += other.sums[i];
   pairs.resize(std::max(pairs.size(), other.pairs.size()));
-  const kernels::Array<double> ours{pairs.data(), 1};
-  for (size_t i = 0; i < other.pairs.size(); i += 2)
-    ours.set(i, ours[i] + DoubleDouble{other.pairs[i], other.pairs[i + 1]});
+  for (size_t i = 0; i < other.pairs.size(); ++i) pairs[i] = pairs[i] + other.pairs[i];
 }
 
 size_t RowBlock::size(const Table& table, size_t spare) {
@@ -84,9 +83,8 @@ void RowBlock::combine(const Shape& shape, const double* params, const double* l
     add(j, target ? -model.slopes[j] : model.slopes[j]);
 }
 
-void RowBlock::residuals(const Solution& solution, size_t target, double* out) const {
-  const Record at = solution.record();
-  combine(solution, &solution.values[at.values(target)], &solution.values[at.low(target)], target,
+void RowBlock::residuals(ConstRecordView record, size_t target, double* out) const {
+  combine(record.shape(), record.params(target).data(), record.low_parts(target).data(), target,
           out);
 }
 
@@ -133,11 +131,11 @@ RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job) {
     const size_t end = rows.first + cut.end(task), longest = cpu().block_rows;
     size_t first = rows.first + cut.begin(task);
     RowTotals totals;
-    totals.pairs.resize(2 * job.pairs);
+    totals.pairs.resize(job.pairs);
     kernels::Reader reader{rest, {}, longest, cut.tasks > 1 ? 2 * longest : 0, end, plan};
     for (; in_place && first < end; first += longest) {
       RowTotals part;
-      part.pairs.resize(2 * job.pairs);
+      part.pairs.resize(job.pairs);
       job.visit(RowBlock(reader, mine, first, std::min(longest, end - first), part.tally, x), part);
       if (!part.sound()) break;
       totals += part;
@@ -159,51 +157,6 @@ RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job) {
   return totals;
 }
 
-Whitener::Whitener(const Solution& solution)
-    : solution_(solution), matrix_(solution.p * solution.p), lengths_(solution.p) {
-  for (size_t j = 0; j < solution.p; ++j) {
-    lengths_[j] = j + 1;
-    if (solution.aliased(j + solution.lead())) continue;
-    std::copy_n(solution.factor_values() + solution.factor().column(j), j + 1,
-                &matrix_[j * solution.p]);
-  }
-}
-
-void Whitener::operator()(const RowBlock& block, double* out) const {
-  centre(block);
-  apply(nullptr, block.column(0), block.rows, out);
-}
-
-void Whitener::centre(const RowBlock& block) const {
-  const size_t rows = round_up(block.rows, cpu().lanes);
-  for (size_t j = 0; solution_.intercept && j < solution_.p; ++j) {
-    double* x = block.column(j);
-    const double mean = solution_.mean(j), low = solution_.mean_low(j);
-    for (size_t i = 0; i < rows; ++i) x[i] = (x[i] - mean) - low;
-    if (const double* part = block.remainders(j)) {
-      for (size_t i = 0; i < rows; ++i) x[i] += part[i];
-    }
-  }
-}
-
-void Whitener::apply(const double* ones, const double* x, size_t rows, double* out) const {
-  if (solution_.intercept) {
-    const double unit = 1 / std::sqrt(solution_.weight());
-    for (size_t i = 0, end = round_up(rows, cpu().lanes); i < end; ++i)
-      out[i] = ones ? ones[i] * unit : unit;
-    out += cpu().pitch;
-  }
-  cpu().transform(x, rows, {matrix_.data(), 1, solution_.p}, lengths_.data(), solution_.p, out);
-}
-
-void Whitener::squared_norms(const double* columns, size_t rows, double* out) const {
-  std::fill_n(out, rows, 0.0);
-  for (size_t j = 0; j < solution_.params(); ++j) {
-    const double* column = columns + j * cpu().pitch;
-    for (size_t i = 0; i < rows; ++i) out[i] += square(column[i]);
-  }
-}
-
 void check_widths(const Shape& shape, const Table& table) {
   if (table.p() != shape.p) {
     fail("X has ", table.p(), " columns but the model has ", shape.p,
@@ -222,19 +175,6 @@ Table output_table(const Shape& shape, const Matrix& X, const Matrix* y, std::sp
   check_widths(shape, table);
   require_size("the output", out.size(), table.rows() * shape.k);
   return table;
-}
-
-void check_same_rows(const Solution& solution, size_t target, const kernels::Tally& tally,
-                     double rss) {
-  const double* record = solution.values.data();
-  const double nobs = record[Record::nobs], fitted = record[solution.record().rss(target)];
-  const double size = record[solution.record().explained(target)] +
-                      solution.weight() * square(solution.mean(solution.p + target));
-  const double noise = square(1e-13 * record[Record::condition]) * size;
-  if (std::abs(tally.nobs - nobs) <= 1e-9 * nobs && std::abs(rss - fitted) <= 1e-6 * fitted + noise)
-    return;
-  fail("these are not the rows that were fitted: they give nobs ", tally.nobs, " and rss ", rss,
-       ", not ", nobs, " and ", fitted, "; pass the same X, y, weights and counts");
 }
 
 }  // namespace gramfit::detail

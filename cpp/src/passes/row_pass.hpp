@@ -1,12 +1,13 @@
 // Passes that give a result for each row.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
 #include "input/table.hpp"
 #include "support/workers.hpp"
-#include "values/solution.hpp"
+#include "values/record_view.hpp"
 
 namespace gramfit::detail {
 
@@ -14,8 +15,7 @@ namespace gramfit::detail {
 struct RowTotals {
   kernels::Tally tally;
   std::array<double, 3> sums{};
-  /// Sums in double-double, each high part beside its low one. See `RowJob::pairs`.
-  std::vector<double> pairs;
+  std::vector<DoubleDouble> pairs;  ///< See `RowJob::pairs`.
 
   void operator+=(const RowTotals& other);
   bool sound() const { return !tally.fault && is_finite(sums[0] + sums[1] + sums[2]); }
@@ -49,7 +49,7 @@ class RowBlock {
   /// first call also prefetches the rows to come.
   void combine(const Shape& shape, const double* params, const double* low,
                std::optional<size_t> target, double* out) const;
-  void residuals(const Solution& solution, size_t target, double* out) const;
+  void residuals(ConstRecordView record, size_t target, double* out) const;
 
   /// Notes a fault if a value is not finite although its row has no NaN.
   void check(const double* values, RowTotals& totals) const;
@@ -82,35 +82,11 @@ struct RowJob {
 /// Visits every block, on several threads. Throws Error on an invalid value, or if a sum overflows.
 RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job);
 
-/// Takes blocks into a solution's orthonormal basis.
-class Whitener {
- public:
-  explicit Whitener(const Solution& solution);
-
-  /// Writes a column for each parameter. It centres the block's columns of X in place.
-  void operator()(const RowBlock& block, double* out) const;
-  /// Its two halves. `ones` is what stands for the intercept's column; null for ones.
-  void centre(const RowBlock& block) const;
-  void apply(const double* ones, const double* x, size_t rows, double* out) const;
-  /// The sum of squares of each row of those columns.
-  void squared_norms(const double* columns, size_t rows, double* out) const;
-  double work_per_row() const { return square(real(solution_.p)) / 2 + 20 * real(solution_.p); }
-
- private:
-  const Solution& solution_;
-  std::vector<double> matrix_;
-  std::vector<size_t> lengths_;
-};
-
 /// Refuses X and y of another width than the solution's.
 void check_widths(const Shape& shape, const Table& table);
 
 /// The table of a call that writes a value for each row and target, NaN for a row with NaN.
 Table output_table(const Shape& shape, const Matrix& X, const Matrix* y, std::span<double> out,
                    const Options& options);
-
-/// Refuses rows that differ from those fitted, as far as their totals show.
-void check_same_rows(const Solution& solution, size_t target, const kernels::Tally& tally,
-                     double rss);
 
 }  // namespace gramfit::detail

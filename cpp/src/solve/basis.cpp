@@ -4,16 +4,17 @@
 #include <cmath>
 
 #include "support/message.hpp"
+#include "values/margins.hpp"
+#include "values/ranges.hpp"
 
 namespace gramfit::detail {
 
 double Basis::operator()(size_t i, size_t j) const {
-  const Factor at = shape_.factor();
   const size_t lead = shape_.lead();
   if (i > j) return 0;
-  if (j < lead) return 1 / std::sqrt(factor_[Factor::weight]);
-  if (factor_[at.pivots() + j - lead] == 0) return 0;
-  return i < lead ? -factor_[at.offsets() + j - lead] : factor_[at.column(j - lead) + i - lead];
+  if (j < lead) return 1 / std::sqrt(factor_.weight());
+  if (factor_.aliased(j - lead)) return 0;
+  return i < lead ? -factor_.offset(j - lead) : factor_.column(j - lead)[i - lead];
 }
 
 std::vector<double> Basis::row(size_t i) const {
@@ -60,48 +61,25 @@ std::vector<double> Basis::covariance(double variance, std::span<const double> m
   return result;
 }
 
-std::span<const double> meat_of(const Solution& solution, size_t target) {
-  const size_t size = solution.meat.size() / solution.k;
-  return std::span(solution.meat).subspan(target * size, size);
-}
-
-std::vector<double> times(std::span<const double> matrix, std::span<const double> a) {
-  const size_t n = a.size();
-  std::vector<double> result(n);
-  for (size_t i = 0; i < n; ++i) {
-    if (a[i] == 0) continue;
-    for (size_t j = 0; j < n; ++j) result[j] += a[i] * matrix[i * n + j];
+void set_variance(Solution& solution, size_t target, double variance) {
+  solution.variance(target) = variance;
+  const std::vector<double> norms = Basis(solution).row_norms();
+  for (size_t j = 0; j < solution.params(); ++j) {
+    solution.record().std_errors(target)[j] =
+        solution.aliased(j) ? not_a_number : std::sqrt(variance) * norms[j];
   }
-  return result;
-}
-
-double dot(std::span<const double> a, std::span<const double> b) {
-  double total = 0;
-  for (size_t i = 0; i < a.size(); ++i) total += a[i] * b[i];
-  return total;
-}
-
-double norm(std::span<const double> a) {
-  double largest = 0, total = 0;
-  for (const double value : a) {
-    if (is_nan(value)) return value;
-    largest = std::max(largest, std::abs(value));
-  }
-  if (largest == 0) return 0;
-  for (const double value : a) total += square(value / largest);
-  return largest * std::sqrt(total);
 }
 
 double least_error(const Solution& solution, size_t target) {
-  const double* record = solution.values.data();
-  const double rss = record[solution.record().rss(target)], nobs = record[Record::nobs];
+  ConstRecordView record = solution.record();
+  const double rss = record.rss(target), nobs = record.nobs();
   if (solution.meat.empty() || rss == 0) return 0;
   // The basis loses digits with the condition, and after the plain pass the residuals lose them
   // with the size of y. A long sum of scores rounds once for each.
-  const double size = rss + (solution.extended ? 0 : record[solution.record().explained(target)]);
+  const double size = rss + (solution.extended() ? 0 : record.explained(target));
   const double deviation = std::sqrt(rss / nobs);
   const double noise =
-      least_margin * record[Record::condition] * std::sqrt(size) + 0x1p-53 * nobs * deviation;
+      least_margin * record.condition() * std::sqrt(size) + 0x1p-53 * nobs * deviation;
   // However ill the condition, an error of this share of the classical one is given.
   constexpr double surely_real = 1e-4;
   return std::min(noise, surely_real * deviation);
@@ -111,7 +89,7 @@ double error_along(const Solution& solution, size_t target, std::span<const doub
   if (solution.meat.empty()) return norm(a) * std::sqrt(solution.variance(target));
   if (!solution.undefined.empty() && norm(times(solution.undefined, a)) > undefined_share * norm(a))
     return not_a_number;
-  const double error = norm(times(meat_of(solution, target), a));
+  const double error = norm(times(solution.meat_of(target), a));
   return error < least_error(solution, target) * norm(a) ? not_a_number : error;
 }
 

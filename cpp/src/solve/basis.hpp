@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "support/vectors.hpp"
 #include "support/workers.hpp"
 #include "values/solution.hpp"
 
@@ -12,8 +13,8 @@ namespace gramfit::detail {
 /// covariance M in that basis is T M T' for the parameters. Aliased columns of T are zero.
 class Basis {
  public:
-  Basis(const Shape& shape, const double* factor) : shape_(shape), factor_(factor) {}
-  explicit Basis(const Solution& solution) : Basis(solution, solution.factor_values()) {}
+  Basis(const Shape& shape, ConstFactorView factor) : shape_(shape), factor_(factor) {}
+  explicit Basis(const Solution& solution) : Basis(solution, solution.factor()) {}
 
   double operator()(size_t i, size_t j) const;
   std::vector<double> row(size_t i) const;
@@ -28,21 +29,14 @@ class Basis {
 
  private:
   Shape shape_;
-  const double* factor_;
+  ConstFactorView factor_;
 };
 
 /// A direction has an undefined variance if more than this share of its length lies in `undefined`.
 inline constexpr double undefined_share = 1e-6;
 
-/// The meat of a target: empty under the classical covariance.
-std::span<const double> meat_of(const Solution& solution, size_t target);
-
-/// F' a, for a row-major F.
-std::vector<double> times(std::span<const double> matrix, std::span<const double> a);
-
-double dot(std::span<const double> a, std::span<const double> b);
-/// Safe from overflow and underflow.
-double norm(std::span<const double> a);
+/// Sets the variance of a target's noise, and the standard errors that follow from it.
+void set_variance(Solution& solution, size_t target, double variance);
 
 /// The least robust standard error, in a direction of length 1, that is more than rounding.
 double least_error(const Solution& solution, size_t target);

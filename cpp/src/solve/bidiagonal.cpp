@@ -11,7 +11,7 @@
 #include <array>
 #include <cmath>
 
-#include "solve/basis.hpp"
+#include "support/vectors.hpp"
 
 namespace gramfit::detail {
 namespace {

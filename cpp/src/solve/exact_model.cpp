@@ -18,17 +18,17 @@ constexpr double least_growth = 1;
 
 class RelativeFit {
  public:
-  RelativeFit(const Solved& fit, size_t target, const double* record, Workers& workers)
+  RelativeFit(const Solved& fit, size_t target, ConstRecordView record, Workers& workers)
       : fit_(fit),
         target_(target),
-        errors_(record + fit.shape.record().errors(target) + fit.shape.lead()),
+        errors_(record.std_errors(target).last(fit.shape.p)),
         workers_(workers),
         shape_{fit.shape.p, 1, fit.shape.intercept},
         pitch_(std::min(lot_rows, fit.rows.rows)),
         lot_((shape_.p + 2) * pitch_),
         accumulator_(shape_.p, 1),
-        total_(accumulator_.state().size()),
-        record_(shape_.record().size()) {}
+        total_(MomentsView::size(shape_.p, 1)),
+        record_(shape_) {}
 
   /// Fits with the weights that a model gives. Returns false as soon as the rows so far show that
   /// no model meets them all, or if the weights are out of range.
@@ -39,36 +39,35 @@ class RelativeFit {
       const size_t count = std::min(pitch_, rows.rows - done);
       if (!sum_lot(model, {rows.table, rows.first + done, count, rows.order})) return false;
       if (done == 0) {
-        std::copy_n(accumulator_.state().data, sums().size(), sums().data);
+        sums().assign(accumulator_.sums());
       } else {
-        cpu().merge(sums(), accumulator_.state());
+        merge(sums(), accumulator_.sums());
       }
       done += count;
       if (done < std::min(next_solve, rows.rows)) continue;
       next_solve = 2 * done;
       solve(sums(), {.intercept = shape_.intercept, .rounding = no_rounding_.data()},
-            Precision::extended, workers_, space_, record_.data(), nullptr);
-      if (record_[shape_.record().rss(0)] > square(rounding_f64) * real(done)) return false;
+            Precision::extended, workers_, space_, record_);
+      if (record_.rss(0) > square(rounding_f64) * real(done)) return false;
     }
     return true;
   }
 
-  double log_weight() const { return sums().data[State::log_weight]; }
+  double log_weight() const { return sums().log_weight(); }
 
   /// A row of zeros is met only if the terms that are mere rounding are left out. Each row has
   /// about the same size here, so a term under this share takes at most a quarter of any one's
   /// room.
   Stages model() const {
-    const Record one = shape_.record(), at = fit_.shape.record();
-    std::vector<double> record(at.size());
-    std::copy_n(&record_[one.values(0)], 2 * one.params, &record[at.values(target_)]);
+    const OwnedRecord record(fit_.shape);
+    record.take(target_, record_, 0);
     Stages stages(fit_.shape, fit_.rows.table.rounding(), target_);
-    stages.add(record.data(), sums(), rounding_f64 / (4 * std::sqrt(sums().data[State::rows])));
+    stages.add(record, sums(), rounding_f64 / (4 * std::sqrt(sums().rows())));
     return stages;
   }
 
  private:
-  State sums() const { return {total_.data(), shape_.p, 1}; }
+  MomentsView sums() const { return {total_.data(), shape_.p, 1}; }
 
   /// Aliased columns are copied as zeros, so that the model does without them too.
   bool sum_lot(const Stages& model, const Rows& rows) {
@@ -103,14 +102,14 @@ class RelativeFit {
 
   const Solved& fit_;
   size_t target_;
-  const double* errors_;
+  std::span<const double> errors_;
   Workers& workers_;
   Shape shape_;
   size_t pitch_;
   Buffer lot_, space_;
   Accumulator accumulator_;
   Buffer total_;
-  std::vector<double> record_;
+  OwnedRecord record_;
   std::vector<double> no_rounding_ = std::vector<double>(shape_.p + 1, rounding_integer);
   double heaviest_ = 0;
 };
@@ -129,8 +128,8 @@ bool meets_every_row(const Solved& fit, const Stages& model, Workers& workers) {
 
 }  // namespace
 
-std::optional<Stages> find_exact_model(const Solved& fit, const Stages& start, const double* record,
-                                       Workers& workers) {
+std::optional<Stages> find_exact_model(const Solved& fit, const Stages& start,
+                                       ConstRecordView record, Workers& workers) {
   RelativeFit relative(fit, start.target(), record, workers);
   Stages model = start;
   double before = -infinity;

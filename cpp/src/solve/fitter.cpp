@@ -19,8 +19,8 @@ bool extended_at_once(const Shape& shape, size_t rows) {
 
 }  // namespace
 
-void require_present(State state) {
-  if (state.data[State::weight] > 0) return;
+void require_present(ConstMomentsView sums) {
+  if (sums.weight().hi > 0) return;
   fail("no row is left to fit: there are none, or each is missing or has weight or count 0");
 }
 
@@ -32,35 +32,35 @@ Shape fit_shape(const Table& table, const Options& options) {
 }
 
 /// Returns whether the result, which it first writes, keeps the promise.
-bool Fitter::solve_plain(const PlainResult& result, double* record, double* factor,
+bool Fitter::solve_plain(const PlainResult& result, RecordView record, FactorView factor,
                          Workers& workers) {
   kernels::Problem problem = problem_;
   problem.intercept = result.shape.intercept;
-  solve(result.state, problem, Precision::plain, workers, space_, record, factor);
+  solve(result.sums, problem, Precision::plain, workers, space_, record, factor);
   // A sample is worse conditioned than the whole, so it has to miss by a clear distance.
   return plain_error_within(result, result.growth > 1 ? 3 * promised_error : promised_error);
 }
 
-bool Fitter::try_plain(const Rows& rows, double growth, Workers& workers, double* record,
-                       double* factor) {
+bool Fitter::try_plain(const Rows& rows, double growth, Workers& workers, RecordView record,
+                       FactorView factor) {
   const double inflation = accumulator_.plain(rows, workers);
   if (inflation == infinity) return false;
   const bool reused = purpose_ == Purpose::moments;
-  PlainResult result{shape_, accumulator_.state(), record, factor, inflation, growth, reused};
+  PlainResult result{shape_, accumulator_.sums(), record, factor, inflation, growth, reused};
   if (!solve_plain(result, record, factor, workers)) return false;
   if (!reused || shape_.intercept) return true;
   // If the fullest model passes, the error is small beside the moments in every direction. That
   // stays true with more rows, fewer columns, a prior or no intercept.
   result.shape.intercept = true;
-  const Buffer fullest(result.shape.record().size() + result.shape.factor().size());
-  double* its_factor = fullest.data() + result.shape.record().size();
-  result.record = fullest.data();
-  result.factor = its_factor;
-  return solve_plain(result, fullest.data(), its_factor, workers);
+  Solution fullest;
+  fullest.resize(result.shape);
+  result.record = fullest.record();
+  result.factor = fullest.factor();
+  return solve_plain(result, fullest.record(), fullest.factor(), workers);
 }
 
 /// Spares the plain pass where it is bound to fail. A wrong guess costs only time.
-bool Fitter::sample_needs_extended(const Rows& rows, double* record, double* factor) {
+bool Fitter::sample_needs_extended(const Rows& rows, RecordView record, FactorView factor) {
   constexpr size_t run = 4;  // Neighbouring rows share cache lines.
   const size_t runs =
       std::max({size_t{16}, shape_.params(), std::min(rows.rows / 2048, size_t{256})});
@@ -77,15 +77,15 @@ bool Fitter::sample_needs_extended(const Rows& rows, double* record, double* fac
     const bool passed = try_plain({rows.table, 0, picks.size(), picks.data()},
                                   real(rows.rows) / real(picks.size()), alone, record, factor);
     // With few rows present, or y constant among them, the sample says nothing.
-    const State sample = accumulator_.state();
-    return !passed && sample.data[State::rows] > 2 * real(shape_.params()) &&
-           sample.data[sample.diagonal(shape_.p)] > 0;
+    const MomentsView sample = accumulator_.sums();
+    return !passed && sample.rows() > 2 * real(shape_.params()) && sample.squares(shape_.p).hi > 0;
   } catch (const Error&) {
     return false;  // The whole pass will name the first bad row, which this may not be.
   }
 }
 
-void Fitter::fit_extended(const Rows& rows, Workers& workers, double* record, double* factor) {
+void Fitter::fit_extended(const Rows& rows, Workers& workers, RecordView record,
+                          FactorView factor) {
   std::vector<double> scale;
   if (purpose_ == Purpose::fit) {
     const std::span<const double> found = accumulator_.extended_rescaled(rows, workers);
@@ -93,11 +93,11 @@ void Fitter::fit_extended(const Rows& rows, Workers& workers, double* record, do
   } else {
     accumulator_.extended(rows, workers);
   }
-  const State sums = accumulator_.state();
+  const MomentsView sums = accumulator_.sums();
   kernels::Problem problem = problem_;
   problem.mark_weak = !problem.centred_rule;  // The steps of a robust fit correct each other.
   solve(sums, problem, Precision::extended, workers, space_, record, factor);
-  if (any_marked(record, shape_.record())) {
+  if (record.any_marked()) {
     if (!scale.empty()) {
       // Beside a wild value that was scaled down, the squares of the residuals would underflow.
       std::vector<double> large(scale.size(), 1);
@@ -112,24 +112,21 @@ void Fitter::fit_extended(const Rows& rows, Workers& workers, double* record, do
   if (!scale.empty()) undo_scale(rows.table, shape_, scale, sums, record, factor);
 }
 
-Precision Fitter::fit(const Rows& rows, Workers& workers, double* record, double* factor) {
+void Fitter::fit(const Rows& rows, Workers& workers, RecordView record, FactorView factor) {
   stages_.clear();
   if (!extended_at_once(shape_, rows.rows) && !sample_needs_extended(rows, record, factor) &&
       try_plain(rows, 1, workers, record, factor)) {
-    return Precision::plain;
+    return;
   }
   fit_extended(rows, workers, record, factor);
-  return Precision::extended;
 }
 
 std::shared_ptr<Solution> Fitter::fit(const Rows& rows, Workers& workers) {
   auto solution = std::make_shared<Solution>();
   solution->resize(shape_);
-  double* record = solution->values.data();
-  solution->extended =
-      fit(rows, workers, record, record + solution->factor_at()) == Precision::extended;
-  require_present(accumulator_.state());
-  solution->complete(accumulator_.state());
+  fit(rows, workers, solution->record(), solution->factor());
+  require_present(accumulator_.sums());
+  solution->complete(accumulator_.sums());
   return solution;
 }
 

@@ -25,8 +25,8 @@ class Fitter {
     problem_.mark_weak = false;
   }
 
-  /// Writes a Record and a Factor, and returns the pass that made them.
-  Precision fit(const Rows& rows, Workers& workers, double* record, double* factor);
+  /// Writes a record and a factor. The accumulator's moments say which pass made them.
+  void fit(const Rows& rows, Workers& workers, RecordView record, FactorView factor);
   /// The same as a value. Throws Error if no row is present.
   std::shared_ptr<Solution> fit(const Rows& rows, Workers& workers);
 
@@ -35,10 +35,12 @@ class Fitter {
   const std::vector<Stages>& stages() const { return stages_; }
 
  private:
-  bool try_plain(const Rows& rows, double growth, Workers& workers, double* record, double* factor);
-  bool solve_plain(const PlainResult& result, double* record, double* factor, Workers& workers);
-  void fit_extended(const Rows& rows, Workers& workers, double* record, double* factor);
-  bool sample_needs_extended(const Rows& rows, double* record, double* factor);
+  bool try_plain(const Rows& rows, double growth, Workers& workers, RecordView record,
+                 FactorView factor);
+  bool solve_plain(const PlainResult& result, RecordView record, FactorView factor,
+                   Workers& workers);
+  void fit_extended(const Rows& rows, Workers& workers, RecordView record, FactorView factor);
+  bool sample_needs_extended(const Rows& rows, RecordView record, FactorView factor);
 
   Shape shape_;
   kernels::Problem problem_;
@@ -52,6 +54,6 @@ class Fitter {
 Shape fit_shape(const Table& table, const Options& options);
 
 /// Throws Error if the moments hold no row.
-void require_present(State state);
+void require_present(ConstMomentsView sums);
 
 }  // namespace gramfit::detail

@@ -15,8 +15,6 @@
 #include <cmath>
 #include <vector>
 
-#include "solve/statistics.hpp"
-
 namespace gramfit::detail {
 namespace {
 
@@ -26,25 +24,24 @@ constexpr double unit = 1.25e-15;
 constexpr double quadratic_factor = 3;
 
 double squared_norm(const PlainResult& result, size_t j) {
-  return detail::squared_norm(result.state, j, result.shape.intercept);
+  return result.sums.squared_norm(j, result.shape.intercept);
 }
 
 /// A few steps of the power method on V = S B B' S, from its weakest column, with room for what
 /// they have not yet reached.
 double largest_eigenvalue(const PlainResult& result) {
   const size_t p = result.shape.p;
-  const Factor at = result.shape.factor();
   std::vector<double> memory(3 * p);
   double *norms = memory.data(), *v = norms + p, *next = v + p;
   size_t weakest = 0;
   for (size_t j = 0; j < p; ++j) {
     norms[j] = std::sqrt(squared_norm(result, j));
-    v[j] = norms[j] * result.factor[at.pivots() + j];
+    v[j] = norms[j] * result.factor.pivot(j);
     if (v[j] > v[weakest]) weakest = j;
   }
   double estimate = 1;
   std::fill_n(v, p, 0.0);
-  for (size_t i = 0; i <= weakest; ++i) v[i] = result.factor[at.column(weakest) + i] * norms[i];
+  for (size_t i = 0; i <= weakest; ++i) v[i] = result.factor.column(weakest)[i] * norms[i];
   for (int step = 0; step < 3; ++step) {
     double before = 0, after = 0;
     for (size_t j = 0; j < p; ++j) {
@@ -53,8 +50,8 @@ double largest_eigenvalue(const PlainResult& result) {
       next[j] = 0;
     }
     for (size_t j = 0; j < p; ++j) {
-      if (result.factor[at.pivots() + j] == 0) continue;
-      const double* column = result.factor + at.column(j);
+      if (result.factor.aliased(j)) continue;
+      const double* column = result.factor.column(j).data();
       double parts[4] = {};
       for (size_t i = 0; i + 4 <= j + 1; i += 4) {
         for (size_t l = 0; l < 4; ++l) parts[l] += column[i + l] * v[i + l];
@@ -76,24 +73,22 @@ double largest_eigenvalue(const PlainResult& result) {
 
 bool plain_error_within(const PlainResult& result, double tolerance) {
   const Shape& shape = result.shape;
-  const Record at = shape.record();
-  const double* pivots = result.factor + shape.factor().pivots();
   for (size_t j = 0; j < shape.p; ++j) {
     // Only the extended pass can rule on aliasing. A sample may just have missed a rare value.
-    const bool unseen = result.growth > 1 && result.state.data[result.state.diagonal(j)] == 0;
-    if (pivots[j] == 0 && !unseen) return false;
+    const bool unseen = result.growth > 1 && result.sums.squares(j).hi == 0;
+    if (result.factor.aliased(j) && !unseen) return false;
   }
   const double allowed = tolerance / (unit * result.inflation);
   double trace = 0, largest_diagonal = 1, eigenvalue_allowed = allowed / quadratic_factor;
   for (size_t t = 0; t < shape.k; ++t) {
-    const double *values = result.record + at.values(t), *errors = result.record + at.errors(t);
-    const double variance = residual_variance(result.record, at, t);
+    const std::span values = result.record.params(t), errors = result.record.std_errors(t);
+    const double variance = result.record.residual_variance(t);
     double spread = squared_norm(result, shape.p + t);
     // The least ratio of a parameter's yardstick to its standard error.
     double yardstick = infinity;
     for (size_t j = 0; j < shape.params(); ++j) {
       if (j >= shape.lead()) {
-        if (pivots[j - shape.lead()] == 0) continue;
+        if (result.factor.aliased(j - shape.lead())) continue;
         const double norm = std::sqrt(squared_norm(result, j - shape.lead()));
         spread += square(values[j] * norm);
         if (t == 0) {
@@ -107,7 +102,7 @@ bool plain_error_within(const PlainResult& result, double tolerance) {
           result.reused ? 0 : std::abs(values[j]) / errors[j] - (result.growth > 1 ? 4 : 0);
       yardstick = std::min(yardstick, std::max(ratio, 1 / std::sqrt(result.growth)));
     }
-    if (!(variance > 0 && quadratic_factor * spread <= allowed * result.record[at.rss(t)]))
+    if (!(variance > 0 && quadratic_factor * spread <= allowed * result.record.rss(t)))
       return false;
     eigenvalue_allowed =
         std::min(eigenvalue_allowed, square(allowed * yardstick) * (variance / spread));

@@ -8,9 +8,9 @@ namespace gramfit::detail {
 /// A solved plain pass.
 struct PlainResult {
   Shape shape;
-  State state;
-  const double* record;
-  const double* factor;
+  ConstMomentsView sums;
+  ConstRecordView record;
+  ConstFactorView factor;
   double inflation;
   /// The rows of the whole job over those that were summed.
   double growth = 1;

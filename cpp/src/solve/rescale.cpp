@@ -7,8 +7,8 @@
 
 namespace gramfit::detail {
 
-void undo_scale(const Table& table, const Shape& shape, std::span<const double> scale, State state,
-                double* record, double* factor) {
+void undo_scale(const Table& table, const Shape& shape, std::span<const double> scale,
+                MomentsView sums, RecordView record, FactorView factor) {
   const auto power = [&](size_t j) { return std::ilogb(scale[j]); };
   // Small numbers may fade to 0 beside larger ones, but `essential` ones must keep their digits.
   const auto move = [&](double& value, int exponent, size_t column, bool essential) {
@@ -20,33 +20,31 @@ void undo_scale(const Table& table, const Shape& shape, std::span<const double> 
          "the range of float64; rescale it");
   };
 
-  const Record at = shape.record();
   for (size_t t = 0; t < shape.k; ++t) {
     const size_t y = shape.p + t;
-    move(record[at.rss(t)], -2 * power(y), y, true);
-    move(record[at.explained(t)], -2 * power(y), y, record[at.rss(t)] == 0);
+    move(record.rss(t), -2 * power(y), y, true);
+    move(record.explained(t), -2 * power(y), y, record.rss(t) == 0);
     for (size_t j = 0; j < shape.params(); ++j) {
       const size_t column = j < shape.lead() ? y : j - shape.lead();
       const int exponent = (j < shape.lead() ? 0 : power(column)) - power(y);
-      const bool exact = !(record[at.errors(t) + j] > 0);
-      move(record[at.values(t) + j], exponent, column, exact && exponent < -960);
-      move(record[at.low(t) + j], exponent, column, false);
-      move(record[at.errors(t) + j], exponent, column, true);
+      const bool exact = !(record.std_errors(t)[j] > 0);
+      move(record.params(t)[j], exponent, column, exact && exponent < -960);
+      move(record.low_parts(t)[j], exponent, column, false);
+      move(record.std_errors(t)[j], exponent, column, true);
     }
   }
 
-  const Factor in = shape.factor();
   for (size_t j = 0; j < shape.p; ++j) {
-    double& pivot = factor[in.pivots() + j];
+    double& pivot = factor.pivot(j);
     for (size_t i = 0; i <= j; ++i) {
-      move(factor[in.column(j) + i], power(i) - (pivot == 0 ? power(j) : 0), i, false);
+      move(factor.column(j)[i], power(i) - (pivot == 0 ? power(j) : 0), i, false);
     }
-    if (pivot == 0) move(factor[in.alias_bound(j)], -power(j), j, false);
+    if (pivot == 0) move(factor.alias_bound(j), -power(j), j, false);
     move(pivot, power(j), j, true);
   }
-  for (size_t j = 0; j < state.width(); ++j) {
-    move(state.data[State::mean + j], -power(j), j, false);
-    move(state.data[State::mean + j + state.low()], -power(j), j, false);
+  for (size_t j = 0; j < sums.width(); ++j) {
+    move(sums.mean(j).hi, -power(j), j, false);
+    move(sums.mean(j).lo, -power(j), j, false);
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/double_double.hpp"
+#include "values/double_double.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -12,42 +12,41 @@ double own_share(double rounding) { return std::min(rounding, rounding_f64); }
 
 }  // namespace
 
-void Stages::add(const double* record, State sums, double least_share) {
+void Stages::add(ConstRecordView record, ConstMomentsView sums, double least_share) {
   const size_t p = shape_.p, lead = shape_.lead();
-  const Record at = shape_.record();
-  const kernels::Array<const double> given{record + at.values(target_), shape_.params()};
-  const kernels::Array<double> means = kernels::elements(sums) + State::mean;
+  const auto given = [&](size_t j) { return record.param(target_, j).value(); };
   const auto slope = [&](size_t j) {
-    return is_nan(given[lead + j].hi) ? DoubleDouble{} : given[lead + j];
+    return is_nan(given(lead + j).hi) ? DoubleDouble{} : given(lead + j);
   };
   const auto term = [&](size_t j) {
-    return std::abs(slope(j).hi) *
-           std::sqrt(std::max(squared_norm(sums, j, shape_.intercept), 0.0));
+    return std::abs(slope(j).hi) * std::sqrt(std::max(sums.squared_norm(j, shape_.intercept), 0.0));
   };
   double spread = 0, level = 0;
   for (size_t j = 0; j < p; ++j) {
     spread += term(j);
-    level += std::abs(slope(j).hi * means[j].hi);
+    level += std::abs(slope(j).hi * sums.mean(j).hi);
   }
 
   // Among integers, a correction under the arithmetic's rounding of the rows is noise.
   double arithmetic = 0;
   for (size_t j = 0; j < factors_.size(); ++j) {
-    if (is_whole(j)) arithmetic += factors_[j] * std::sqrt(squared_norm(sums, j, false));
+    if (is_whole(j)) arithmetic += factors_[j] * std::sqrt(sums.squared_norm(j, false));
   }
 
   params_.resize(params_.size() + 2 * (p + 1));
-  const kernels::Array<double> stage{&params_[params_.size() - 2 * (p + 1)], p + 1};
-  DoubleDouble intercept = shape_.intercept ? given[0] : DoubleDouble{};
+  const auto staged = [&, stage = &params_[params_.size() - 2 * (p + 1)]](size_t j) {
+    return Stored<double>{stage[j], stage[p + 1 + j]};
+  };
+  DoubleDouble intercept = shape_.intercept ? given(0) : DoubleDouble{};
   for (size_t j = 0; j < p; ++j) {
     if (term(j) >= std::max(least_share * spread, arithmetic)) {
-      stage.set(1 + j, slope(j));
+      staged(1 + j).set(slope(j));
     } else if (shape_.intercept) {
-      intercept = intercept + slope(j) * means[j];
+      intercept = intercept + slope(j) * sums.mean(j).value();
     }
   }
-  level += spread / std::sqrt(sums.data[State::weight]);
-  if (std::abs(intercept.hi) >= least_share * level) stage.set(0, intercept);
+  level += spread / std::sqrt(sums.weight().hi);
+  if (std::abs(intercept.hi) >= least_share * level) staged(0).set(intercept);
   measure_rounding(sums);
 }
 
@@ -62,14 +61,12 @@ bool Stages::all_whole() const {
   return true;
 }
 
-void Stages::measure_rounding(State sums) {
-  std::vector<double> total(2 * shape_.params());
-  add_to(total.data(), total.data() + shape_.params());
+void Stages::measure_rounding(ConstMomentsView sums) {
   factors_.resize(shape_.p);
   floor_ = 0;
   double coarsest = own_share(rounding_[shape_.p + target_]);
   for (size_t j = 0; j < shape_.p; ++j) {
-    const double slope = std::abs(total[shape_.lead() + j]);
+    const double slope = std::abs(param(shape_.lead() + j).hi);
     // A y in floating point was rounded at the size of its terms, even if their x is whole.
     const double share = own_share(std::max(rounding_[j], rounding_[shape_.p + target_]));
     factors_[j] = share * slope;
@@ -77,22 +74,22 @@ void Stages::measure_rounding(State sums) {
     // Integers have only the arithmetic's rounding, which passes from one row to another. It is far
     // under 1 if y is whole too. If not, y may be wild, and has a rounding of its own.
     if (is_whole(j))
-      floor_ += factors_[j] * std::sqrt(squared_norm(sums, j, false) / sums.data[State::weight]);
+      floor_ += factors_[j] * std::sqrt(sums.squared_norm(j, false) / sums.weight().hi);
   }
-  if (shape_.intercept) floor_ += coarsest * std::abs(total[0]);
+  if (shape_.intercept) floor_ += coarsest * std::abs(param(0).hi);
 }
 
-void Stages::add_to(double* values, double* low_parts) const {
-  const size_t size = shape_.p + 1, skipped = 1 - shape_.lead();
+DoubleDouble Stages::param(size_t j, DoubleDouble start) const {
+  const size_t size = shape_.p + 1, place = 1 - shape_.lead() + j;
+  for (size_t end = params_.size(); end > 0; end -= 2 * size)  // The smallest first.
+    start = start + DoubleDouble{params_[end - 2 * size + place], params_[end - size + place]};
+  return start;
+}
+
+void Stages::add_to(RecordView record, size_t target) const {
   for (size_t j = 0; j < shape_.params(); ++j) {
-    if (is_nan(values[j])) continue;
-    DoubleDouble total{values[j], low_parts[j]};
-    for (size_t end = params_.size(); end > 0; end -= 2 * size) {  // The smallest first.
-      total = total + DoubleDouble{params_[end - 2 * size + skipped + j],
-                                   params_[end - size + skipped + j]};
-    }
-    values[j] = total.hi;
-    low_parts[j] = total.lo;
+    const Stored<double> stored = record.param(target, j);
+    if (!is_nan(stored.hi)) stored.set(param(j, stored.value()));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "passes/row_pass.hpp"
+#include "values/moments_view.hpp"
 
 namespace gramfit::detail {
 
@@ -28,9 +29,11 @@ class Stages {
 
   /// Adds the parameters of the target in a record, but for those whose terms are under
   /// `least_share` of the rest, and so not to be trusted. `sums` has the moments of X.
-  void add(const double* record, State sums, double least_share = least_margin);
-  /// Adds the stages to parameters and their low parts.
-  void add_to(double* values, double* low_parts) const;
+  void add(ConstRecordView record, ConstMomentsView sums, double least_share = least_margin);
+  /// Adds the stages to the parameters of a target in a record.
+  void add_to(RecordView record, size_t target) const;
+  /// Parameter j of the model.
+  DoubleDouble param(size_t j, DoubleDouble start = {}) const;
 
   /// Writes each row's residual, and the most that the rounding of its own values could explain.
   void subtract(const RowBlock& block) const;
@@ -51,7 +54,7 @@ class Stages {
 
  private:
   bool is_whole(size_t j) const;
-  void measure_rounding(State sums);
+  void measure_rounding(ConstMomentsView sums);
 
   Shape shape_;
   const double* rounding_;

@@ -6,17 +6,12 @@
 
 namespace gramfit::detail {
 
-double residual_variance(const double* record, Record at, size_t target) {
-  const double freedom = record[Record::nobs] - record[Record::rank];
-  return freedom > 0 ? record[at.rss(target)] / freedom : not_a_number;
-}
-
-double statistic(const double* record, Record at, Statistic which, size_t target) {
-  const double n = record[Record::nobs], rank = record[Record::rank];
-  const double centred = record[Record::constant] > 0 ? 1 : 0;
-  const double rss = record[at.rss(target)], explained = record[at.explained(target)];
+double statistic(ConstRecordView record, Statistic which, size_t target) {
+  const double n = record.nobs(), rank = record.rank();
+  const double centred = record.constant() > 0 ? 1 : 0;
+  const double rss = record.rss(target), explained = record.explained(target);
   const auto log_likelihood = [&] {
-    return -n / 2 * (log_two_pi + std::log(rss / n) + 1) + record[Record::log_weight] / 2;
+    return -n / 2 * (log_two_pi + std::log(rss / n) + 1) + record.log_weight() / 2;
   };
   switch (which) {
     case Statistic::nobs:
@@ -28,25 +23,25 @@ double statistic(const double* record, Record at, Statistic which, size_t target
     case Statistic::df_model:
       return is_nan(rss) ? not_a_number : rank - centred;
     case Statistic::condition:
-      return is_nan(rss) ? not_a_number : record[Record::condition];
+      return is_nan(rss) ? not_a_number : record.condition();
     case Statistic::rss:
       return rss;
     case Statistic::sigma:
       return std::sqrt(rss / n);
     case Statistic::residual_std:
-      return std::sqrt(residual_variance(record, at, target));
+      return std::sqrt(record.residual_variance(target));
     case Statistic::log_likelihood:
       return log_likelihood();
     case Statistic::r2:
       return explained / (explained + rss);
     case Statistic::adj_r2:
-      return 1 - residual_variance(record, at, target) * (n - centred) / (explained + rss);
+      return 1 - record.residual_variance(target) * (n - centred) / (explained + rss);
     case Statistic::aic:
       return 2 * (rank + 1) - 2 * log_likelihood();
     case Statistic::bic:
       return std::log(n) * (rank + 1) - 2 * log_likelihood();
     case Statistic::f_statistic:
-      return rank > centred ? explained / (rank - centred) / residual_variance(record, at, target)
+      return rank > centred ? explained / (rank - centred) / record.residual_variance(target)
                             : not_a_number;
   }
   return not_a_number;

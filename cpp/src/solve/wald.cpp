@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "solve/basis.hpp"
-#include "support/buffer.hpp"
 #include "support/message.hpp"
 
 namespace gramfit::detail {
@@ -51,15 +50,12 @@ std::vector<double> orthonormalise(std::vector<Restriction>& all, double toleran
   return left_over;
 }
 
-/// The rows of R are rows of [1 X], so they go through the code that predicts.
+/// The rows of R are rows of [1 X]. Large means cancel in them, so they are taken in double-double.
 std::vector<Restriction> restrictions_of(const Solution& solution, size_t target,
                                          std::span<const double> R, std::span<const double> r,
                                          const Workers& workers) {
-  const size_t n = solution.params(), lead = solution.lead(), pitch = cpu().pitch;
+  const size_t n = solution.params(), lead = solution.lead();
   const Basis basis(solution);
-  const Record at = solution.record();
-  const Buffer block((n + 2) * pitch);
-  std::fill_n(block.data(), (n + 2) * pitch, 0.0);
   std::vector<Restriction> all(r.size());
   for (size_t row = 0; row < r.size(); ++row) {
     workers.poll();
@@ -67,25 +63,20 @@ std::vector<Restriction> restrictions_of(const Solution& solution, size_t target
     std::vector<double>& direction = all[row].direction;
     direction.resize(n);
     if (lead != 0) direction[0] = weights[0] * basis(0, 0);
+    DoubleDouble miss{r[row]};
     for (size_t i = 0; i < n; ++i) {
       if (!is_finite(weights[i] + r[row])) fail("restriction ", row, " has NaN or infinity");
       if (weights[i] != 0 && solution.aliased(i)) {
         fail("restriction ", row, " involves parameter ", i,
              ", which is aliased and cannot be tested");
       }
-      block.data()[i * pitch] = weights[i];
+      miss = miss - solution.record().param(target, i).value() * weights[i];
       if (i < lead) continue;
-      const double centred = lead == 0 ? weights[i]
-                                       : std::fma(-weights[0], solution.mean(i - 1), weights[i]) -
-                                             weights[0] * solution.mean_low(i - 1);
+      const DoubleDouble level = lead == 0 ? DoubleDouble{} : solution.mean(i - 1) * weights[0];
+      const double centred = (DoubleDouble{weights[i]} - level).hi;
       for (size_t j = i; centred != 0 && j < n; ++j) direction[j] += centred * basis(i, j);
     }
-    double *value = block.data() + n * pitch, *out = value + pitch;
-    *value = r[row];
-    const kernels::Linear model{n, 0, 0, &solution.values[at.values(target)],
-                                &solution.values[at.low(target)]};
-    cpu().combine(block.data(), 1, model, value, out, {});
-    all[row].miss = *out;
+    all[row].miss = miss.hi;
   }
   return all;
 }
@@ -106,7 +97,7 @@ Wald wald_test(const Solution& solution, size_t target, std::span<const double> 
     for (Restriction& one : all) {
       workers.poll();
       if (is_nan(error_along(solution, target, one.direction))) variance = not_a_number;
-      one.direction = times(meat_of(solution, target), one.direction);
+      one.direction = times(solution.meat_of(target), one.direction);
     }
     // With fewer clusters than restrictions, the covariance cannot judge them all.
     if (!orthonormalise(all, 1e-12, least_error(solution, target), workers).empty())
@@ -121,14 +112,14 @@ double overall_wald_statistic(const Solution& solution, size_t target, const Wor
   // The parameters that give a constant, if any do, are the multiples of `level`.
   std::vector<double> level(n), R;
   size_t anchor = n;
-  if (const double place = solution.values[Record::constant]; place >= 1 && place <= real(n)) {
+  if (const double place = solution.record().constant(); place >= 1 && place <= real(n)) {
     anchor = static_cast<size_t>(place) - 1;
     level[anchor] = 1;
   }
   if (anchor < n && solution.aliased(anchor)) {
-    std::copy_n(solution.factor_values() + solution.factor().column(anchor), anchor, level.begin());
+    std::ranges::copy(solution.factor().column(anchor).first(anchor), level.begin());
     level[anchor] = 0;
-    const auto share = [&](size_t j) { return std::abs(level[j] * solution.mean(j)); };
+    const auto share = [&](size_t j) { return std::abs(level[j] * solution.mean(j).hi); };
     for (size_t j = 0; j < n; ++j) anchor = share(j) > share(anchor) ? j : anchor;
   }
   for (size_t j = 0; j < n; ++j) {

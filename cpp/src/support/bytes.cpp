@@ -50,26 +50,28 @@ void append(std::vector<std::byte>& bytes, std::span<const std::byte> more) {
 
 }  // namespace
 
-Writer::Writer(const Format& format) {
+ByteWriter::ByteWriter(const Format& format) {
   append(bytes_, std::as_bytes(std::span(format.magic)));
   integer(format.version);
 }
 
-void Writer::integer(std::uint64_t value) { append(bytes_, std::as_bytes(std::span(&value, 1))); }
-void Writer::number(double value) { numbers({&value, 1}); }
-void Writer::numbers(std::span<const double> values) { append(bytes_, std::as_bytes(values)); }
+void ByteWriter::integer(std::uint64_t value) {
+  append(bytes_, std::as_bytes(std::span(&value, 1)));
+}
+void ByteWriter::number(double value) { numbers({&value, 1}); }
+void ByteWriter::numbers(std::span<const double> values) { append(bytes_, std::as_bytes(values)); }
 
-void Writer::text(std::string_view value) {
+void ByteWriter::text(std::string_view value) {
   integer(value.size());
   append(bytes_, std::as_bytes(std::span(value)));
 }
 
-std::vector<std::byte> Writer::finish() {
+std::vector<std::byte> ByteWriter::finish() {
   integer(checksum(bytes_));
   return std::move(bytes_);
 }
 
-Reader::Reader(const Format& format, std::span<const std::byte> bytes)
+ByteReader::ByteReader(const Format& format, std::span<const std::byte> bytes)
     : name_(format.name), rest_(bytes) {
   if (bytes.size() < 3 * word)
     fail("the stored ", name_, " are cut short: there are only ", bytes.size(), " bytes");
@@ -90,7 +92,7 @@ Reader::Reader(const Format& format, std::span<const std::byte> bytes)
   rest_ = bytes.subspan(2 * word, bytes.size() - 3 * word);
 }
 
-std::uint64_t Reader::integer(std::uint64_t most) {
+std::uint64_t ByteReader::integer(std::uint64_t most) {
   expect(1);
   std::uint64_t value = 0;
   std::memcpy(&value, rest_.data(), word);
@@ -99,15 +101,15 @@ std::uint64_t Reader::integer(std::uint64_t most) {
   return value;
 }
 
-double Reader::number() { return std::bit_cast<double>(integer()); }
+double ByteReader::number() { return std::bit_cast<double>(integer()); }
 
-void Reader::numbers(std::span<double> values) {
+void ByteReader::numbers(std::span<double> values) {
   expect(values.size());
   std::ranges::copy(rest_.first(values.size_bytes()), std::as_writable_bytes(values).begin());
   rest_ = rest_.subspan(values.size_bytes());
 }
 
-std::string Reader::text() {
+std::string ByteReader::text() {
   const size_t size = integer();
   require(size <= rest_.size());
   std::string value(reinterpret_cast<const char*>(rest_.data()), size);
@@ -115,11 +117,11 @@ std::string Reader::text() {
   return value;
 }
 
-void Reader::expect(size_t count, size_t each) const {
+void ByteReader::expect(size_t count, size_t each) const {
   require(each == 0 || count <= rest_.size() / word / each);
 }
 
-void Reader::require(bool condition) const {
+void ByteReader::require(bool condition) const {
   if (!condition) fail("the stored ", name_, " are corrupt: their contents are not consistent");
 }
 

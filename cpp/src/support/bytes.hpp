@@ -17,10 +17,14 @@ struct Format {
   std::uint64_t version;   ///< The newest.
 };
 
-class Writer {
+class ByteWriter {
  public:
-  explicit Writer(const Format& format);
+  explicit ByteWriter(const Format& format);
 
+  /// Makes room for so many more numbers, and the checksum.
+  void reserve(std::size_t numbers) {
+    bytes_.reserve(bytes_.size() + (numbers + 1) * sizeof(double));
+  }
   void integer(std::uint64_t value);
   void number(double value);
   void numbers(std::span<const double> values);
@@ -32,9 +36,9 @@ class Writer {
 };
 
 /// Throws Error on anything amiss, and never reads outside its bytes.
-class Reader {
+class ByteReader {
  public:
-  Reader(const Format& format, std::span<const std::byte> bytes);
+  ByteReader(const Format& format, std::span<const std::byte> bytes);
 
   std::uint64_t version() const { return version_; }
   /// Refuses a value above `most`.

@@ -67,6 +67,16 @@ struct Record {
   GRAMFIT_INLINE size_t size() const { return rss(targets); }
 };
 
+/// Whether the solver has marked a target as weak. See `Problem::mark_weak`.
+GRAMFIT_INLINE bool is_marked(double rss) { return rss <= 0 && __builtin_signbit(rss) != 0; }
+
+/// Writes the record of a fit that has too few rows.
+GRAMFIT_INLINE void leave_unmade(Record at, double nobs, double* record) {
+  for (size_t i = 0; i < at.size(); ++i) record[i] = __builtin_nan("");
+  record[Record::nobs] = nobs;
+  record[Record::rank] = 0;
+}
+
 /// Positions in the inverse Cholesky factor of one problem. With B the upper triangle and zeros
 /// for its aliased columns, B B' inverts the cross products of the slopes. An aliased column
 /// holds the combination of columns that vanishes.

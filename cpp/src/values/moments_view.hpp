@@ -9,8 +9,8 @@
 
 namespace gramfit::detail {
 
-/// The centred moments of `p` columns and `k` targets. It borrows `size(p, k)` doubles that start on
-/// a cache line. A *variable* is a column or a target; target t is variable p + t.
+/// The centred moments of `p` columns and `k` targets. It borrows `size(p, k)` doubles that start
+/// on a cache line. A *variable* is a column or a target; target t is variable p + t.
 template <class T>
 class BasicMomentsView {
  public:
@@ -63,7 +63,9 @@ class BasicMomentsView {
   }
   void clear() const { std::fill_n(data_, size(p, k), 0.0); }
   /// Takes other moments of the same size.
-  void assign(BasicMomentsView<const T> other) const { std::copy_n(other.data(), size(p, k), data_); }
+  void assign(BasicMomentsView<const T> other) const {
+    std::copy_n(other.data(), size(p, k), data_);
+  }
   /// The same, but only the places that are in use, so that the others stay as they are.
   void assign_used(BasicMomentsView<const T> other) const {
     const Layout in = layout();
@@ -96,7 +98,9 @@ class BasicMomentsView {
   }
 
   /// The moments that lie `count` places on, in an array of them.
-  BasicMomentsView operator+(size_t count) const { return {data_ + count * size(p, k), p, k, precision}; }
+  BasicMomentsView operator+(size_t count) const {
+    return {data_ + count * size(p, k), p, k, precision};
+  }
   T* data() const { return data_; }
   /// For the kernels, which take this one type whether or not they write.
   layout::State<double> layout() const { return {const_cast<double*>(data_), p, k}; }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <span>
-#include <vector>
 
 #include "support/numbers.hpp"
 #include "values/double_double.hpp"
@@ -40,6 +40,10 @@ class BasicRecordView {
   std::span<T> slopes(size_t target) const { return params(target).subspan(shape_.lead()); }
   /// What rounding took from the parameters. Predictions add it back.
   std::span<T> low_parts(size_t target) const { return run(layout().low(target)); }
+  /// Both, one after the other, as `Kernels::combine_each` takes them.
+  std::span<T> params_and_low_parts(size_t target) const {
+    return {params(target).data(), 2 * shape_.params()};
+  }
   Stored<T> param(size_t target, size_t j) const {
     return {params(target)[j], low_parts(target)[j]};
   }
@@ -52,9 +56,7 @@ class BasicRecordView {
   }
 
   /// Whether the solver marked a target as weak, which it does by the sign of its rss.
-  bool is_marked(size_t target) const {
-    return layout::is_marked(rss(target));
-  }
+  bool is_marked(size_t target) const { return layout::is_marked(rss(target)); }
   bool any_marked() const {
     for (size_t t = 0; t < shape_.k; ++t) {
       if (is_marked(t)) return true;
@@ -62,6 +64,10 @@ class BasicRecordView {
     return false;
   }
 
+  /// Takes another record of the same shape.
+  void assign(BasicRecordView<const T> other) const {
+    std::copy_n(other.data(), size(shape_), data_);
+  }
   /// Takes a target's rss, parameters and standard errors from a target of another record.
   void take(size_t target, BasicRecordView<const T> other, size_t its_target) const {
     rss(target) = other.rss(its_target);
@@ -71,7 +77,9 @@ class BasicRecordView {
   }
 
   /// Makes it the record of a fit that had too few rows.
-  void leave_unmade(double observations) const { layout::leave_unmade(layout(), observations, data_); }
+  void leave_unmade(double observations) const {
+    layout::leave_unmade(layout(), observations, data_);
+  }
 
   /// For the kernels.
   T* data() const { return data_; }
@@ -90,12 +98,16 @@ using RecordView = BasicRecordView<double>;
 using ConstRecordView = BasicRecordView<const double>;
 
 /// A record that owns its memory, which starts as zeros.
-class OwnedRecord : private std::vector<double>, public RecordView {
+class OwnedRecord : public RecordView {
  public:
   explicit OwnedRecord(const Shape& shape)
-      : std::vector<double>(RecordView::size(shape)), RecordView(std::vector<double>::data(), shape) {}
-  OwnedRecord(const OwnedRecord&) = delete;
-  OwnedRecord& operator=(const OwnedRecord&) = delete;
+      : OwnedRecord(std::make_unique<double[]>(size(shape)), shape) {}
+
+ private:
+  OwnedRecord(std::unique_ptr<double[]> memory, const Shape& shape)
+      : RecordView(memory.get(), shape), memory_(std::move(memory)) {}
+
+  std::unique_ptr<double[]> memory_;
 };
 
 }  // namespace gramfit::detail

@@ -1,29 +1,34 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
+#include <variant>
 #include <vector>
 
 #include "gramfit/fit.hpp"
-#include "kernels/dispatch.hpp"
 #include "support/buffer.hpp"
-#include "support/numbers.hpp"
+#include "values/factor_view.hpp"
+#include "values/moments_view.hpp"
+#include "values/record_view.hpp"
 
 namespace gramfit::detail {
 
-struct Shape {
-  size_t p = 0, k = 0;
-  bool intercept = false;
+/// Gaussian noise and no prior: the record says it all.
+struct GaussianModel {};
 
-  size_t lead() const { return intercept ? 1 : 0; }
-  size_t params() const { return p + lead(); }
-  Record record() const { return {params(), k}; }
-  Factor factor() const { return {p}; }
-  void check_target(size_t target) const;
+/// A Gaussian prior on the slopes. Its record has the plain rss, and NaN for `explained`.
+struct PriorModel {
+  double alpha = 0;
+  double log_det = 0;  ///< Of I + C / alpha, where C is the cross products.
+  double effective_params = 0;
+  std::vector<double> penalised;  ///< For each target, rss + alpha |slopes|^2.
 };
 
-/// The values are stored, so they never change.
-enum class Kind : std::uint8_t { gaussian = 0, map = 1, robust = 2 };
+/// Student's t or Laplace noise. Its record has the sums of squares of least squares.
+struct RobustModel {
+  double scale = 0;
+  double df = 0;  ///< NaN for Laplace noise.
+  double log_likelihood = 0;
+  double noise_params = 0;  ///< How many of the noise's parameters were estimated.
+};
 
 /// What an Estimate holds.
 ///
@@ -32,36 +37,45 @@ enum class Kind : std::uint8_t { gaussian = 0, map = 1, robust = 2 };
 /// conditioned: `variance(t)` times the identity, or F F' for each target's lower triangular
 /// F in `meat`.
 struct Solution : Shape {
-  Kind kind = Kind::gaussian;
+  std::variant<GaussianModel, PriorModel, RobustModel> model;
+  Precision precision = Precision::extended;
+  size_t dropped = 0;
+
   Covariance covariance = Covariance::classical;
-  bool extended = true;
-  size_t dropped = 0, clusters = 0, unit_leverage_rows = 0;
-  std::array<double, 4> details{};  ///< Their meaning depends on the kind.
-  /// The record, the factor, the means of columns and targets, their low parts, the variances.
-  std::vector<double> values;
+  size_t clusters = 0, unit_leverage_rows = 0;
+  /// Empty under the classical covariance.
   std::vector<double> meat;
   /// Likewise the factor of the projection onto the directions whose variance rows of leverage 1
   /// leave undefined, if any.
   std::vector<double> undefined;
 
+  /// How many numbers the record, the factor, the means and the variances come to.
+  static size_t size(const Shape& shape);
+  /// Allocates nothing if it has been as large before.
   void resize(const Shape& shape);
   /// Takes the means and the counts from the moments, and the variances from the record.
-  void complete(State state);
+  void complete(ConstMomentsView moments);
 
-  size_t factor_at() const { return record().size(); }
-  size_t means_at() const { return factor_at() + factor().size(); }
-  size_t variances_at() const { return means_at() + 2 * (p + k); }
-  size_t size() const { return variances_at() + k; }
+  RecordView record() { return {numbers_.data(), *this}; }
+  ConstRecordView record() const { return {numbers_.data(), *this}; }
+  FactorView factor() { return {numbers_.data() + factor_at(), p}; }
+  ConstFactorView factor() const { return {numbers_.data() + factor_at(), p}; }
+  /// Of a column, or of target t at p + t.
+  DoubleDouble mean(size_t j) const { return {numbers_[mean_at(j)], numbers_[mean_at(p + k + j)]}; }
+  void set_mean(size_t j, DoubleDouble value) {
+    numbers_[mean_at(j)] = value.hi;
+    numbers_[mean_at(p + k + j)] = value.lo;
+  }
+  /// Of a target's noise.
+  double& variance(size_t target) { return numbers_[variance_at(target)]; }
+  double variance(size_t target) const { return numbers_[variance_at(target)]; }
 
-  const double* factor_values() const { return values.data() + factor_at(); }
-  double mean(size_t j) const { return values[means_at() + j]; }
-  double mean_low(size_t j) const { return values[means_at() + p + k + j]; }
-  double weight() const { return factor_values()[Factor::weight]; }
-  double variance(size_t target) const { return values[variances_at() + target]; }
-  /// Sets the variance of the noise, and the standard errors that follow from it.
-  void set_variance(size_t target, double variance);
-  bool aliased(size_t param) const {
-    return param >= lead() && factor_values()[factor().pivots() + param - lead()] == 0;
+  double weight() const { return factor().weight(); }
+  bool extended() const { return precision == Precision::extended; }
+  bool aliased(size_t param) const { return param >= lead() && factor().aliased(param - lead()); }
+  /// A target's F, row-major; empty under the classical covariance.
+  std::span<const double> meat_of(size_t target) const {
+    return std::span(meat).subspan(target * (meat.size() / k), meat.size() / k);
   }
 
   /// Workspace for refitting. A copy starts without it.
@@ -70,9 +84,14 @@ struct Solution : Shape {
     Workspace(const Workspace& /*other*/) : Buffer() {}
     Workspace& operator=(const Workspace&) = delete;
   } workspace;
-};
 
-/// Refuses a model with neither columns nor an intercept.
-void require_params(const Shape& shape);
+ private:
+  size_t factor_at() const { return RecordView::size(*this); }
+  size_t mean_at(size_t j) const { return factor_at() + FactorView::size(p) + j; }
+  size_t variance_at(size_t target) const { return mean_at(2 * (p + k)) + target; }
+
+  /// In one allocation, which is much of the time of a small fit.
+  std::vector<double> numbers_;
+};
 
 }  // namespace gramfit::detail

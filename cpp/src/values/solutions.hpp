@@ -9,7 +9,7 @@
 
 namespace gramfit::detail {
 
-/// What a Fits holds: a Record for each fit, and perhaps a Factor.
+/// What a Fits holds: a record for each fit, and perhaps a factor.
 ///
 /// A fit of fewer rows than columns has a *short* factor: that of its kept columns alone, padded
 /// with zeros. So the factors never take more memory than the rows did.
@@ -21,17 +21,18 @@ class Solutions : public Shape {
   /// Makes room for a factor of `columns(fit)` columns for each fit, or throws TooLarge.
   void make_factors(const std::function<size_t(size_t)>& columns, std::string_view advice);
 
-  double* record_of(size_t fit) const { return records_.data() + fit * record().size(); }
+  RecordView record(size_t fit) { return RecordView(records_.data(), *this) + fit; }
+  ConstRecordView record(size_t fit) const { return ConstRecordView(records_.data(), *this) + fit; }
   bool has_factors() const { return factors_.data() != nullptr; }
   size_t factor_columns(size_t fit) const { return places_.empty() ? p : places_[fit].columns; }
-  double* factor_of(size_t fit) const {
-    return factors_.data() + (places_.empty() ? fit * factor().size() : places_[fit].start);
-  }
+  /// As it is stored, so perhaps short.
+  FactorView factor(size_t fit) { return {factor_memory(fit), factor_columns(fit)}; }
+  ConstFactorView factor(size_t fit) const { return {factor_memory(fit), factor_columns(fit)}; }
 
   /// Stores a whole factor, if the fit's is short. Its record must be written.
-  void keep_factor(size_t fit, const double* whole) const;
+  void keep_factor(size_t fit, ConstFactorView whole);
   /// The reverse, but for the aliased columns. Returns the stored factor or `space`.
-  const double* whole_factor(size_t fit, std::vector<double>& space) const;
+  ConstFactorView whole_factor(size_t fit, std::vector<double>& space) const;
 
   size_t count, dropped = 0;
   std::vector<std::int64_t> keys;
@@ -41,9 +42,12 @@ class Solutions : public Shape {
     size_t start, columns;
   };
 
-  /// Calls `visit(position in the whole factor, position in the short one)`.
-  template <class Visit>
-  void each_kept(size_t fit, Visit visit) const;
+  double* factor_memory(size_t fit) const {
+    return factors_.data() + (places_.empty() ? fit * FactorView::size(p) : places_[fit].start);
+  }
+  /// Calls `visit(number of the whole factor, that of the short one)`.
+  template <class Whole, class Part, class Visit>
+  void each_kept(size_t fit, Whole whole, Part part, Visit visit) const;
 
   Buffer records_, factors_;
   std::vector<Place> places_;  ///< Empty if no factor is short.

@@ -1,0 +1,147 @@
+// Stored results of a single fit. docs/formats.md lists the fields.
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "gramfit/noise.hpp"
+#include "gramfit/prior.hpp"
+#include "storage/fields.hpp"
+#include "values/margins.hpp"
+#include "values/solution.hpp"
+
+namespace gramfit {
+
+using namespace detail;
+
+namespace {
+
+constexpr Format format{"GRAMFITE", "results", 2};
+
+enum class Kind : std::uint8_t { gaussian = 0, map = 1, robust = 2 };
+
+/// The kind of model, and its four numbers.
+struct StoredModel {
+  Kind kind = Kind::gaussian;
+  std::array<double, 4> numbers{};
+};
+
+StoredModel stored_model(const Solution& s) {
+  if (const auto* prior = std::get_if<PriorModel>(&s.model))
+    return {Kind::map, {prior->alpha, prior->log_det, prior->effective_params, 0}};
+  if (const auto* noise = std::get_if<RobustModel>(&s.model))
+    return {Kind::robust, {noise->scale, noise->df, noise->log_likelihood, noise->noise_params}};
+  return {};
+}
+
+/// Under a prior, the record's two stored sums of squares are the penalised and the plain rss.
+void write_record(ByteWriter& out, const Solution& s) {
+  const auto* prior = std::get_if<PriorModel>(&s.model);
+  if (!prior) return write_fields(out, s.record());
+  const OwnedRecord stored(s);
+  stored.assign(s.record());
+  for (size_t t = 0; t < s.k; ++t) {
+    stored.rss(t) = prior->penalised[t];
+    stored.explained(t) = s.record().rss(t);
+  }
+  write_fields(out, RecordView(stored));
+}
+
+/// After the record has been read as it was stored.
+void restore_model(Solution& s, const StoredModel& stored) {
+  const auto [first, second, third, fourth] = stored.numbers;
+  if (stored.kind == Kind::robust) {
+    s.model =
+        RobustModel{.scale = first, .df = second, .log_likelihood = third, .noise_params = fourth};
+  } else if (stored.kind == Kind::map) {
+    PriorModel prior{.alpha = first, .log_det = second, .effective_params = third, .penalised = {}};
+    for (size_t t = 0; t < s.k; ++t) {
+      prior.penalised.push_back(s.record().rss(t));
+      s.record().rss(t) = std::exchange(s.record().explained(t), not_a_number);
+    }
+    s.model = std::move(prior);
+  }
+}
+
+/// Version 1 has none. These allow for float32, and take each column's norm from its pivot.
+void estimate_alias_bounds(Solution& s) {
+  const FactorView factor = s.factor();
+  for (size_t j = 0; j < s.p; ++j) {
+    if (!factor.aliased(j)) continue;
+    double size = 0;
+    for (size_t i = 0; i <= j; ++i) {
+      const double spread = factor.aliased(i) ? 0 : 1 / factor.pivot(i);
+      size +=
+          std::abs(factor.column(j)[i]) * (std::sqrt(s.weight()) * std::abs(s.mean(i).hi) + spread);
+    }
+    factor.alias_bound(j) = 2 * rounding_f32 * size;
+  }
+}
+
+std::vector<double> read_vector(ByteReader& in, size_t size) {
+  in.expect(size);
+  std::vector<double> values(size);
+  in.numbers(values);
+  return values;
+}
+
+std::shared_ptr<Solution> read_solution(std::span<const std::byte> bytes, Kind kind) {
+  ByteReader in(format, bytes);
+  auto s = std::make_shared<Solution>();
+  const Shape shape = read_shape(in);
+  in.require(in.integer() == static_cast<size_t>(kind));
+  s->covariance = static_cast<Covariance>(in.integer(static_cast<size_t>(Covariance::hac)));
+  s->precision = in.integer(1) == 1 ? Precision::extended : Precision::plain;
+  for (size_t* field : {&s->dropped, &s->clusters, &s->unit_leverage_rows}) *field = in.integer();
+  StoredModel model{kind};
+  in.numbers(model.numbers);
+
+  in.expect(stored_record_size(shape) + stored_factor_size(shape.p));
+  s->resize(shape);
+  read_fields(in, s->record());
+  read_fields(in, s->factor());
+  const std::vector<double> means = read_vector(in, s->p + s->k);
+  for (size_t j = 0; j < means.size(); ++j) s->set_mean(j, {means[j], in.number()});
+  for (size_t t = 0; t < s->k; ++t) s->variance(t) = in.number();
+  const size_t matrix = s->params() * s->params();
+  s->meat = read_vector(in, s->covariance == Covariance::classical ? 0 : s->k * matrix);
+  s->undefined = read_vector(in, s->unit_leverage_rows > 0 ? matrix : 0);
+  in.require(is_count(s->record().rank(), real(s->params())));
+  in.finish();
+  restore_model(*s, model);
+  if (in.version() == 1) estimate_alias_bounds(*s);
+  return s;
+}
+
+}  // namespace
+
+std::vector<std::byte> Estimate::to_bytes() const {
+  const Solution& s = solution();
+  const StoredModel model = stored_model(s);
+  ByteWriter out(format);
+  write_shape(out, s);
+  for (const size_t field : {static_cast<size_t>(model.kind), static_cast<size_t>(s.covariance),
+                             size_t{s.extended()}, s.dropped, s.clusters, s.unit_leverage_rows}) {
+    out.integer(field);
+  }
+  out.numbers(model.numbers);
+  write_record(out, s);
+  write_fields(out, s.factor());
+  for (size_t j = 0; j < s.p + s.k; ++j) out.number(s.mean(j).hi);
+  for (size_t j = 0; j < s.p + s.k; ++j) out.number(s.mean(j).lo);
+  for (size_t t = 0; t < s.k; ++t) out.number(s.variance(t));
+  out.numbers(s.meat);
+  out.numbers(s.undefined);
+  return out.finish();
+}
+
+Fit Fit::from_bytes(std::span<const std::byte> bytes) {
+  return Fit(read_solution(bytes, Kind::gaussian));
+}
+MapFit MapFit::from_bytes(std::span<const std::byte> bytes) {
+  return MapFit(read_solution(bytes, Kind::map));
+}
+RobustFit RobustFit::from_bytes(std::span<const std::byte> bytes) {
+  return RobustFit(read_solution(bytes, Kind::robust));
+}
+
+}  // namespace gramfit

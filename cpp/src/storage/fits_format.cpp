@@ -1,0 +1,58 @@
+// Stored results of many fits. docs/formats.md lists the fields.
+#include <algorithm>
+
+#include "gramfit/fits.hpp"
+#include "storage/fields.hpp"
+#include "values/solutions.hpp"
+
+namespace gramfit {
+
+using namespace detail;
+
+namespace {
+
+constexpr Format format{"GRAMFITS", "fits", 2};
+
+/// In version 1 no factor is short.
+void read_factors(ByteReader& in, Solutions& all) {
+  std::vector<size_t> columns(all.count, all.p);
+  if (in.version() > 1) std::ranges::generate(columns, [&] { return in.integer(all.p); });
+  size_t size = 0;
+  for (const size_t width : columns) in.expect(size += stored_factor_size(width));
+  all.make_factors([&](size_t fit) { return columns[fit]; }, "open it on a larger machine");
+  for (size_t fit = 0; fit < all.count; ++fit) read_fields(in, all.factor(fit));
+}
+
+}  // namespace
+
+std::vector<std::byte> Fits::to_bytes() const {
+  const Solutions& all = *solutions_;
+  const bool factors = all.has_factors();
+  ByteWriter out(format);
+  write_shape(out, all);
+  for (const size_t field : {all.count, size_t{factors}, all.keys.size(), all.dropped})
+    out.integer(field);
+  out.reserve(all.count * stored_record_size(all));
+  for (size_t fit = 0; fit < all.count; ++fit) write_fields(out, all.record(fit));
+  for (size_t fit = 0; factors && fit < all.count; ++fit) out.integer(all.factor_columns(fit));
+  for (size_t fit = 0; factors && fit < all.count; ++fit) write_fields(out, all.factor(fit));
+  for (const std::int64_t key : all.keys) out.integer(static_cast<std::uint64_t>(key));
+  return out.finish();
+}
+
+Fits Fits::from_bytes(std::span<const std::byte> bytes) {
+  ByteReader in(format, bytes);
+  const Shape shape = read_shape(in);
+  const size_t count = in.integer(), factors = in.integer(1), keys = in.integer();
+  in.require(count > 0 && (keys == 0 || keys == count));
+  in.expect(count, stored_record_size(shape));
+  const auto all = std::make_shared<Solutions>(shape, count);
+  all->dropped = in.integer();
+  for (size_t fit = 0; fit < count; ++fit) read_fields(in, all->record(fit));
+  if (factors == 1) read_factors(in, *all);
+  for (size_t i = 0; i < keys; ++i) all->keys.push_back(static_cast<std::int64_t>(in.integer()));
+  in.finish();
+  return Fits(all);
+}
+
+}  // namespace gramfit
