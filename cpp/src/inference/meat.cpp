@@ -3,21 +3,19 @@
 #include <algorithm>
 
 #include "support/message.hpp"
+#include "support/numbers.hpp"
 
 namespace gramfit::detail {
 
 Meat::Meat(size_t params, Workers& workers)
-    : n_(params), workers_(workers), gram_(params, 0), zeros_(params) {}
+    : n_(params), workers_(workers), gram_(params, 0, false) {}
 
 kernels::Tally Meat::add(GramJob job) {
   const auto pack = [this, original = job.pack](const PackRequest& request) {
     original(request);
-    // With no weight in column 0, the products are not centred.
-    std::fill_n(request.block.values, round_up(request.block.rows), 0.0);
     cpu().measure(request.block, n_);
   };
   job.pack = pack;
-  job.shift = zeros_.data();
   const bool first = total_.data() == nullptr;
   const MomentsView lot((first ? total_ : lot_).reserve(MomentsView::size(n_, 0)), n_, 0);
   const kernels::Tally tally = gram_.run(job, workers_, lot);
@@ -32,10 +30,11 @@ kernels::Tally Meat::add(GramJob job) {
 
 std::vector<double> Meat::factor(double unit) const {
   const Buffer space(cpu().solve_space(n_, 0, Precision::extended, false));
+  const std::vector<double> no_rounding(n_);
   std::vector<double> lower(n_ * n_);
   cpu().square_root(
       ConstMomentsView(total_.data(), n_, 0).layout(),
-      {.rounding = zeros_.data(), .centred_rule = true, .parallel = workers_.for_solver(n_)},
+      {.rounding = no_rounding.data(), .centred_rule = true, .parallel = workers_.for_solver(n_)},
       space.data(), lower.data());
   for (double& value : lower) value *= unit;
   return lower;

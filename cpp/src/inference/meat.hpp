@@ -23,7 +23,6 @@ class Meat {
   size_t n_;
   Workers& workers_;
   Gram gram_;
-  std::vector<double> zeros_;
   Buffer total_, lot_;
 };
 

@@ -82,9 +82,9 @@ struct TileLimits {
   size_t height, width;
 };
 
-/// Memory to prefetch while computing on a block: runs of as many doubles as it has rows.
+/// Memory to prefetch while computing on a block: *strips* of as many doubles as it has rows.
 struct Ahead {
-  const char* const* runs = nullptr;
+  const char* const* strips = nullptr;
   size_t count = 0;
 };
 
@@ -117,7 +117,7 @@ struct Reader {
   size_t end;       ///< No position from here on is prefetched.
   void* memory;     ///< `reader_size` doubles.
 
-  size_t factor_steps = 0, steps = 0, runs = 0, planned_end = 0;
+  size_t factor_steps = 0, steps = 0, strips = 0, planned_end = 0;
   Ahead ahead = {};  ///< For the block that was read last.
 };
 
@@ -200,15 +200,17 @@ struct Kernels {
   /// once column j has shown a value, even one whose square underflows.
   void (*pack)(Reader& reader, size_t first, double* shift, bool guess, Precision precision,
                const Block& block, Tally& tally, double* nonzero);
-  /// Readies for the extended pass a block that was filled by other means, with one term each.
+  /// Readies for the extended pass a block that was filled by other means, with one term each. It
+  /// does not read column 0.
   void (*measure)(const Block& block, size_t width);
   /// Adds a block's products to the totals of tiles [begin, end). `end` must be readable.
   void (*multiply)(const Block& block, Precision precision, const Tile* begin, const Tile* end,
                    double* totals, Ahead ahead);
   void (*add_totals)(double* totals, const double* more, size_t size);
-  /// Turns totals about `shift` into centred moments, all but the tallies.
-  void (*centre)(const Tile* begin, const Tile* end, const double* totals, const double* shift,
-                 State<double> out);
+  /// Writes totals as moments about 0, all but the means and the tallies.
+  void (*unpack)(const Tile* begin, const Tile* end, const double* totals, State<double> out);
+  /// Centres such moments of columns from which `shift` was subtracted, and writes the means.
+  void (*centre)(const double* shift, State<double> out);
 
   void (*merge)(State<double> into, State<double> other);
   /// The same for one row, of weight * count `weight`, but for the tallies. Unless it is

@@ -26,6 +26,7 @@ const Kernels GRAMFIT_ISA = {
     .measure = measure,
     .multiply = multiply,
     .add_totals = add_totals,
+    .unpack = unpack,
     .centre = centre,
     .merge = merge,
     .merge_row = merge_row,

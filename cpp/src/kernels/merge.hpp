@@ -177,40 +177,12 @@ void decay(State<double> state, double factor) {
   merge_counts(state, state, fade, {0, 0, 0, 0});
 }
 
-/// With sums s of the shifted columns and weight W: mean = shift + s / W, cross = raw - s s' / W.
-/// It leaves s / W in the gap.
-void centre(const Tile* begin, const Tile* end, const double* totals, const double* shift,
-            State<double> out) {
+/// Takes unpacked products about the means. With sums s of the shifted columns, which the gap
+/// holds, and weight W: mean = shift + s / W, cross = raw - s s' / W. It leaves s / W in the gap.
+void centre(const double* shift, State<double> out) {
   const Array<double> x = elements(out);
-  const size_t p = out.p, width = out.width();
-  // Whole vectors are read, so what lies above the diagonal and past the end must be numbers.
-  const auto clear = [&](size_t i) { x.set_run(i, {}); };
-  for (size_t i = 0; i < out.cross(0); i += lanes) clear(i);
-  for (size_t j = 0; j <= p; ++j) {
-    for (size_t i = 0; i < line; i += lanes) {
-      if (j < width) clear(out.cross(j) + j / line * line + i);  // With no target, none is at p.
-      clear(out.cross(j + 1) - line + i);
-    }
-  }
-  // Block column c goes to column c - 1 of the state. The gap is column -1, for the sums s, and
-  // the weight lands just before it.
-  const size_t step = out.pitch();
-  const Array<double> corner = x + (out.gap() - 1);
-  for (const Tile* tile = begin; tile != end; ++tile) {
-    const double* sums = totals + tile->offset;
-    const size_t first = tile->column, last = first + tile->width;
-    size_t slot = 0;
-    for (size_t r = tile->row, rows_end = r + tile->height; r < rows_end; ++r) {
-      // Of the products of two targets, a row's own square is the last to be written.
-      for (size_t c = first, stop = lesser(last, r + 1); c < stop; ++c, ++slot) {
-        const double* total = sums + slot + slot / lanes * lanes;
-        corner.set(lesser(c, p + 1) * step + r, {total[0], total[lanes]});
-      }
-    }
-  }
-  const Pair<double> weight = settled(corner[0]);
-  corner.set(0, {});
-  x.set(out.weight, weight);
+  const size_t width = out.width();
+  const Pair<double> weight = x[out.weight];
   if (weight.hi == 0) return;
   for (size_t i = 0; i < width; i += lanes) {
     const Pair<Vec> gap = settled(x.run(out.gap() + i)) / splat(weight);

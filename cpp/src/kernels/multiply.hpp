@@ -11,29 +11,29 @@ namespace {
 constexpr TileLimits plain_tile = registers == 32 ? TileLimits{6, 4} : TileLimits{4, 3};
 constexpr TileLimits extended_tile = registers == 32 ? TileLimits{4, 3} : TileLimits{3, 2};
 
-/// Asks for a row of each run, once per cache line. The first few runs cost no loop.
+/// Asks for a row of each strip, once per cache line. The first few strips cost no loop.
 class Prefetcher {
  public:
   GRAMFIT_INLINE explicit Prefetcher(Ahead ahead) : ahead_(ahead) {
-    GRAMFIT_UNROLL for (size_t i = 0; i < held; ++i) runs_[i] =
-        i < ahead.count ? ahead.runs[i] : nullptr;
+    GRAMFIT_UNROLL for (size_t i = 0; i < held; ++i) strips_[i] =
+        i < ahead.count ? ahead.strips[i] : nullptr;
   }
 
   GRAMFIT_INLINE void operator()(size_t row) const {
     if (lanes < line && row % line != 0) return;
     GRAMFIT_UNROLL for (size_t i = 0; i < held; ++i) {
       if (i >= ahead_.count) return;
-      __builtin_prefetch(runs_[i] + row * sizeof(double));
+      __builtin_prefetch(strips_[i] + row * sizeof(double));
     }
     _Pragma("GCC unroll 1") for (size_t i = held; i < ahead_.count; ++i) {
-      __builtin_prefetch(ahead_.runs[i] + row * sizeof(double));
+      __builtin_prefetch(ahead_.strips[i] + row * sizeof(double));
     }
   }
 
  private:
   static constexpr size_t held = 4;
   Ahead ahead_;
-  const char* runs_[held];
+  const char* strips_[held];
 };
 
 /// How many terms a product has to take in, and how carefully.
@@ -133,7 +133,7 @@ void multiply(const Block& block, Precision precision, const Tile* begin, const 
   size_t fetched = 0;
   for (const Tile* tile = begin; tile != end; ++tile) {
     const size_t due = lesser(((tile[1].offset - begin->offset) * rate) >> 16U, ahead.count);
-    const Ahead share{ahead.runs + fetched, due - fetched};
+    const Ahead share{ahead.strips + fetched, due - fetched};
     fetched = due;
     if (precision == Precision::plain) {
       multiply_any<Terms::plain>(block, *tile, totals, share, plain);
@@ -151,6 +151,40 @@ void add_totals(double* totals, const double* more, size_t size) {
   for (size_t i = 0; i < size; i += 2 * lanes) {
     total.set_run(i, total.run(i) + Pair<Vec>{load(more + i), load(more + i + lanes)});
   }
+}
+
+/// The weight and the sums of the columns, which are the products with block column 0, go to the
+/// weight and the gap. They are 0 if no tile has them.
+void unpack(const Tile* begin, const Tile* end, const double* totals, State<double> out) {
+  const Array<double> x = elements(out);
+  const size_t p = out.p, width = out.width();
+  // Whole vectors are read, so what lies above the diagonal and past the end must be numbers.
+  const auto clear = [&](size_t i) { x.set_run(i, {}); };
+  for (size_t i = 0; i < out.cross(0); i += lanes) clear(i);
+  for (size_t j = 0; j <= p; ++j) {
+    for (size_t i = 0; i < line; i += lanes) {
+      if (j < width) clear(out.cross(j) + j / line * line + i);  // With no target, none is at p.
+      clear(out.cross(j + 1) - line + i);
+    }
+  }
+  // Block column c goes to column c - 1 of the state. The gap is column -1, for the sums s, and
+  // the weight lands just before it.
+  const size_t step = out.pitch();
+  const Array<double> corner = x + (out.gap() - 1);
+  for (const Tile* tile = begin; tile != end; ++tile) {
+    const double* sums = totals + tile->offset;
+    const size_t first = tile->column, last = first + tile->width;
+    size_t slot = 0;
+    for (size_t r = tile->row, rows_end = r + tile->height; r < rows_end; ++r) {
+      // Of the products of two targets, a row's own square is the last to be written.
+      for (size_t c = first, stop = lesser(last, r + 1); c < stop; ++c, ++slot) {
+        const double* total = sums + slot + slot / lanes * lanes;
+        corner.set(lesser(c, p + 1) * step + r, {total[0], total[lanes]});
+      }
+    }
+  }
+  x.set(out.weight, settled(corner[0]));
+  corner.set(0, {});
 }
 
 }  // namespace

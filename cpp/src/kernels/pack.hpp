@@ -26,11 +26,12 @@ bool read(Reader& reader, size_t first, const Block& block, Tally& tally) {
 
 void choose_shift(const Source& source, size_t first, size_t rows, Precision precision,
                   const double* scale, Block block, void* memory, double* shift) {
-  constexpr size_t sample_rows = 32;
+  // From `least_scattered` rows on, a sample from all over is worth its cache misses.
+  constexpr size_t sample_rows = 32, least_scattered = 8192;
   Source sample = source;
   size_t picks[sample_rows];
   block.rows = lesser(rows, sample_rows);
-  if (rows >= 8192) {
+  if (rows >= least_scattered) {
     const size_t stretch = rows / sample_rows;
     for (size_t i = 0; i < sample_rows; ++i) {
       const size_t at = first + i * stretch + scattered(i, stretch);
@@ -84,9 +85,9 @@ GRAMFIT_INLINE void measure_columns(const double* x, size_t rows, double* norms)
   store(norms, 1.75 * root(sum_each<Count>(squares)));
 }
 
-GRAMFIT_INLINE void measure_block(const Block& block, size_t columns) {
+GRAMFIT_INLINE void measure_block(const Block& block, size_t first, size_t columns) {
   const size_t rows = block.rows;
-  size_t j = 0;
+  size_t j = first;
   for (; j + lanes <= columns; j += lanes)
     measure_columns<lanes>(block.values + j * pitch, rows, block.norms + j);
   for (; j + group <= columns; j += group)
@@ -96,7 +97,7 @@ GRAMFIT_INLINE void measure_block(const Block& block, size_t columns) {
 
 void measure(const Block& block, size_t width) {
   __builtin_memset(block.inexact, 0, (width + 2) * sizeof(double));
-  measure_block(block, width + 1);
+  measure_block(block, 1, width + 1);
 }
 
 bool has_value(const double* x, size_t rows) {
@@ -127,7 +128,7 @@ void split_columns(const Source& source, const double* shift, const Block& block
     }
     block.inexact[j + 1] = inexact;
   }
-  measure_block(block, columns);
+  measure_block(block, 0, columns);
   for (size_t j = 0; inexact > 0 && j < columns; ++j) {
     if (j == 0 || !is_split(j))
       __builtin_memset(block.low + j * pitch, 0, round_up(rows) * sizeof(double));

@@ -7,7 +7,7 @@ namespace gramfit::kernels {
 namespace {
 
 /// While the block at position i is worked on, prefetch from `base + i * stride`.
-struct Stream {
+struct Prefetch {
   std::uintptr_t base;
   std::ptrdiff_t stride;
 };
@@ -15,21 +15,21 @@ struct Stream {
 GRAMFIT_INLINE ReadStep* steps_of(const Reader& reader) {
   return static_cast<ReadStep*>(reader.memory);
 }
-GRAMFIT_INLINE Stream* streams_of(const Reader& reader) {
+GRAMFIT_INLINE Prefetch* prefetches_of(const Reader& reader) {
   ReadStep* rest = steps_of(reader);
   carve(rest, reader.source.width + 2);
-  return reinterpret_cast<Stream*>(rest);
+  return reinterpret_cast<Prefetch*>(rest);
 }
-GRAMFIT_INLINE const char** runs_of(const Reader& reader) {
-  Stream* rest = streams_of(reader);
+GRAMFIT_INLINE const char** strips_of(const Reader& reader) {
+  Prefetch* rest = prefetches_of(reader);
   carve(rest, ahead_capacity(reader.source.width));
   return reinterpret_cast<const char**>(rest);
 }
 
-void plan_streams(Reader& reader, size_t first, size_t rows) {
+void plan_prefetches(Reader& reader, size_t first, size_t rows) {
   const size_t capacity = ahead_capacity(reader.source.width);
   std::uintptr_t covered = 0;  // The last row-major row that was listed.
-  reader.runs = 0;
+  reader.strips = 0;
   for (size_t s = 0; s < reader.steps; ++s) {
     ReadStep step = steps_of(reader)[s];
     if (step.column->chunks) {  // What is to be prefetched may lie in a later chunk.
@@ -45,14 +45,14 @@ void plan_streams(Reader& reader, size_t first, size_t rows) {
     }
     if (reader.source.order) {  // A line of each row at a time, and its last value.
       const size_t size = step.stride > value_size(step.column->type) ? stride : 0;
-      for (size_t bytes = 0; !step.column->chunks && bytes < size + 56 && reader.runs < capacity;
+      for (size_t bytes = 0; !step.column->chunks && bytes < size + 56 && reader.strips < capacity;
            bytes += 64) {
-        streams_of(reader)[reader.runs++] = {step.base + lesser(bytes, size - 1), step.stride};
+        prefetches_of(reader)[reader.strips++] = {step.base + lesser(bytes, size - 1), step.stride};
       }
       continue;
     }
-    for (size_t bytes = 0; bytes < stride && reader.runs < capacity; bytes += 8) {
-      streams_of(reader)[reader.runs++] = {
+    for (size_t bytes = 0; bytes < stride && reader.strips < capacity; bytes += 8) {
+      prefetches_of(reader)[reader.strips++] = {
           step.base + reader.distance * stride + bytes * reader.block_rows, step.stride};
     }
   }
@@ -84,7 +84,7 @@ template <bool Weighted>
     plan_columns<false>(reader, source.counts, 1, {}, source.width + 2, first, rows);
   reader.factor_steps = reader.steps;
   plan_columns<Weighted>(reader, source.columns, source.width, reader.origin, 1, first, rows);
-  if (reader.distance > 0) plan_streams(reader, first, rows);
+  if (reader.distance > 0) plan_prefetches(reader, first, rows);
 }
 
 template <bool Weighted>
@@ -99,18 +99,19 @@ GRAMFIT_INLINE void run_step(const ReadStep& step, const ReadRange& range, doubl
 
 /// Rows that come in any order are asked for one by one, at once. Others are only listed.
 GRAMFIT_INLINE Ahead look_ahead(const Reader& reader, size_t first, size_t rows) {
-  const Stream* streams = streams_of(reader);
-  const size_t next = first + reader.distance, count = next < reader.end ? reader.runs : 0;
+  const Prefetch* prefetches = prefetches_of(reader);
+  const size_t next = first + reader.distance, count = next < reader.end ? reader.strips : 0;
   if (const size_t* order = reader.source.order) {
     for (size_t i = next; count > 0 && i < lesser(next + rows, reader.end); ++i) {
       for (size_t r = 0; r < count; ++r)
-        __builtin_prefetch(address(streams[r].base, order[i], streams[r].stride));
+        __builtin_prefetch(address(prefetches[r].base, order[i], prefetches[r].stride));
     }
     return {};
   }
-  const char** runs = runs_of(reader);
-  for (size_t r = 0; r < count; ++r) runs[r] = address(streams[r].base, first, streams[r].stride);
-  return {runs, count};
+  const char** strips = strips_of(reader);
+  for (size_t r = 0; r < count; ++r)
+    strips[r] = address(prefetches[r].base, first, prefetches[r].stride);
+  return {strips, count};
 }
 
 /// sqrt(weight * count), whether or not the row turns out to be present.

@@ -16,10 +16,14 @@ constexpr double least_long_mean = 0x1p32;
 /// Integers from here on have more digits than a double. The means of two such columns can cancel
 /// in the intercept, where the plain pass's rounding of a slope would cost hundreds of units.
 constexpr double least_long_integer = 0x1p53;
+/// The extended pass is repeated if its shifts multiply its errors by more than this.
+constexpr double most_inflation = 32;
+/// Each repeat brings the shifts some 30 digits nearer to the means, and values span 240.
+constexpr int most_repeats = 8;
 
 }  // namespace
 
-Accumulator::Accumulator(size_t p, size_t k) : p_(p), k_(k), gram_(p, k) {
+Accumulator::Accumulator(size_t p, size_t k) : p_(p), k_(k), gram_(p, k, true) {
   const size_t size = MomentsView::size(p, k), pitch = round_up(p + k);
   double* rest = memory_.reserve(fenced(size) + 3 * fenced(pitch));
   sums_ = carve(rest, size);
@@ -51,9 +55,10 @@ bool Accumulator::sum(const Rows& rows, Precision precision, const double* scale
   precision_ = precision;
   const MomentsView out = sums();
   const kernels::Origin origin{precision == Precision::plain ? shift_ : nullptr, scale};
-  const kernels::Tally tally = gram_.run({rows.rows, precision, pack, width, &collect, source,
-                                          origin, rows.first, shift_, rows.horizon},
-                                         workers, out);
+  const kernels::Tally tally = gram_.run(
+      {rows.rows, precision, pack, width, &collect, source, origin, rows.first, rows.horizon},
+      workers, out);
+  kernel.centre(shift_, out.layout());
   out.nobs() = tally.nobs;
   out.log_weight() = tally.log_weight;
   out.rows() = tally.rows;
@@ -116,12 +121,11 @@ double Accumulator::plain(const Rows& rows, Workers& workers) {
 }
 
 bool Accumulator::sum_extended(const Rows& rows, const double* scale, Workers& workers) {
-  // The sample can mislead, as when a few rows carry nearly all the weight. Each further pass
-  // brings the shifts some 30 digits nearer to the means.
+  // The sample can mislead, as when a few rows carry nearly all the weight.
   for (int pass = 0;; ++pass) {
     // About shifts that far off, the sums may be all rounding, and so seem out of range.
     const bool usable = sum(rows, Precision::extended, scale, workers, pass == 0);
-    if (pass == 8 || inflation() <= 32) return usable;
+    if (pass == most_repeats || inflation() <= most_inflation) return usable;
     // The mean of long integers may lie far from any double, beside their spread.
     const std::span<const double> means = sums().means();
     if (std::equal(means.begin(), means.end(), shift_)) return usable;

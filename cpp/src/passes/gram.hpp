@@ -1,62 +1,35 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <utility>
 
-#include "passes/tiling.hpp"
-#include "support/buffer.hpp"
-#include "support/numbers.hpp"
-#include "support/workers.hpp"
+#include "passes/gram_job.hpp"
+#include "passes/gram_workspace.hpp"
 
 namespace gramfit::detail {
 
-/// A block for a packer to fill with the positions from `first` on, and its thread's memory.
-struct PackRequest {
-  kernels::Reader& reader;
-  size_t first;
-  const kernels::Block& block;
-  kernels::Tally& tally;
-  double* scratch;
-};
-
-/// A stream of blocks to multiply.
-struct GramJob {
-  size_t rows;
-  Precision precision;
-  Callback<const PackRequest&> pack;
-  /// Doubles for the packer in each thread. They start as zeros if `collect` is given, which
-  /// then sees each thread's at the end.
-  size_t scratch = 0;
-  const Callback<const double*>* collect = nullptr;
-  /// What the request's reader reads, and the position at which the job starts.
-  Source source = {};
-  kernels::Origin origin = {};
-  size_t first = 0;
-  const double* shift = nullptr;  ///< What has been subtracted from a packed block; required.
-  size_t horizon = 0;             ///< As in Rows.
-};
-
-/// Sums the products of blocks across threads. Where the sums are cut, and the order in which the
-/// parts are added, depend on the shape alone, so every thread count gives the same bits.
-/// It keeps its memory for the next pass.
+/// The *Gram pass*: sums the products of the columns of blocks, across threads. It keeps its memory
+/// for the next pass.
 class Gram {
  public:
-  Gram(size_t p, size_t k) : p_(p), k_(k) {}
+  /// Unless `with_roots`, column 0 of a block is not read, and the moments get a weight of 0.
+  Gram(size_t p, size_t k, bool with_roots) : p_(p), k_(k), with_roots_(with_roots) {}
 
-  /// Writes the centred moments to `out`.
+  /// Writes the products to `out`, about 0. `Kernels::centre` takes them about the means.
   kernels::Tally run(const GramJob& job, Workers& workers, MomentsView out);
-  /// Makes later runs on one thread allocate nothing.
+  /// Makes later runs of any length on one thread allocate nothing.
   void reserve(Precision precision, size_t scratch);
   /// A block to use between runs, and memory for a reader.
   std::pair<kernels::Block, void*> spare_block(Precision precision, size_t scratch);
 
  private:
-  class Run;
-
-  const Tiling& tiling(Precision precision);
+  const Products& products(Precision precision);
+  bool is_wide() const;
 
   size_t p_, k_;
-  std::array<Tiling, 2> tilings_;
+  bool with_roots_;
+  std::array<std::optional<Products>, 2> products_;  ///< By Precision.
   Buffer memory_;
 };
 

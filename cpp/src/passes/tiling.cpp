@@ -7,6 +7,7 @@
 namespace gramfit::detail {
 namespace {
 
+/// The blocks of two such bands, and their totals, fit the second-level cache.
 constexpr size_t band_width = 96;
 
 /// Calls `visit(start, size)` for the fewest pieces of at most `limit` that make up [begin, end).
@@ -22,9 +23,9 @@ void split_evenly(size_t begin, size_t end, size_t limit, Visit visit) {
 
 }  // namespace
 
-Tiling::Tiling(size_t p, size_t k, Precision precision) {
+Tiling::Tiling(size_t p, size_t k, Precision precision, bool with_roots) {
   const kernels::TileLimits limits = cpu().tiles[static_cast<int>(precision)];
-  const size_t columns = 1 + p + k, lanes = cpu().lanes;
+  const size_t columns = 1 + p + k, start = with_roots ? 0 : 1, lanes = cpu().lanes;
   tiles.reserve((columns / limits.height + 2) * (p / limits.width + 4) / 2 + 4);
   size_t offset = 0;
   const auto add = [&](size_t row, size_t height, size_t column, size_t width) {
@@ -33,9 +34,9 @@ Tiling::Tiling(size_t p, size_t k, Precision precision) {
     const size_t products = row == column ? height * (height + 1) / 2 : height * width;
     offset += 2 * ((products + lanes - 1) & ~(lanes - 1));
   };
-  for (size_t top = 0; top < columns; top += band_width) {
+  for (size_t top = start; top < columns; top += band_width) {
     const size_t bottom = std::min(top + band_width, columns);
-    for (size_t left = 0; left <= top; left += band_width) {
+    for (size_t left = start; left <= top; left += band_width) {
       if (left > p && left != top) continue;
       const size_t first = tiles.size(), right = std::min(left + band_width, columns);
       split_evenly(top, bottom, limits.height, [&](size_t row, size_t height) {

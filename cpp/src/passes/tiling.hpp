@@ -15,8 +15,8 @@ struct Tiling {
     std::size_t row, height, column, width;
   };
 
-  Tiling() = default;
-  Tiling(std::size_t p, std::size_t k, Precision precision);
+  /// Unless `with_roots`, the products with the first column are left out.
+  Tiling(std::size_t p, std::size_t k, Precision precision, bool with_roots);
 
   const kernels::Tile* begin() const { return tiles.data(); }
   const kernels::Tile* end() const { return &tiles.back(); }
