@@ -50,11 +50,11 @@ Matrix unnamed(const Matrix& matrix, std::vector<Column>& list) {
 /// made only if `intercept` is given.
 std::pair<std::optional<Fit>, Moments> unnamed_moments(const py::tuple& given,
                                                        std::optional<bool> intercept) {
-  Rows rows(given, intercept.value_or(true));
+  Inputs inputs(given, intercept.value_or(true));
   std::vector<Column> columns, targets;
-  const Matrix X = unnamed(rows.X, columns), y = unnamed(rows.y, targets);
-  if (intercept) return rows.run([&] { return fit_with_moments(X, y, rows.options); });
-  return {std::nullopt, rows.run([&] { return moments(X, y, rows.options); })};
+  const Matrix X = unnamed(inputs.X, columns), y = unnamed(inputs.y, targets);
+  if (intercept) return inputs.run([&] { return fit_with_moments(X, y, inputs.options); });
+  return {std::nullopt, inputs.run([&] { return moments(X, y, inputs.options); })};
 }
 
 }  // namespace
@@ -67,30 +67,31 @@ void bind_coefficients(py::module_& module) {
         on_columns(estimate.columns(), estimate.targets(), {.threads = threads},
                    [&](const Options& options) { return least_norm(estimate, moments, options); }));
   });
-  module.def(
-      "non_negative", [](const Moments& moments, const std::optional<py::tuple>& given,
-                         const std::vector<double>& alphas, Intercept intercept, unsigned threads) {
-        if (!given) {
-          return array_of(on_columns(
-              moments.columns(), moments.targets(), {.intercept = intercept, .threads = threads},
-              [&](const Options& options) { return non_negative(moments, alphas, options); }));
-        }
-        Rows rows(*given, intercept);
-        const double work =
-            std::max(work_of_solves(moments.columns(), moments.targets()), work_of(rows.X, rows.y));
-        return array_of(run(work, rows.options, [&] {
-          return non_negative(moments, rows.X, rows.y, alphas, rows.options);
-        }));
-      });
+  module.def("non_negative", [](const Moments& moments, const std::optional<py::tuple>& given,
+                                const std::vector<double>& alphas, Intercept intercept,
+                                unsigned threads) {
+    if (!given) {
+      return array_of(on_columns(
+          moments.columns(), moments.targets(), {.intercept = intercept, .threads = threads},
+          [&](const Options& options) { return non_negative(moments, alphas, options); }));
+    }
+    Inputs inputs(*given, intercept);
+    const double work =
+        std::max(work_of_solves(moments.columns(), moments.targets()), work_of(inputs.X, inputs.y));
+    return array_of(run(work, inputs.options, [&] {
+      return non_negative(moments, inputs.X, inputs.y, alphas, inputs.options);
+    }));
+  });
   module.def("singular_values", [](const Moments& moments, Intercept intercept, unsigned threads) {
     return on_columns(moments.columns(), 1, {.intercept = intercept, .threads = threads},
                       [&](const Options& options) { return singular_values(moments, options); });
   });
   module.def("predict_from", [](const py::tuple& given, const Doubles& array) {
     const Coefficients coefficients = coefficients_of(array);
-    Rows rows(given);
-    Doubles out({static_cast<py::ssize_t>(rows.X.rows()), array.shape(1)});
-    rows.run([&, values = writable(out)] { predict(rows.X, coefficients, values, rows.options); });
+    Inputs inputs(given);
+    Doubles out({static_cast<py::ssize_t>(inputs.X.rows()), array.shape(1)});
+    inputs.run(
+        [&, values = writable(out)] { predict(inputs.X, coefficients, values, inputs.options); });
     return out;
   });
 }

@@ -25,10 +25,10 @@ py::array by_param(py::handle self, bool single) {
 template <class Job>
 auto by_row(Job job) {
   return [job](const Estimate& estimate, const py::tuple& given, bool single) {
-    Rows rows(given);
-    Doubles out = single ? Doubles(static_cast<py::ssize_t>(rows.X.rows()))
-                         : Doubles({rows.X.rows(), estimate.targets()});
-    rows.run([&, values = writable(out)] { job(estimate, rows, values); });
+    Inputs inputs(given);
+    Doubles out = single ? Doubles(static_cast<py::ssize_t>(inputs.X.rows()))
+                         : Doubles({inputs.X.rows(), estimate.targets()});
+    inputs.run([&, values = writable(out)] { job(estimate, inputs, values); });
     return out;
   };
 }
@@ -60,14 +60,14 @@ void bind_estimate(py::module_& module) {
       .def("condition", &Estimate::condition)
       .def("nobs", &Estimate::nobs)
       .def("dropped", &Estimate::dropped)
-      .def("predict", by_row([](auto& self, auto& rows, auto out) {
-             self.predict(rows.X, out, rows.options);
+      .def("predict", by_row([](auto& self, auto& inputs, auto out) {
+             self.predict(inputs.X, out, inputs.options);
            }))
-      .def("residuals", by_row([](auto& self, auto& rows, auto out) {
-             self.residuals(rows.X, rows.y, out, rows.options);
+      .def("residuals", by_row([](auto& self, auto& inputs, auto out) {
+             self.residuals(inputs.X, inputs.y, out, inputs.options);
            }))
-      .def("mean_errors", by_row([](auto& self, auto& rows, auto out) {
-             self.mean_errors(rows.X, out, rows.options);
+      .def("mean_errors", by_row([](auto& self, auto& inputs, auto out) {
+             self.mean_errors(inputs.X, out, inputs.options);
            }));
 
   stored(py::class_<Fit, Estimate>(module, "Fit"))
@@ -103,41 +103,42 @@ void bind_estimate(py::module_& module) {
 
 void bind_fitting(py::module_& module) {
   module.def("fit", [](const py::tuple& given, Intercept intercept) {
-    Rows rows(given, intercept);
-    return rows.run([&] { return fit(rows.X, rows.y, rows.options); });
+    Inputs inputs(given, intercept);
+    return inputs.run([&] { return fit(inputs.X, inputs.y, inputs.options); });
   });
   // `params` has a row for each target. The result has a last axis of targets.
   module.def(
       "log_likelihood", [](const py::tuple& given, Intercept intercept, const Doubles& params,
                            const Doubles& scales, bool is_log, bool pointwise) {
-        Rows rows(given, intercept);
+        Inputs inputs(given, intercept);
         std::vector<Sigma> sigmas;
         for (const double scale : span_of(scales))
           sigmas.push_back(is_log ? log_sigma(scale) : scale);
-        Doubles totals(scales.size()), terms({pointwise ? rows.X.rows() : 0, sigmas.size()});
-        rows.run([&, values = span_of(params), out = writable(totals), each = writable(terms)] {
-          log_likelihoods(rows.X, rows.y, values, sigmas, out, rows.options, each);
+        Doubles totals(scales.size()), terms({pointwise ? inputs.X.rows() : 0, sigmas.size()});
+        inputs.run([&, values = span_of(params), out = writable(totals), each = writable(terms)] {
+          log_likelihoods(inputs.X, inputs.y, values, sigmas, out, inputs.options, each);
         });
         return pointwise ? terms : totals;
       });
   module.def("fit_map", [](const Moments& moments, const py::tuple& given, Intercept intercept,
                            std::optional<double> alpha) {
-    Rows rows(given, intercept);
+    Inputs inputs(given, intercept);
     // Unless the fit is nearly exact, the work is that of the solves.
     const auto p = static_cast<double>(moments.columns());
-    return run(std::max((alpha ? 3 : 200) * p * p * p, work_of(rows.X, rows.y)), rows.options,
-               [&] { return fit_map(moments, rows.X, rows.y, alpha, rows.options); });
+    return run(std::max((alpha ? 3 : 200) * p * p * p, work_of(inputs.X, inputs.y)), inputs.options,
+               [&] { return fit_map(moments, inputs.X, inputs.y, alpha, inputs.options); });
   });
-  module.def("targets", [](const py::tuple& given) { return Rows(given).y.cols(); });
+  module.def("targets", [](const py::tuple& given) { return Inputs(given).y.cols(); });
 }
 
 void bind_inference(py::module_& module) {
   module.def("with_covariance", [](const Fit& fit, const py::tuple& given, Covariance kind,
                                    const std::optional<Integers>& clusters, size_t lags) {
-    Rows rows(given);
+    Inputs inputs(given);
     const CovarianceOptions options{
         kind, clusters ? span_of(*clusters) : std::span<const std::int64_t>(), lags};
-    return rows.run([&] { return with_covariance(fit, rows.X, rows.y, options, rows.options); }, 3);
+    return inputs.run(
+        [&] { return with_covariance(fit, inputs.X, inputs.y, options, inputs.options); }, 3);
   });
   module.def("test", [](const Fit& fit, const Doubles& R, const Doubles& r, size_t target) {
     const FTest f = cubic(fit, [&, left = span_of(R), right = span_of(r)](const Options& options) {
@@ -151,8 +152,9 @@ void bind_inference(py::module_& module) {
                           c.delta_bic);
   });
   module.def("influence", [](const Fit& fit, const py::tuple& given, size_t target) {
-    Rows rows(given);
-    Influence r = rows.run([&] { return influence(fit, rows.X, rows.y, rows.options, target); }, 3);
+    Inputs inputs(given);
+    Influence r =
+        inputs.run([&] { return influence(fit, inputs.X, inputs.y, inputs.options, target); }, 3);
     return py::dict("leverage"_a = frozen(std::move(r.leverage)),
                     "standardized"_a = frozen(std::move(r.standardized)),
                     "studentized"_a = frozen(std::move(r.studentized)),

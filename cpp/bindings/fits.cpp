@@ -33,7 +33,7 @@ py::array covariances(const Fits& fits) {
 }
 
 Fits fit_stack(const py::tuple& given, Intercept intercept) {
-  Rows rows(given, intercept, 1);
+  Inputs inputs(given, intercept, 1);
   const auto count = py::len(given[0]);
   const auto step = [&](size_t index, const char* name) -> std::ptrdiff_t {
     if (given[index].is_none()) return 0;
@@ -43,8 +43,8 @@ Fits fit_stack(const py::tuple& given, Intercept intercept) {
                 std::to_string(py::len(array)));
   };
   const Stack stack{count, step(0, "X"), step(1, "y"), step(2, "weights"), step(3, "counts")};
-  return rows.run([&] { return fit_many(rows.X, rows.y, stack, rows.options); },
-                  static_cast<double>(count));
+  return inputs.run([&] { return fit_many(inputs.X, inputs.y, stack, inputs.options); },
+                    static_cast<double>(count));
 }
 
 }  // namespace
@@ -72,29 +72,32 @@ void bind_fits(py::module_& module) {
              return out;
            })
       .def("predict", [](const Fits& self, const py::tuple& given, const Integers& fits) {
-        Rows rows(given);
-        Doubles out({rows.X.rows(), self.targets()});
-        rows.run([&, numbers = span_of(fits), values = writable(out)] {
-          self.predict(rows.X, numbers, values, rows.options);
+        Inputs inputs(given);
+        Doubles out({inputs.X.rows(), self.targets()});
+        inputs.run([&, numbers = span_of(fits), values = writable(out)] {
+          self.predict(inputs.X, numbers, values, inputs.options);
         });
         return out;
       });
 
   module.def("fit_groups", [](const py::tuple& given, Intercept intercept, const Integers& groups) {
-    Rows rows(given, intercept);
-    return rows.run(
-        [&, keys = span_of(groups)] { return fit_groups(rows.X, rows.y, keys, rows.options); }, 3);
+    Inputs inputs(given, intercept);
+    return inputs.run(
+        [&, keys = span_of(groups)] {
+          return fit_groups(inputs.X, inputs.y, keys, inputs.options);
+        },
+        3);
   });
   module.def("fit_many", fit_stack);
-  module.def(
-      "fit_rolling", [](const py::tuple& given, Intercept intercept, std::optional<size_t> length,
-                        std::optional<size_t> min_rows, std::optional<double> half_life,
-                        const std::optional<Integers>& groups, bool keep_cov) {
-        Rows rows(given, intercept);
-        const Window window{length, min_rows, half_life,
-                            groups ? span_of(*groups) : std::span<const std::int64_t>(), keep_cov};
-        return rows.run([&] { return fit_rolling(rows.X, rows.y, window, rows.options); }, 30);
-      });
+  module.def("fit_rolling", [](const py::tuple& given, Intercept intercept,
+                               std::optional<size_t> length, std::optional<size_t> min_rows,
+                               std::optional<double> half_life,
+                               const std::optional<Integers>& groups, bool keep_cov) {
+    Inputs inputs(given, intercept);
+    const Window window{length, min_rows, half_life,
+                        groups ? span_of(*groups) : std::span<const std::int64_t>(), keep_cov};
+    return inputs.run([&] { return fit_rolling(inputs.X, inputs.y, window, inputs.options); }, 30);
+  });
 }
 
 }  // namespace gramfit::bindings

@@ -84,8 +84,8 @@ void bind_moments(py::module_& module) {
       .def("likelihood_at", likelihood_at);
 
   module.def("moments", [](const py::tuple& given) {
-    Rows rows(given);
-    return rows.run([&] { return moments(rows.X, rows.y, rows.options); });
+    Inputs inputs(given);
+    return inputs.run([&] { return moments(inputs.X, inputs.y, inputs.options); });
   });
 }
 

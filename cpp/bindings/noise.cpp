@@ -8,19 +8,20 @@ namespace gramfit::bindings {
 using namespace py::literals;
 
 void bind_noise(py::module_& module) {
-  module.def("fit_student_t", [](const py::tuple& given, Intercept intercept,
-                                 std::optional<double> df) {
-    Rows rows(given, intercept);
-    return rows.run([&] { return fit_student_t(rows.X, rows.target(), df, rows.options); }, 100);
-  });
+  module.def(
+      "fit_student_t", [](const py::tuple& given, Intercept intercept, std::optional<double> df) {
+        Inputs inputs(given, intercept);
+        return inputs.run(
+            [&] { return fit_student_t(inputs.X, inputs.target(), df, inputs.options); }, 100);
+      });
   module.def("fit_laplace", [](const py::tuple& given, Intercept intercept) {
-    Rows rows(given, intercept);
-    return rows.run([&] { return fit_laplace(rows.X, rows.target(), rows.options); }, 100);
+    Inputs inputs(given, intercept);
+    return inputs.run([&] { return fit_laplace(inputs.X, inputs.target(), inputs.options); }, 100);
   });
   module.def("noise_statistics", [](const Fit& fit, const py::tuple& given) {
-    Rows rows(given);
-    NoiseStatistics s =
-        rows.run([&] { return noise_statistics(fit, rows.X, rows.target(), rows.options); }, 1000);
+    Inputs inputs(given);
+    NoiseStatistics s = inputs.run(
+        [&] { return noise_statistics(fit, inputs.X, inputs.target(), inputs.options); }, 1000);
     return py::dict(
         "skewness"_a = s.skewness, "kurtosis"_a = s.kurtosis, "jarque_bera"_a = s.jarque_bera,
         "normality_p_value"_a = s.normality_p_value, "breusch_pagan"_a = s.breusch_pagan,

@@ -57,17 +57,17 @@ Column column_of(py::handle object, const char* name, py::ssize_t skip) {
   return only_column(matrix_of(object, name, skip), name);
 }
 
-Rows::Rows(const py::tuple& rows, bool intercept, py::ssize_t skip)
-    : X(matrix_of(item(rows, 0), "X", skip)),
-      y(item(rows, 1).is_none() ? Matrix(Column(), 0, 0) : matrix_of(item(rows, 1), "y", skip)) {
-  if (!item(rows, 2).is_none()) options.weights = column_of(item(rows, 2), "weights", skip);
-  if (!item(rows, 3).is_none()) options.counts = column_of(item(rows, 3), "counts", skip);
+Inputs::Inputs(const py::tuple& given, bool intercept, py::ssize_t skip)
+    : X(matrix_of(item(given, 0), "X", skip)),
+      y(item(given, 1).is_none() ? Matrix(Column(), 0, 0) : matrix_of(item(given, 1), "y", skip)) {
+  if (!item(given, 2).is_none()) options.weights = column_of(item(given, 2), "weights", skip);
+  if (!item(given, 3).is_none()) options.counts = column_of(item(given, 3), "counts", skip);
   options.intercept = intercept;
-  options.missing = item(rows, 4).ptr() == Py_True ? Missing::drop : Missing::raise;
-  options.threads = item(rows, 5).cast<unsigned>();
+  options.missing = item(given, 4).ptr() == Py_True ? Missing::drop : Missing::raise;
+  options.threads = item(given, 5).cast<unsigned>();
 }
 
-Column Rows::target() const { return only_column(y, "y"); }
+Column Inputs::target() const { return only_column(y, "y"); }
 
 py::array frozen(const double* data, py::array::ShapeContainer shape,
                  py::array::StridesContainer strides, py::handle owner) {

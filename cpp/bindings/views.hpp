@@ -48,9 +48,9 @@ auto run(double work, Options& options, Job job) {
   return job();
 }
 
-/// The tuple (X, y, weights, counts, drop, threads) that the Python layer prepares.
-struct Rows {
-  explicit Rows(const py::tuple& rows, bool intercept = true, py::ssize_t skip = 0);
+/// The Python layer's named tuple `Inputs`: X, y, weights, counts, drop and threads.
+struct Inputs {
+  explicit Inputs(const py::tuple& given, bool intercept = true, py::ssize_t skip = 0);
 
   /// The only column of y.
   Column target() const;

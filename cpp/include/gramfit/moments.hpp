@@ -95,7 +95,10 @@ class GRAMFIT_API Moments {
   const Data& data() const;
 
  private:
-  Data& own_data();
+  Data& own_data() {
+    data();  // Refuses moments that have been moved from.
+    return *data_;
+  }
 
   std::unique_ptr<Data> data_;
 };

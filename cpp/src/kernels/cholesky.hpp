@@ -174,12 +174,12 @@ class Cholesky {
 
   /// Most of the work. A strip of rows stays in cache across the panel, and strips are independent.
   void update_panel(size_t first, size_t last) const {
-    struct Job {
+    struct PanelUpdate {
       const Cholesky* self;
       size_t first, last;
     } job{this, first, last};
     const auto task = [](void* argument, size_t index) {
-      const auto& [self, from, to] = *static_cast<Job*>(argument);
+      const auto& [self, from, to] = *static_cast<PanelUpdate*>(argument);
       const size_t row = index * task_rows;
       const size_t end =
           lesser(row + task_rows, row < from ? self->live_ : self->state_.width() + 1);

@@ -100,7 +100,8 @@ void combine_in_place(const Column* columns, const Linear& model, size_t first, 
     (narrow ? sum_rows<float> : sum_rows<double>)(*columns, model, first, rows, sums);
   }
   for (size_t i = 0; i < rows; i += lanes) {
-    for (size_t r = 0; r < ahead.count; ++r) __builtin_prefetch(ahead.runs[r] + i * sizeof(double));
+    for (size_t r = 0; r < ahead.count; ++r)
+      __builtin_prefetch(ahead.strips[r] + i * sizeof(double));
     const Pair<Vec> sum = sums.run(i);
     store(out + i, y ? (load(y + i) - sum.hi) - sum.lo : sum.hi + sum.lo);
   }

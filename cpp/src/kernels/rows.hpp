@@ -17,7 +17,7 @@ GRAMFIT_INLINE void combine_runs(const double* x, size_t p, Pair<double> constan
     constexpr size_t lines = Runs * lanes / line;
     if (run >= ahead.count) return;
     for (size_t l = half * (lines / 2); l < (half == 0 ? lines / 2 : lines); ++l) {
-      __builtin_prefetch(ahead.runs[run] + (row + l * line) * sizeof(double));
+      __builtin_prefetch(ahead.strips[run] + (row + l * line) * sizeof(double));
     }
   };
   Vec anchors[Runs], sums[Runs], errors[Runs];

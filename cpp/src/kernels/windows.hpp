@@ -11,7 +11,7 @@ namespace gramfit::kernels {
 namespace {
 
 template <bool Fading>
-class Windows {
+class WindowLanes {
  public:
   /// Vectors of workspace: the rows, the prefix, the window, the suffixes, and room to solve.
   static size_t space(const WindowJob& job) {
@@ -21,7 +21,7 @@ class Windows {
            lane_space(job.p, job.k);
   }
 
-  Windows(const WindowJob& job, const WindowRun* runs, size_t used, Vec* space)
+  WindowLanes(const WindowJob& job, const WindowRun* runs, size_t used, Vec* space)
       : job_(job), runs_(runs), count_(used), rows_(carve(space, block_rows * row_size(job))) {
     block_ = reinterpret_cast<double*>(carve(space, block_size(job)));
     states_ = space;
@@ -208,12 +208,12 @@ class Windows {
   bool weak_ = false;
 };
 
-size_t window_space(const WindowJob& job) { return lanes * Windows<false>::space(job); }
+size_t window_space(const WindowJob& job) { return lanes * WindowLanes<false>::space(job); }
 
 Tally run_windows(const WindowJob& job, const WindowRun* runs, size_t count, double* space) {
   auto* vectors = reinterpret_cast<Vec*>(space);
-  return job.log_decay == 0 ? Windows<false>(job, runs, count, vectors).run()
-                            : Windows<true>(job, runs, count, vectors).run();
+  return job.log_decay == 0 ? WindowLanes<false>(job, runs, count, vectors).run()
+                            : WindowLanes<true>(job, runs, count, vectors).run();
 }
 
 }  // namespace

@@ -21,6 +21,12 @@ namespace {
 constexpr size_t widest_in_lanes = 32;
 /// With more work than this, the plain pass saves more than solving across lanes does.
 constexpr double most_work_in_lanes = 2e5;
+/// Beside its own rows, a fit costs as much as this many, and a row as much as this many columns.
+constexpr double setup_rows = 100, reading_columns = 16;
+/// Enough batches of parts to balance many threads.
+constexpr double wanted_batches = 256;
+/// A part of more work than this many batches would hold up the others.
+constexpr double most_batches_in_part = 16;
 
 /// Groups of a table's positions, or the problems of a stack.
 struct Parts {
@@ -34,7 +40,8 @@ struct Parts {
   }
   double work(size_t part) const {
     const double width = real(1 + table.p() + table.k());
-    return (real(rows(part)) + 2 * width + 100) * width * (real(table.p()) + 16);
+    return (real(rows(part)) + 2 * width + setup_rows) * width *
+           (real(table.p()) + reading_columns);
   }
 };
 
@@ -141,9 +148,9 @@ std::shared_ptr<Solutions> fit_parts(const Parts& parts, const Shape& shape, Wor
   // A part that would hold up the others gets every thread. The rest go to threads in batches.
   double total = 0;
   for (size_t part = 0; part < parts.count; ++part) total += parts.work(part);
-  const double batch_work = std::clamp(total / 256, least_shared_work, most_task_work);
+  const double batch_work = std::clamp(total / wanted_batches, least_shared_work, most_task_work);
   const auto large = [&](size_t part) {
-    return parts.work(part) > std::min(most_task_work, 16 * batch_work);
+    return parts.work(part) > std::min(most_task_work, most_batches_in_part * batch_work);
   };
   std::vector<size_t> batches{0};
   double work = 0;

@@ -28,6 +28,9 @@ constexpr size_t lanes_budget = 3 << 20;
 /// Up to this width lanes are several times quicker, and only a very long window needs more memory.
 constexpr size_t always_in_lanes = 24;
 
+/// A shorter run is mostly setup, and a longer one gains nothing.
+constexpr size_t shortest_run = 16, longest_run = 256;
+
 /// How the series are cut.
 struct Cut {
   explicit Cut(const Windows& windows)
@@ -35,7 +38,7 @@ struct Cut {
     const size_t length = windows.length, suffix = (p + k) * (p + 8) * cpu().lanes;
     for (size_t g = 0; g + 1 < windows.starts.size(); ++g)
       expanding &= windows.starts[g + 1] - windows.starts[g] <= length;
-    size_t run = std::clamp(suffix_budget / suffix, size_t{16}, size_t{256}), tail = 0;
+    size_t run = std::clamp(suffix_budget / suffix, shortest_run, longest_run), tail = 0;
     if (!expanding) {
       // Longer runs need more suffixes and fewer cores. The square root balances the two.
       run = std::max(run, static_cast<size_t>(std::sqrt(real(length) / 8)));

@@ -55,11 +55,6 @@ const Moments::Data& Moments::data() const {
   return *data_;
 }
 
-Moments::Data& Moments::own_data() {
-  data();
-  return *data_;
-}
-
 size_t Moments::columns() const { return data().p; }
 size_t Moments::targets() const { return data().k; }
 double Moments::nobs() const { return data().sums().nobs(); }

@@ -99,13 +99,13 @@ struct Surface {
 };
 
 /// Where df may lie. The ends are equal if it was given.
-struct Range {
+struct DfBounds {
   double least, most;
   double nearest(double df) const { return std::clamp(df, least, most); }
 };
 
 /// One step uphill in the scale, and in the degrees of freedom if they are free.
-Surface improve(Reweighting& problem, const Surface& here, Range range) {
+Surface improve(Reweighting& problem, const Surface& here, DfBounds range) {
   double dv = 0;
   if (range.least < range.most && std::abs(here.s / here.ss) < 0.25) {
     const double slope = here.v - here.sv * here.s / here.ss,
@@ -122,7 +122,7 @@ Surface improve(Reweighting& problem, const Surface& here, Range range) {
 }
 
 /// Climbs from `here`, and says whether that ended at a maximum.
-bool climb(Reweighting& problem, Surface& here, Range range) {
+bool climb(Reweighting& problem, Surface& here, DfBounds range) {
   const RowValues& rows = problem.values();
   const double nobs = problem.nobs(), least_scale = 1e-15 * std::min(here.scale, problem.spread());
   std::vector<double> weights, unwanted;
@@ -190,7 +190,7 @@ RobustFit fit_student_t(const Matrix& X, const Column& y, std::optional<double> 
   }
   while (true) {
     const double least = df.value_or(std::max(least_df, clearance * bound));
-    const Range range{least, df.value_or(std::max(most_df, least))};
+    const DfBounds range{least, df.value_or(std::max(most_df, least))};
     Surface here(problem, sigma, range.nearest(first_df));
     bool reached = climb(problem, here, range);
     if (reached && !df && here.value < gaussian && here.df < range.most / 2) {

@@ -14,9 +14,15 @@
 namespace gramfit::detail {
 namespace {
 
+/// From this width on, copying a block costs more than reading X where it lies.
+constexpr size_t least_in_place = 24;
+/// Reading a value costs about as much as this many multiply-adds.
+constexpr double reading_work = 16;
+
 /// Whether `combine_in_place` can read X, and X is wide enough for that to pay.
 bool is_wide_array(std::span<const Column> columns) {
-  if (columns.size() < 24 || (columns[0].type != Type::f64 && columns[0].type != Type::f32))
+  if (columns.size() < least_in_place ||
+      (columns[0].type != Type::f64 && columns[0].type != Type::f32))
     return false;
   const Column& first = columns[0];
   const std::ptrdiff_t size = first.type == Type::f64 ? 8 : 4;
@@ -111,8 +117,8 @@ void RowBlock::write(const double* values, size_t target, size_t targets, std::s
 RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job) {
   const Table& table = rows.table;
   const Source source = rows.source();
-  const Blocking cut(rows.rows, source.width, job.work_per_row + 16 * real(source.width + 1),
-                     std::nullopt);
+  const Blocking cut(rows.rows, source.width,
+                     job.work_per_row + reading_work * real(source.width + 1), std::nullopt);
   const size_t block_size = RowBlock::size(table, job.spare);
   const size_t reader_size = kernels::reader_size(source.width);
   const size_t own = fenced(block_size) + fenced(reader_size);

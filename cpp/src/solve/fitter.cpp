@@ -10,11 +10,21 @@ namespace gramfit::detail {
 namespace {
 
 constexpr double promised_error = 1e-10;
+/// Under this many multiply-adds, the extended pass costs less than judging the plain one's error.
+constexpr size_t least_plain_work = 24000;
+/// A sample is worse conditioned than the whole, so it has to miss by this clear factor.
+constexpr double sample_slack = 3;
+/// A sample is made of clumps of this many neighbouring rows, which share cache lines.
+constexpr size_t clump_rows = 4;
+/// It has a clump for so many rows, within these bounds, and at least one for each parameter.
+constexpr size_t rows_per_clump = 2048, least_clumps = 16, most_clumps = 256;
+/// It is worth taking only if the rows outnumber it so many times.
+constexpr size_t least_growth = 24;
 
 /// Whether the plain pass would save next to nothing, or is sure to fail for want of rows.
 bool extended_at_once(const Shape& shape, size_t rows) {
   const size_t columns = 1 + shape.p + shape.k;
-  return rows <= shape.params() || (rows + 2 * columns) * columns * columns <= 24000;
+  return rows <= shape.params() || (rows + 2 * columns) * columns * columns <= least_plain_work;
 }
 
 }  // namespace
@@ -37,8 +47,8 @@ bool Fitter::solve_plain(const PlainResult& result, RecordView record, FactorVie
   kernels::Problem problem = problem_;
   problem.intercept = result.shape.intercept;
   solve(result.sums, problem, Precision::plain, workers, space_, record, factor);
-  // A sample is worse conditioned than the whole, so it has to miss by a clear distance.
-  return plain_error_within(result, result.growth > 1 ? 3 * promised_error : promised_error);
+  return plain_error_within(result,
+                            result.growth > 1 ? sample_slack * promised_error : promised_error);
 }
 
 bool Fitter::try_plain(const Rows& rows, double growth, Workers& workers, RecordView record,
@@ -61,15 +71,14 @@ bool Fitter::try_plain(const Rows& rows, double growth, Workers& workers, Record
 
 /// Spares the plain pass where it is bound to fail. A wrong guess costs only time.
 bool Fitter::sample_needs_extended(const Rows& rows, RecordView record, FactorView factor) {
-  constexpr size_t run = 4;  // Neighbouring rows share cache lines.
-  const size_t runs =
-      std::max({size_t{16}, shape_.params(), std::min(rows.rows / 2048, size_t{256})});
-  const size_t stretch = rows.rows / runs;
-  if (stretch < 24 * run) return false;
-  std::vector<size_t> picks(runs * run);
+  const size_t clumps =
+      std::max({least_clumps, shape_.params(), std::min(rows.rows / rows_per_clump, most_clumps)});
+  const size_t stretch = rows.rows / clumps;
+  if (stretch < least_growth * clump_rows) return false;
+  std::vector<size_t> picks(clumps * clump_rows);
   for (size_t i = 0; i < picks.size(); ++i) {
-    const size_t r = i / run;
-    const size_t at = rows.first + r * stretch + kernels::scattered(r, stretch - run) + i % run;
+    const size_t clump = i / clump_rows, start = rows.first + clump * stretch;
+    const size_t at = start + kernels::scattered(clump, stretch - clump_rows) + i % clump_rows;
     picks[i] = rows.order ? rows.order[at] : at;
   }
   Workers alone;

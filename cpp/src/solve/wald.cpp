@@ -12,6 +12,12 @@
 namespace gramfit::detail {
 namespace {
 
+/// A restriction follows from the earlier ones if they leave less than this share of its length:
+/// the rounding of the basis, or under a robust covariance that of the meat too.
+constexpr double classical_tolerance = 1e-14, robust_tolerance = 1e-12;
+/// It then contradicts them if it misses by more than this share of the terms that cancel.
+constexpr double least_contradiction = 1e-6;
+
 struct Restriction {
   std::vector<double> direction;
   double miss = 0;
@@ -86,8 +92,8 @@ std::vector<Restriction> restrictions_of(const Solution& solution, size_t target
 Wald wald_test(const Solution& solution, size_t target, std::span<const double> R,
                std::span<const double> r, const Workers& workers) {
   std::vector<Restriction> all = restrictions_of(solution, target, R, r, workers);
-  for (const double miss : orthonormalise(all, 1e-14, 0, workers)) {
-    if (miss > 1e-6) fail("the restrictions contradict each other");
+  for (const double miss : orthonormalise(all, classical_tolerance, 0, workers)) {
+    if (miss > least_contradiction) fail("the restrictions contradict each other");
   }
   const size_t count = all.size();
   if (count == 0) fail("R restricts nothing: it has no row that is not zero");
@@ -100,7 +106,7 @@ Wald wald_test(const Solution& solution, size_t target, std::span<const double> 
       one.direction = times(solution.meat_of(target), one.direction);
     }
     // With fewer clusters than restrictions, the covariance cannot judge them all.
-    if (!orthonormalise(all, 1e-12, least_error(solution, target), workers).empty())
+    if (!orthonormalise(all, robust_tolerance, least_error(solution, target), workers).empty())
       variance = not_a_number;
   }
   for (const Restriction& one : all) total += square(one.miss);

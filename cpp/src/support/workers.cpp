@@ -194,7 +194,8 @@ void Workers::checkpoint(size_t worker) {
 }
 
 Parallel Workers::for_solver(size_t columns) {
-  if (columns < 192) return {};
+  constexpr size_t least_shared_columns = 192;  // A narrower panel is done before a thread wakes.
+  if (columns < least_shared_columns) return {};
   const auto run = [](void* self, size_t tasks, void (*task)(void*, size_t), void* argument) {
     static_cast<Workers*>(self)->run(tasks, [&](size_t index, size_t) { task(argument, index); });
   };
