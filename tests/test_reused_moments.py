@@ -5,7 +5,7 @@ import pytest
 
 import gramfit as gf
 from gramfit import _gramfit
-from gramfit._inputs import prepare
+from gramfit._input.inputs import prepare
 from gramfit.sklearn import LinearRegression
 from oracle import exact_fit
 

@@ -3,20 +3,20 @@
 from typing import Any
 
 from gramfit import _gramfit
-from gramfit._comparison import compare
-from gramfit._diagnostics import NoiseCheck
-from gramfit._fit import Fit, fit
-from gramfit._fits import Fits
 from gramfit._formula.fit import fit_formula
 from gramfit._formula.results import FormulaFit, FormulaFits, FormulaMapFit, FormulaRobustFit
 from gramfit._gramfit import ConvergenceError
-from gramfit._inference import Comparison, FTest, Influence
-from gramfit._likelihood import log_likelihood
-from gramfit._many import fit_groups, fit_many, fit_rolling
-from gramfit._moments import Moments, fit_map, fit_stream, moments
-from gramfit._prior import MapFit
-from gramfit._robust import RobustFit, fit_laplace, fit_student_t
-from gramfit._warnings import AccuracyWarning, LeverageWarning, RankWarning
+from gramfit._models.comparison import compare
+from gramfit._models.diagnostics import NoiseCheck
+from gramfit._models.fit import Fit, fit
+from gramfit._models.fits import Fits
+from gramfit._models.inference import Comparison, FTest, Influence
+from gramfit._models.likelihood import log_likelihood
+from gramfit._models.many import fit_groups, fit_many, fit_rolling
+from gramfit._models.moments import Moments, fit_map, fit_stream, moments
+from gramfit._models.prior import MapFit
+from gramfit._models.robust import RobustFit, fit_laplace, fit_student_t
+from gramfit._report.warning import AccuracyWarning, LeverageWarning, RankWarning
 
 __all__ = [
     "AccuracyWarning",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import gramfit
-from gramfit._pairing import UnpairedError, dask, pairings
+from gramfit._input.pairing import UnpairedError, dask, pairings
 from gramfit._types import Data, Missing
 
 __all__ = ["fit", "moments"]

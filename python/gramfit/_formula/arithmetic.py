@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from gramfit._formula.libraries import pandas
-from gramfit._integers import EXACT
+from gramfit._input.integers import EXACT
 
 OPERATORS: dict[str, Callable[..., Any]] = {
     "Add": operator.add, "Sub": operator.sub, "Mult": operator.mul, "Div": operator.truediv,

@@ -17,8 +17,8 @@ from gramfit._formula.grammar import INTERCEPT, Term, Terms
 from gramfit._formula.rows import Rows
 from gramfit._formula.values import MISSING, UNSEEN, Categories, Numbers
 from gramfit._gramfit import max_columns
+from gramfit._report.warning import RankWarning, warn
 from gramfit._types import Array
-from gramfit._warnings import RankWarning, warn
 
 
 class Encoded(NamedTuple):

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from gramfit._arrays import not_numeric
 from gramfit._formula import arithmetic, quoting, transforms
 from gramfit._formula.frame import ROW, Frame, gaps_in
 from gramfit._formula.libraries import pandas
 from gramfit._formula.values import MISSING, Categories, Numbers
+from gramfit._input.arrays import not_numeric
 from gramfit._types import Array
 
 _UFUNCS = {

@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from gramfit._arrays import NotNumericError
 from gramfit._formula import quoting, transforms
 from gramfit._formula.evaluation import Evaluation, StorageEvaluation
 from gramfit._formula.frame import Frame
 from gramfit._formula.libraries import pandas
 from gramfit._formula.program import EVALUATION, Use, compiled
 from gramfit._formula.values import Categories, Numbers
-from gramfit._frames import is_number
+from gramfit._input.arrays import NotNumericError
+from gramfit._input.frames import is_number
 from gramfit._types import Array
 
 _COLUMN = object()

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, overload
 
-from gramfit import _advice
-from gramfit._fit import fit
 from gramfit._formula.results import FormulaFit, with_formula
+from gramfit._models.fit import fit
+from gramfit._report import advice
 from gramfit._types import Data
 
 
@@ -55,7 +55,7 @@ def fit_formula(
         raise TypeError(f"using must be a call such as gf.fit_map, not {using!r}")
     if isinstance(using, partial) and not using.args:  # Its options may decide the rows.
         options, using = using.keywords | options, using.func
-    written = _advice.written(options | {"context": context})
+    written = advice.written(options | {"context": context})
     if context is None:
         caller = sys._getframe(1)
         context = ChainMap(dict(caller.f_locals), caller.f_globals)

@@ -10,12 +10,12 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from gramfit._arrays import package_of
-from gramfit._columns import is_read_directly
 from gramfit._formula.arithmetic import widened
 from gramfit._formula.libraries import pandas
-from gramfit._frames import arrow_of, wrap
-from gramfit._integers import EXACT
+from gramfit._input.arrays import package_of
+from gramfit._input.columns import is_read_directly
+from gramfit._input.frames import arrow_of, wrap
+from gramfit._input.integers import EXACT
 from gramfit._types import Array, Data
 
 ROW = "_gramfit_row"

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from gramfit._columns import from_series
 from gramfit._formula import arithmetic
 from gramfit._formula.design import Encoded
 from gramfit._formula.frame import Frame
 from gramfit._formula.libraries import pandas
-from gramfit._frames import numbers_of
 from gramfit._gramfit import Columns
-from gramfit._inputs import pandas_index
-from gramfit._integers import narrowest, with_gaps
+from gramfit._input.columns import from_series
+from gramfit._input.frames import numbers_of
+from gramfit._input.inputs import pandas_index
+from gramfit._input.integers import narrowest, with_gaps
 from gramfit._types import Array
 
 

@@ -7,13 +7,13 @@ import re
 from functools import partial
 from typing import Any
 
-from gramfit._advice import written
 from gramfit._encoding import Encoding
 from gramfit._formula import quoting
 from gramfit._formula.design import Design
 from gramfit._formula.factor import Factor
 from gramfit._formula.grammar import Term, Terms, term_of
 from gramfit._formula.model import Model
+from gramfit._report.advice import written
 
 _OLD_STAND_IN = re.compile(r"_gramfit_\d+_")
 

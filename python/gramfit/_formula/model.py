@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from gramfit import _advice
 from gramfit._formula import arithmetic, grammar, handover, quoting
 from gramfit._formula.design import Design, Encoded
 from gramfit._formula.frame import Frame
@@ -16,7 +15,8 @@ from gramfit._formula.libraries import evaluating
 from gramfit._formula.response import log_units
 from gramfit._formula.rows import PER_ROW, Rows
 from gramfit._gramfit import Columns
-from gramfit._inputs import check_indexes
+from gramfit._input.inputs import check_indexes
+from gramfit._report import advice
 from gramfit._types import Array, Data
 
 
@@ -58,13 +58,13 @@ class Model:
             options |= _per_row(frame, options)
             encoded = design.learn(frame, Rows(frame, options, options.get("missing") != "drop"))
             X, y = _arguments(encoded, frame) if own else handover.as_pandas(encoded, frame)
-        token = _advice.CURRENT.set(model.call)
+        token = advice.CURRENT.set(model.call)
         try:
             return model, using(
                 X, y, **options, **({} if design.intercept else {"intercept": False})
             )
         finally:
-            _advice.CURRENT.reset(token)
+            advice.CURRENT.reset(token)
 
     def to_plain(self) -> dict[str, Any]:
         return vars(self) | {"design": self.design.to_plain()}
@@ -74,13 +74,13 @@ class Model:
         return replace(Model(**plain), design=Design.from_plain(plain["design"]))
 
     @property
-    def call(self) -> _advice.Call:
+    def call(self) -> advice.Call:
         terms, logged = self.design.terms, None
         # Under an offset, the model of log y is not that of the log of y less the offset.
         if len(terms.response) == 1 and not terms.offsets:
             response = quoting.restore(" * ".join(terms.response[0].factors), quoted=True)
             logged = f"log({response}) ~ {grammar.right_side(self.formula)}"
-        return _advice.Call(self.using, self.written, self.formula, logged)
+        return advice.Call(self.using, self.written, self.formula, logged)
 
     def new_rows(self, data: Data, unseen: str = "raise", scale: str = "model") -> NewRows:
         if unseen not in ("raise", "nan"):

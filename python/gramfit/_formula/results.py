@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from gramfit._diagnostics import NoiseCheck, check_noise
-from gramfit._estimate import deviations
-from gramfit._fit import Fit
-from gramfit._fits import Fits
-from gramfit._inference import Influence
-from gramfit._inputs import pandas_index, prepare
-from gramfit._labels import library_of
-from gramfit._prior import MapFit
-from gramfit._robust import RobustFit
+from gramfit._input.inputs import pandas_index, prepare
+from gramfit._input.labels import library_of
+from gramfit._models.diagnostics import NoiseCheck, check_noise
+from gramfit._models.estimate import deviations
+from gramfit._models.fit import Fit
+from gramfit._models.fits import Fits
+from gramfit._models.inference import Influence
+from gramfit._models.prior import MapFit
+from gramfit._models.robust import RobustFit
 from gramfit._types import Array, Data
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from gramfit._arrays import as_numbers
 from gramfit._formula.frame import Frame
-from gramfit._keys import Keys
+from gramfit._input.arrays import as_numbers
+from gramfit._input.keys import Keys
 from gramfit._types import Array, Data
 
 FACTORS, KEYS = ("weights", "counts"), ("clusters", "groups")

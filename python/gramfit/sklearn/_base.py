@@ -14,9 +14,9 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from gramfit._arrays import is_sparse
-from gramfit._inputs import readable
-from gramfit._moments import Moments
+from gramfit._input.arrays import is_sparse
+from gramfit._input.inputs import readable
+from gramfit._models.moments import Moments
 from gramfit._types import Array, Data
 from gramfit.sklearn._origins import far_origins, less_origins, lowered
 from gramfit.sklearn._reading import Learned, in_place, needs_blocks, predict_rows, read_rows

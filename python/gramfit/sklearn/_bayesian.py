@@ -10,9 +10,9 @@ from sklearn import linear_model
 from sklearn.utils.validation import check_array
 
 from gramfit import _gramfit
-from gramfit._arrays import is_sparse
-from gramfit._inputs import prepare
-from gramfit._integers import EXACT
+from gramfit._input.arrays import is_sparse
+from gramfit._input.inputs import prepare
+from gramfit._input.integers import EXACT
 from gramfit._types import Data
 from gramfit.sklearn._base import MomentsRegressor
 from gramfit.sklearn._reading import Learned

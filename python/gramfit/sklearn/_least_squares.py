@@ -6,7 +6,7 @@ import numpy as np
 from sklearn import linear_model
 
 from gramfit import _gramfit
-from gramfit._inputs import thread_limit
+from gramfit._input.inputs import thread_limit
 from gramfit._types import Array
 from gramfit.sklearn._base import MomentsRegressor
 from gramfit.sklearn._reading import Learned

@@ -10,8 +10,8 @@ from math import fsum
 import numpy as np
 from sklearn.utils.validation import _check_sample_weight, check_array
 
-from gramfit._inputs import readable
-from gramfit._integers import EXACT
+from gramfit._input.inputs import readable
+from gramfit._input.integers import EXACT
 from gramfit._types import Array, Data
 from gramfit.sklearn._reading import predict_rows
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gramfit import _gramfit
-from gramfit._arrays import READABLE, is_sparse
-from gramfit._inputs import is_frame, readable
+from gramfit._input.arrays import READABLE, is_sparse
+from gramfit._input.inputs import is_frame, readable
 from gramfit._types import Array, Data, Rows
 
 _BLOCK_VALUES = 1 << 21

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 
 from gramfit import _gramfit
-from gramfit._arrays import as_real
-from gramfit._estimate import Estimate
-from gramfit._inputs import prepare
-from gramfit._labels import labels_of
-from gramfit._summary import Summary, likelihood_note, summarise
+from gramfit._input.arrays import as_real
+from gramfit._input.inputs import prepare
+from gramfit._input.labels import labels_of
+from gramfit._models.estimate import Estimate
+from gramfit._report.summary import Summary, likelihood_note, summarise
 from gramfit._types import Data, Missing
 
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from numpy import ndarray
 
-from gramfit._arrays import as_numbers, package_of
-from gramfit._inputs import pandas_index
+from gramfit._input.arrays import as_numbers, package_of
+from gramfit._input.inputs import pandas_index
 from gramfit._types import Array, Data, Rows
 
 

@@ -7,10 +7,12 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from gramfit import _distributions, _gramfit, _warnings
-from gramfit._arrays import as_numbers, frozen
-from gramfit._inputs import check_indexes, prepare
-from gramfit._labels import Labels, make_frame
+from gramfit import _gramfit
+from gramfit._input.arrays import as_numbers, frozen
+from gramfit._input.inputs import check_indexes, prepare
+from gramfit._input.labels import Labels, make_frame
+from gramfit._models import distributions
+from gramfit._report import warning
 from gramfit._types import Array, Data, PerTarget, Rows
 
 Core = TypeVar("Core", bound=_gramfit.Estimate)
@@ -97,12 +99,12 @@ class Estimate(Generic[Core]):
 
     @property
     def t_values(self) -> Array:
-        return frozen(_distributions.t_values(self.params, self.std_errors))
+        return frozen(distributions.t_values(self.params, self.std_errors))
 
     @property
     def p_values(self) -> Array:
         """Two-sided, for each parameter being 0."""
-        return frozen(_distributions.t_tails(self.t_values, self._df_test()))
+        return frozen(distributions.t_tails(self.t_values, self._df_test()))
 
     def conf_int(self, level: float = 0.95) -> Array:
         """A row of (lower, upper) for each parameter."""
@@ -137,7 +139,7 @@ class Estimate(Generic[Core]):
     def _reviewed(self) -> Self:
         """Itself, after any warnings that it deserves."""
         if self.rank < len(self.params):
-            _warnings.warn_of_rank(self._core, self.names)
+            warning.warn_of_rank(self._core, self.names)
         return self
 
     def _rows(self, X: Data) -> Rows:
@@ -158,7 +160,7 @@ class Estimate(Generic[Core]):
         return frozen(np.stack([value(t) for t in range(self._core.targets())], axis=-1))
 
     def _around(self, centre: Array, errors: Array, level: float) -> Array:
-        half = _distributions.t_multiplier(level, self._df_test()) * errors
+        half = distributions.t_multiplier(level, self._df_test()) * errors
         bounds = np.empty((len(centre), 2, *centre.shape[1:]))
         np.subtract(centre, half, out=bounds[:, 0])
         np.add(centre, half, out=bounds[:, 1])

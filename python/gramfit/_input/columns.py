@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gramfit._arrays import package_of
 from gramfit._gramfit import Columns, max_columns
-from gramfit._integers import as_exact
+from gramfit._input.arrays import package_of
+from gramfit._input.integers import as_exact
 
 
 def as_columns(value: Any, name: str, wanted: tuple[str, ...] = ()) -> Any:
@@ -32,15 +32,15 @@ def as_columns(value: Any, name: str, wanted: tuple[str, ...] = ()) -> Any:
         except TypeError:
             pass  # Some column is not plain numbers.
 
-    from gramfit import _frames
+    from gramfit._input import frames
 
-    found = _frames.columns_of(value, name)
+    found = frames.columns_of(value, name)
     if found is None:
         return as_exact(value, name)
     labels, series, rows, ndim = found
     positions, names = _choose(labels, ndim, name, wanted)
     subjects = [f"{name}, column {label!r}," for label in names] or [name]
-    parts = [_frames.numbers_of(series[j], s) for j, s in zip(positions, subjects, strict=False)]
+    parts = [frames.numbers_of(series[j], s) for j, s in zip(positions, subjects, strict=False)]
     return Columns(parts, names, rows, ndim)
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from gramfit import _gramfit
-from gramfit._arrays import as_numbers
-from gramfit._inputs import is_frame, prepare
-from gramfit._labels import in_model_order, labels_of
+from gramfit._input.arrays import as_numbers
+from gramfit._input.inputs import is_frame, prepare
+from gramfit._input.labels import in_model_order, labels_of
 from gramfit._types import Data, Missing
 
 

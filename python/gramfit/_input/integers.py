@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gramfit._arrays import as_numbers, has_masks
 from gramfit._gramfit import Columns
+from gramfit._input.arrays import as_numbers, has_masks
 from gramfit._types import Array
 
 EXACT = 2**53

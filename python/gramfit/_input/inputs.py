@@ -7,10 +7,10 @@ from typing import Any
 
 from numpy import ndarray
 
-from gramfit._arrays import READABLE, as_count, package_of, same_labels
-from gramfit._columns import as_columns
 from gramfit._gramfit import Columns
-from gramfit._integers import as_exact
+from gramfit._input.arrays import READABLE, as_count, package_of, same_labels
+from gramfit._input.columns import as_columns
+from gramfit._input.integers import as_exact
 from gramfit._types import Data, Rows
 
 

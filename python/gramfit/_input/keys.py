@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gramfit._arrays import as_numbers, is_missing
-from gramfit._inputs import check_indexes, is_frame, prepare
-from gramfit._integers import narrowest
+from gramfit._input.arrays import as_numbers, is_missing
+from gramfit._input.inputs import check_indexes, is_frame, prepare
+from gramfit._input.integers import narrowest
 from gramfit._types import Array, Data, Rows
 
 _BLOCK = 1 << 14
@@ -50,11 +50,11 @@ class Keys:
         """The keys with these codes in the type that they came in, if that was a series."""
         if self.table is None:
             return None
-        from gramfit import _series
+        from gramfit._input import series as libraries
 
         if self._places is None:
-            return _series.from_integers(self.values(codes), self.table)
-        return _series.take(self.table, self._places[codes])
+            return libraries.from_integers(self.values(codes), self.table)
+        return libraries.take(self.table, self._places[codes])
 
     def prepare(
         self, X: Data, y: Data, weights: Data, counts: Data, missing: str, threads: int | None
@@ -79,7 +79,7 @@ class Keys:
         return (*rows[:3], np.where(self.missing, np.float32("nan"), kept), *rows[4:])
 
     def _series_in(self, value: Any) -> Any:
-        from gramfit._frames import columns_of
+        from gramfit._input.frames import columns_of
 
         found = columns_of(value, self.name)
         if found is None:
@@ -91,18 +91,18 @@ class Keys:
         return columns[0]
 
     def _encode_series(self, series: Any) -> None:
-        from gramfit import _series
+        from gramfit._input import series as libraries
 
-        if _series.holds_objects(series):
+        if libraries.holds_objects(series):
             self._encode(np.asarray(series.to_numpy(), object))
             if self.distinct is not None:
                 self.table, self._places = series, self._a_row_of_each(len(self.distinct))
-        elif (integers := _series.signed_integers(series)) is not None:
+        elif (integers := libraries.signed_integers(series)) is not None:
             self.table = series
             self._encode(integers)
         else:
-            places, self.table = _series.factorize(series, self.name)
-            self._places = self._number(places, _series.exact_values(self.table))
+            places, self.table = libraries.factorize(series, self.name)
+            self._places = self._number(places, libraries.exact_values(self.table))
 
     def _a_row_of_each(self, count: int) -> Array:
         rows = np.empty(count, np.int64)

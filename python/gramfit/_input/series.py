@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gramfit._arrays import package_of
-from gramfit._frames import arrow_of, is_wide
+from gramfit._input.arrays import package_of
+from gramfit._input.frames import arrow_of, is_wide
 from gramfit._types import Array
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 
-from gramfit import _distributions, _gramfit
-from gramfit._fit import Fit
-from gramfit._inference import Comparison
+from gramfit import _gramfit
+from gramfit._models import distributions
+from gramfit._models.fit import Fit
+from gramfit._models.inference import Comparison
 
 _LEVEL = re.compile(r"\[[^\]]*\]")
 """Ends the name of a column from a term that has several: `C(k)[T.2]`, `bs(x, df=4)[1]`."""
@@ -39,7 +40,7 @@ def compare(small: Fit, large: Fit, *, assume_nested: bool = False) -> Compariso
             f"{untraced}, so the models do not appear to be nested; add it to the large model, "
             "compare their aic, or pass assume_nested=True if the large model's columns span it"
         )
-    tails = _distributions.chi2_tail(ratio, num), _distributions.f_tail(f, num, den)
+    tails = distributions.chi2_tail(ratio, num), distributions.f_tail(f, num, den)
     degrees = large.rank - small.rank, large.df_resid
     return Comparison(ratio, tails[0], f, tails[1], *degrees, aic, bic)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gramfit._arrays import package_of
-from gramfit._keys import Keys
+from gramfit._input.arrays import package_of
+from gramfit._input.keys import Keys
 from gramfit._types import Array
 
 _ATTOSECONDS = {unit: 1000**n for n, unit in enumerate(("as", "fs", "ps", "ns", "us", "ms", "s"))}
@@ -74,7 +74,7 @@ def _are_scalars_of_one_type(keys: Array) -> bool:
 def _converted(series: Any, library: str) -> Any:
     import narwhals as nw
 
-    from gramfit._series import decoded
+    from gramfit._input.series import decoded
 
     wrapped = nw.from_native(decoded(series), series_only=True)
     if library == "pyarrow":
@@ -115,7 +115,7 @@ def _has_zone(keys: Array, series: Any) -> bool | None:
         return keys[0].tzinfo is not None
     if series is None or keys.dtype.kind != "M":
         return None
-    from gramfit._series import has_zone
+    from gramfit._input.series import has_zone
 
     return has_zone(series)
 

@@ -6,17 +6,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from gramfit import _distributions, _gramfit, _warnings
-from gramfit._arrays import as_count, as_numbers
-from gramfit._diagnostics import NoiseCheck, check_noise
-from gramfit._estimate import Estimate, deviations, whole
+from gramfit import _gramfit
 from gramfit._gramfit import Covariance, Statistic
-from gramfit._inference import FTest, Influence
-from gramfit._inputs import check_indexes, prepare
-from gramfit._keys import Keys
-from gramfit._labels import ONE_TARGET, in_model_order, labels_of
-from gramfit._statistics import Statistics
-from gramfit._summary import Summary, gaussian_notes, summarise
+from gramfit._input.arrays import as_count, as_numbers
+from gramfit._input.inputs import check_indexes, prepare
+from gramfit._input.keys import Keys
+from gramfit._input.labels import ONE_TARGET, in_model_order, labels_of
+from gramfit._models import distributions
+from gramfit._models.diagnostics import NoiseCheck, check_noise
+from gramfit._models.estimate import Estimate, deviations, whole
+from gramfit._models.inference import FTest, Influence
+from gramfit._models.statistics import Statistics
+from gramfit._report import warning
+from gramfit._report.summary import Summary, gaussian_notes, summarise
 from gramfit._types import Array, Data, Missing, PerTarget
 
 
@@ -34,8 +36,8 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
     def _reviewed(self) -> Self:
         if not self._core.is_sound():
             super()._reviewed()
-            _warnings.warn_of_accuracy(self._core)
-            _warnings.warn_of_robust_errors(self._core)
+            warning.warn_of_accuracy(self._core)
+            warning.warn_of_robust_errors(self._core)
         return self
 
     def _deviation(self) -> PerTarget:
@@ -61,7 +63,7 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
 
     @property
     def f_p_value(self) -> PerTarget:
-        return _distributions.f_tail(self.f_statistic, self.df_model, self.df_test)
+        return distributions.f_tail(self.f_statistic, self.df_model, self.df_test)
 
     @property
     def cov_type(self) -> str:
@@ -98,7 +100,7 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
             )
         arguments = _doubles(matrix), _doubles(np.broadcast_to(values, len(matrix)))
         f, num, den = self._each(lambda t: _gramfit.test(self._core, *arguments, t))
-        return FTest(f, _distributions.f_tail(f, num, den), _degrees(num), _degrees(den))
+        return FTest(f, distributions.f_tail(f, num, den), _degrees(num), _degrees(den))
 
     def influence(
         self, X: Data, y: Data = None, *, weights: Data = None, counts: Data = None
@@ -106,7 +108,7 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         """Leverage and leave-one-out measures. The arguments must be those of the fit."""
         rows = self._observed(X, y, weights=weights, counts=counts)
         parts = [_gramfit.influence(self._core, rows, t) for t in range(self._core.targets())]
-        _warnings.warn_of_leverage(
+        warning.warn_of_leverage(
             parts[0]["unit_leverage_rows"],
             "their studentised and leave-one-out residuals, their Cook's distances and "
             "loo_error are",

@@ -8,13 +8,13 @@ from typing import Any, Literal
 import numpy as np
 
 from gramfit import _gramfit
-from gramfit._arrays import as_count, as_numbers
-from gramfit._estimate import whole
-from gramfit._fit import Fit
-from gramfit._inputs import is_frame, prepare, thread_limit
-from gramfit._labels import Labels, in_model_order, labels_of
-from gramfit._likelihood import pick_sigma
-from gramfit._prior import MapFit, pick_alpha
+from gramfit._input.arrays import as_count, as_numbers
+from gramfit._input.inputs import is_frame, prepare, thread_limit
+from gramfit._input.labels import Labels, in_model_order, labels_of
+from gramfit._models.estimate import whole
+from gramfit._models.fit import Fit
+from gramfit._models.likelihood import pick_sigma
+from gramfit._models.prior import MapFit, pick_alpha
 from gramfit._types import Data, Missing
 
 

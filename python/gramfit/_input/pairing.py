@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from gramfit._arrays import same_labels
 from gramfit._extras import require
-from gramfit._history import history_of, may_be_shuffled_apart
+from gramfit._input.arrays import same_labels
+from gramfit._input.history import history_of, may_be_shuffled_apart
 
 dask = require("dask", "dask")
 

@@ -6,9 +6,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from gramfit import _advice, _gramfit
-
-_OWN = (__package__, f"{__package__}._formula")
+from gramfit import _gramfit
+from gramfit._report import advice
 
 
 class RankWarning(UserWarning):
@@ -26,7 +25,7 @@ class LeverageWarning(UserWarning):
 def warn(message: str, category: type[Warning]) -> None:
     """Warns at the line that called into the package."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__package__") in _OWN:
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("gramfit._"):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 
@@ -40,7 +39,7 @@ def warn_of_rank(core: _gramfit.Estimate, names: Sequence[str]) -> None:
         f"aliased, with coefficient 0 and standard error NaN: {listed}. Each is, to rounding, "
         f"zero or a combination of the columns before it; the rank is {core.rank()}."
     )
-    call = _advice.CURRENT.get()
+    call = advice.CURRENT.get()
     if len(names) > core.nobs():
         message += f" With more columns than rows, use a prior: {call.changed('fit_map')}."
     elif core.has_intercept() and any(not core.dependence(j).any() for j in aliased):

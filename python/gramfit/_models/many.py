@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from gramfit import _gramfit
-from gramfit._arrays import as_count, as_real
-from gramfit._fits import Fits
-from gramfit._inputs import is_frame, pandas_index, prepare
-from gramfit._integers import as_exact_array
-from gramfit._keys import Keys
-from gramfit._labels import Labels, labels_of
+from gramfit._input.arrays import as_count, as_real
+from gramfit._input.inputs import is_frame, pandas_index, prepare
+from gramfit._input.integers import as_exact_array
+from gramfit._input.keys import Keys
+from gramfit._input.labels import Labels, labels_of
+from gramfit._models.fits import Fits
 from gramfit._types import Data, Missing
 
 

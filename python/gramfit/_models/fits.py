@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from gramfit import _distributions, _gramfit
-from gramfit._arrays import as_numbers, frozen, same_labels
+from gramfit import _gramfit
 from gramfit._gramfit import Statistic
-from gramfit._inputs import check_indexes, is_frame, pandas_index, prepare
-from gramfit._integers import as_exact_array
-from gramfit._key_values import find, key_column
-from gramfit._keys import Keys
-from gramfit._labels import Labels, distinct_names, make_frame
-from gramfit._statistics import Statistics
+from gramfit._input.arrays import as_numbers, frozen, same_labels
+from gramfit._input.inputs import check_indexes, is_frame, pandas_index, prepare
+from gramfit._input.integers import as_exact_array
+from gramfit._input.key_values import find, key_column
+from gramfit._input.keys import Keys
+from gramfit._input.labels import Labels, distinct_names, make_frame
+from gramfit._models import distributions
+from gramfit._models.statistics import Statistics
 from gramfit._types import Array, Data
 
 
@@ -120,21 +121,21 @@ class Fits(Statistics):
 
     @property
     def t_values(self) -> Array:
-        return frozen(_distributions.t_values(self.params, self.std_errors))
+        return frozen(distributions.t_values(self.params, self.std_errors))
 
     @property
     def p_values(self) -> Array:
-        return frozen(_distributions.t_tails(self.t_values.T, self.df_resid).T)
+        return frozen(distributions.t_tails(self.t_values.T, self.df_resid).T)
 
     @property
     def f_p_value(self) -> Array:
         degrees = self.df_model, self.df_resid
-        return frozen(_distributions.f_tail(self.f_statistic.T, *degrees).T)
+        return frozen(distributions.f_tail(self.f_statistic.T, *degrees).T)
 
     def conf_int(self, level: float = 0.95) -> Array:
         """For each fit, a row of (lower, upper) for each parameter."""
         distinct, inverse = np.unique(self.df_resid, return_inverse=True)
-        half = (_distributions.t_multiplier(level, distinct)[inverse] * self.std_errors.T).T
+        half = (distributions.t_multiplier(level, distinct)[inverse] * self.std_errors.T).T
         return np.stack([self.params - half, self.params + half], axis=2)
 
     def predict(self, X: Data, *, groups: Data = None) -> Array:

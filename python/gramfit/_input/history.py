@@ -11,8 +11,8 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from gramfit._arrays import package_of
 from gramfit._extras import require
+from gramfit._input.arrays import package_of
 
 _SHUFFLE = re.compile("(disk|task|simple|p2p)shuffle|hashjoinp2p|broadcastjoin")
 """How Dask names the tasks that deal out a frame's rows. An array's "shuffle" keeps its order."""

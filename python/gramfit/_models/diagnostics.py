@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gramfit import _gramfit
-from gramfit._advice import Call, written
-from gramfit._summary import format_p
+from gramfit._report.advice import Call, written
+from gramfit._report.summary import format_p
 from gramfit._types import Array, Rows
 
 # A finding must be both unlikely by chance and large enough to matter. There are four tests,
@@ -83,7 +83,7 @@ class NoiseCheck(NamedTuple):
 
     def plot(self) -> Any:
         """A matplotlib figure: residuals against fitted values, a Q-Q plot and a histogram."""
-        from gramfit._plots import plot_noise
+        from gramfit._report.plots import plot_noise
 
         return plot_noise(self.fitted, self.residuals, self.counts, self.scales, self.df)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gramfit import _gramfit
-from gramfit._estimate import Estimate
+from gramfit._models.estimate import Estimate
 from gramfit._types import Array, Data, PerTarget
 
 

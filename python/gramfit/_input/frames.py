@@ -8,8 +8,8 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from gramfit._arrays import NotNumericError, not_numeric, package_of
-from gramfit._integers import exact_column, with_gaps
+from gramfit._input.arrays import NotNumericError, not_numeric, package_of
+from gramfit._input.integers import exact_column, with_gaps
 
 
 def wrap(value: Any, name: str) -> Any:

@@ -1,0 +1,1 @@
+"""The public calls and their results, as thin layers over the extension."""

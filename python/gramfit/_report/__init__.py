@@ -1,0 +1,1 @@
+"""What users read: summaries, plots, warnings and their advice."""
