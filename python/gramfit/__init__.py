@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gramfit import _gramfit
+from gramfit import _gramfit, _pickling
 from gramfit._formula.fit import fit_formula
 from gramfit._formula.results import FormulaFit, FormulaFits, FormulaMapFit, FormulaRobustFit
 from gramfit._gramfit import ConvergenceError
@@ -59,6 +59,5 @@ def build_info() -> dict[str, Any]:
 
 __version__: str = build_info()["version"]
 
-# Pickles name a class by its module, so that must be one that never moves.
-for _public in map(globals().get, __all__):
-    _public.__module__ = __name__
+ConvergenceError.__module__ = __name__
+_pickling.publish(__name__, map(globals().get, __all__))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,5 +12,16 @@ Data: TypeAlias = Any
 PerTarget: TypeAlias = Any
 """A float if y was one-dimensional, else an array with a value for each target."""
 Missing: TypeAlias = Literal["raise", "drop"]
-Rows: TypeAlias = tuple[Any, Any, Any, Any, bool, int]
-"""What the extension reads: X, y, weights, counts, whether to drop, and the threads."""
+
+
+class Inputs(NamedTuple):
+    """What the extension reads: each array is one of numpy's or a `Columns`."""
+
+    X: Any
+    y: Any = None
+    weights: Any = None
+    counts: Any = None
+    drop: bool = False
+    """Whether to skip rows with a gap."""
+    threads: int = 0
+    """0 for the default."""

@@ -14,7 +14,7 @@ from gramfit._formula import arithmetic, batches, blocks
 from gramfit._formula.factor import Factor, refuse_numbers_as_text
 from gramfit._formula.frame import Frame
 from gramfit._formula.grammar import INTERCEPT, Term, Terms
-from gramfit._formula.rows import Rows
+from gramfit._formula.rows import UsableRows
 from gramfit._formula.values import MISSING, UNSEEN, Categories, Numbers
 from gramfit._gramfit import max_columns
 from gramfit._report.warning import RankWarning, warn
@@ -74,12 +74,14 @@ class Design:
     def intercept(self) -> bool:
         return INTERCEPT in self.terms.predictors
 
-    def learn(self, frame: Frame, rows: Rows) -> Encoded:
+    def learn(self, frame: Frame, rows: UsableRows) -> Encoded:
         encoded = _Encoder(self, self.terms, frame, rows, learning=True).encode("raise")
         self.names = list(encoded.X)
         return encoded
 
-    def encode(self, frame: Frame, rows: Rows, response: bool, unseen: str = "raise") -> Encoded:
+    def encode(
+        self, frame: Frame, rows: UsableRows, response: bool, unseen: str = "raise"
+    ) -> Encoded:
         terms = self.terms if response else self.terms._replace(response=())
         return _Encoder(self, terms, frame, rows, learning=False).encode(unseen)
 
@@ -90,7 +92,7 @@ def _codes(*sides: Iterable[Term]) -> list[str]:
 
 class _Encoder:
     def __init__(
-        self, design: Design, terms: Terms, frame: Frame, rows: Rows, learning: bool
+        self, design: Design, terms: Terms, frame: Frame, rows: UsableRows, learning: bool
     ) -> None:
         self.design, self.terms, self.learning = design, terms, learning
         self.frame, self.rows = frame, rows

@@ -13,7 +13,7 @@ from gramfit._formula.design import Design, Encoded
 from gramfit._formula.frame import Frame
 from gramfit._formula.libraries import evaluating
 from gramfit._formula.response import log_units
-from gramfit._formula.rows import PER_ROW, Rows
+from gramfit._formula.rows import PER_ROW, UsableRows
 from gramfit._gramfit import Columns
 from gramfit._input.inputs import check_indexes
 from gramfit._report import advice
@@ -56,7 +56,9 @@ class Model:
             design = Design.bind(terms, frame, scope)
             model = Model(formula, design, named, written, using.__name__ if own else "fit")
             options |= _per_row(frame, options)
-            encoded = design.learn(frame, Rows(frame, options, options.get("missing") != "drop"))
+            encoded = design.learn(
+                frame, UsableRows(frame, options, options.get("missing") != "drop")
+            )
             X, y = _arguments(encoded, frame) if own else handover.as_pandas(encoded, frame)
         token = advice.CURRENT.set(model.call)
         try:
@@ -88,7 +90,7 @@ class Model:
         units = log_units(self.design, scale)
         with evaluating():
             frame = Frame(data)
-            encoded = self.design.encode(frame, Rows(frame, {}, strict=False), False, unseen)
+            encoded = self.design.encode(frame, UsableRows(frame, {}, strict=False), False, unseen)
             return NewRows(self, frame, encoded, handover.predictors(encoded, frame), units)
 
     def observed(
@@ -113,7 +115,7 @@ class Model:
         """A row that took no part in the fit may have a level that the fit lacks."""
         frame = Frame(data)
         options = _per_row(frame, {n: c for n, c in self.named.items() if c in frame} | given)
-        rows = Rows(frame, options, strict=False)
+        rows = UsableRows(frame, options, strict=False)
         encoded = self.design.encode(frame, rows, response=True)
         if rows.keyless.any():
             missing = rows.keyless if encoded.missing is None else rows.keyless | encoded.missing

@@ -17,7 +17,7 @@ PER_ROW = FACTORS + KEYS
 """The options that have a value for each row, and may name a column."""
 
 
-class Rows:
+class UsableRows:
     """Starts from the options, and loses the rows in which the formula finds a gap."""
 
     def __init__(self, frame: Frame, options: Mapping[str, Data], strict: bool) -> None:

@@ -11,7 +11,7 @@ from gramfit._gramfit import Columns
 from gramfit._input.arrays import READABLE, as_count, package_of, same_labels
 from gramfit._input.columns import as_columns
 from gramfit._input.integers import as_exact
-from gramfit._types import Data, Rows
+from gramfit._types import Data, Inputs
 
 
 def prepare(
@@ -23,7 +23,7 @@ def prepare(
     threads: int | None = None,
     columns: tuple[str, ...] = (),
     targets: tuple[str, ...] = (),
-) -> Rows:
+) -> Inputs:
     """`columns` and `targets` name those to take from X and y, where they are data frames."""
     if missing != "raise" and missing != "drop":
         raise ValueError(f'missing must be "raise" or "drop", not {missing!r}')
@@ -33,9 +33,10 @@ def prepare(
             break
     else:
         if X is not None:
-            return X, y, weights, counts, missing == "drop", limit
+            # This skips the named tuple's own constructor, which takes a tenth of a small call.
+            return tuple.__new__(Inputs, (X, y, weights, counts, missing == "drop", limit))
     check_indexes(X=X, y=y, weights=weights, counts=counts)
-    return (
+    return Inputs(
         readable(X, "X", columns),
         None if y is None else readable(y, "y", targets if len(targets) > 1 else ()),
         None if weights is None else readable(weights, "weights"),

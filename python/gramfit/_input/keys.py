@@ -11,7 +11,7 @@ import numpy as np
 from gramfit._input.arrays import as_numbers, is_missing
 from gramfit._input.inputs import check_indexes, is_frame, prepare
 from gramfit._input.integers import narrowest
-from gramfit._types import Array, Data, Rows
+from gramfit._types import Array, Data, Inputs
 
 _BLOCK = 1 << 14
 """How many items of an array are Python objects at once: about a megabyte of short texts."""
@@ -58,12 +58,12 @@ class Keys:
 
     def prepare(
         self, X: Data, y: Data, weights: Data, counts: Data, missing: str, threads: int | None
-    ) -> Rows:
+    ) -> Inputs:
         """The rows that these keys belong to. A row whose key is missing is itself missing."""
         check_indexes(X=X, y=y, weights=weights, counts=counts, **{self.name: self._given})
         rows = prepare(X, y, weights, counts, missing, threads)
-        if len(self.codes) != len(rows[0]):
-            raise ValueError(f"X has {len(rows[0])} rows but {self.name} has {len(self.codes)}")
+        if len(self.codes) != len(rows.X):
+            raise ValueError(f"X has {len(rows.X)} rows but {self.name} has {len(self.codes)}")
         if self.missing is None:
             return rows
         if missing != "drop":
@@ -76,7 +76,7 @@ class Keys:
         kept = np.float32(1) if counts is None else as_numbers(counts, "counts").ravel()
         if counts is not None and kept.size != len(self.codes):
             return rows  # The extension names the fault.
-        return (*rows[:3], np.where(self.missing, np.float32("nan"), kept), *rows[4:])
+        return rows._replace(counts=np.where(self.missing, np.float32("nan"), kept))
 
     def _series_in(self, value: Any) -> Any:
         from gramfit._input.frames import columns_of

@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from gramfit._input.arrays import as_numbers, package_of
 from gramfit._input.inputs import pandas_index
-from gramfit._types import Array, Data, Rows
+from gramfit._types import Array, Data, Inputs
 
 
 class Labels(NamedTuple):
@@ -34,9 +34,9 @@ class Labels(NamedTuple):
 ONE_TARGET = Labels()
 
 
-def labels_of(X: Data, rows: Rows) -> Labels:
+def labels_of(X: Data, rows: Inputs) -> Labels:
     """`rows` is what `prepare` made of X and y."""
-    x, y = rows[0], rows[1]
+    x, y = rows.X, rows.y
     if y is None:
         raise TypeError("y is None; pass the response")
     if type(x) is type(y) is ndarray and y.ndim == 1:

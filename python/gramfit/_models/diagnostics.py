@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from gramfit import _gramfit
 from gramfit._report.advice import Call, written
 from gramfit._report.summary import format_p
-from gramfit._types import Array, Rows
+from gramfit._types import Array, Inputs
 
 # A finding must be both unlikely by chance and large enough to matter. There are four tests,
 # so Gaussian noise gives some finding on at most four times this share of samples.
@@ -88,12 +88,12 @@ class NoiseCheck(NamedTuple):
         return plot_noise(self.fitted, self.residuals, self.counts, self.scales, self.df)
 
 
-def check_noise(fit: _gramfit.Fit, rows: Rows, call: Call | None = None) -> NoiseCheck:
+def check_noise(fit: _gramfit.Fit, rows: Inputs, call: Call | None = None) -> NoiseCheck:
     """`call` is the one that made the fit; by default, that of `fit` on these rows."""
     call = call or _call_of(fit, rows)
-    rows = (*rows[:4], fit.dropped() > 0, rows[5])
+    rows = rows._replace(drop=fit.dropped() > 0)
     found = _gramfit.noise_statistics(fit, rows)
-    rows = (*rows[:3], found["counts"], *rows[4:])
+    rows = rows._replace(counts=found["counts"])
     aic = {"gaussian": found["aic"]} | dict.fromkeys(_LAWS, math.nan)
     scales = aic | {"gaussian": found["sigma"]}
     df = math.nan
@@ -119,11 +119,11 @@ def check_noise(fit: _gramfit.Fit, rows: Rows, call: Call | None = None) -> Nois
     return check._replace(findings=tuple(_findings(check, found, margin, call)))
 
 
-def _call_of(fit: _gramfit.Fit, rows: Rows) -> Call:
+def _call_of(fit: _gramfit.Fit, rows: Inputs) -> Call:
     cov = fit.covariance().name
     options = {
-        "weights": rows[2],
-        "counts": rows[3],
+        "weights": rows.weights,
+        "counts": rows.counts,
         "intercept": None if fit.has_intercept() else False,
         "missing": "drop" if fit.dropped() else None,
         "cov": None if cov == "classical" else cov,

@@ -13,7 +13,7 @@ from gramfit._input.inputs import check_indexes, prepare
 from gramfit._input.labels import Labels, make_frame
 from gramfit._models import distributions
 from gramfit._report import warning
-from gramfit._types import Array, Data, PerTarget, Rows
+from gramfit._types import Array, Data, Inputs, PerTarget
 
 Core = TypeVar("Core", bound=_gramfit.Estimate)
 
@@ -142,10 +142,10 @@ class Estimate(Generic[Core]):
             warning.warn_of_rank(self._core, self.names)
         return self
 
-    def _rows(self, X: Data) -> Rows:
+    def _rows(self, X: Data) -> Inputs:
         return prepare(X, columns=self._labels.columns)
 
-    def _observed(self, X: Data, y: Data, **factors: Data) -> Rows:
+    def _observed(self, X: Data, y: Data, **factors: Data) -> Inputs:
         """`factors` may hold the weights and counts."""
         if y is None:
             raise TypeError("y is needed as well as X")

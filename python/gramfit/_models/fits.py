@@ -152,7 +152,7 @@ class Fits(Statistics):
                 stack = shape[:2]
                 X = as_exact_array(X, "X").reshape(stack[0] * stack[1], math.prod(shape[2:]))
         rows = prepare(X, columns=self._labels.columns)
-        numbers = self._numbers(stack[0] if stack else len(rows[0]), groups)
+        numbers = self._numbers(stack[0] if stack else len(rows.X), groups)
         numbers = np.repeat(numbers, stack[1]) if stack else numbers
         predictions = self._squeezed(self._core.predict(rows, numbers))
         return predictions.reshape(stack + predictions.shape[1:]) if stack else predictions

@@ -48,10 +48,11 @@ def fit_many(
     given = {"X": X, "y": y, "weights": weights, "counts": counts}
     arrays = [v if v is None or is_frame(v) else as_exact_array(v, n) for n, v in given.items()]
     rows = prepare(arrays[0], arrays[1], arrays[2], arrays[3], missing, threads)
-    if not all(value is None or type(value) is np.ndarray for value in rows[:4]) or y is None:
+    read = rows.X, rows.y, rows.weights, rows.counts
+    if not all(value is None or type(value) is np.ndarray for value in read) or y is None:
         raise TypeError("fit_many takes stacked arrays; for a data frame, use fit_groups")
-    labels = Labels(single=rows[1].ndim == 2)
-    return Fits(_gramfit.fit_many(rows, intercept), labels, name="problem", ndim=rows[0].ndim)
+    labels = Labels(single=rows.y.ndim == 2)
+    return Fits(_gramfit.fit_many(rows, intercept), labels, name="problem", ndim=rows.X.ndim)
 
 
 def fit_rolling(

@@ -1,6 +1,7 @@
 """Drop-in replacements for scikit-learn's linear models, with an exact `partial_fit`."""
 
 from gramfit._extras import require
+from gramfit._pickling import publish
 
 require("sklearn", "sklearn")
 
@@ -10,6 +11,4 @@ from gramfit.sklearn._least_squares import LinearRegression, Ridge  # noqa: E402
 
 __all__ = ["BayesianRidge", "LinearRegression", "Ridge"]
 
-# Pickles name a class by its module, so that must be one that never moves.
-for _public in (BayesianRidge, LinearRegression, Ridge):
-    _public.__module__ = __name__
+publish(__name__, (BayesianRidge, LinearRegression, Ridge))

@@ -10,7 +10,7 @@ import numpy as np
 from gramfit import _gramfit
 from gramfit._input.arrays import READABLE, is_sparse
 from gramfit._input.inputs import is_frame, readable
-from gramfit._types import Array, Data, Rows
+from gramfit._types import Array, Data, Inputs
 
 _BLOCK_VALUES = 1 << 21
 """Input that needs converting is made dense this many values at a time: 16 MB."""
@@ -41,7 +41,7 @@ class Learned(NamedTuple):
     moments: _gramfit.Moments
     fit: _gramfit.Fit | None = None
     """That of least squares, if it is already known."""
-    rows: Rows | None = None
+    rows: Inputs | None = None
     """Those of the moments, if they are all at hand."""
 
     def posterior(self, alpha: float, intercept: bool) -> _gramfit.MapFit:
@@ -53,14 +53,14 @@ class Learned(NamedTuple):
 def read_rows(X: Any, y: Any, counts: Any, intercept: bool | None, threads: int) -> Learned:
     """The moments, and the fit too if `intercept` is given and one pass can make both."""
     if not needs_blocks(X):
-        whole = X, _dense(y), None, counts, False, threads
+        whole = Inputs(X, _dense(y), counts=counts, threads=threads)
         fit, moments = _gramfit.unnamed_moments(whole, intercept)
         return Learned(moments, fit, whole)
     total = None
     for rows in _blocks(X):
         part = None if counts is None else counts[rows]
         target = readable(_dense(getattr(y, "iloc", y)[rows]), "y")
-        moments = _gramfit.moments((_dense(X[rows]), target, None, part, False, threads))
+        moments = _gramfit.moments(Inputs(_dense(X[rows]), target, counts=part, threads=threads))
         total = moments if total is None else total.plus(moments)
     assert total is not None
     return Learned(total)
@@ -70,7 +70,7 @@ def predict_rows(X: Any, coefficients: Array, threads: int) -> Array:
     """A column for each target."""
 
     def predict(part: Any) -> Array:
-        return _gramfit.predict_from((_dense(part), None, None, None, False, threads), coefficients)
+        return _gramfit.predict_from(Inputs(_dense(part), threads=threads), coefficients)
 
     if not needs_blocks(X):
         return predict(X)
