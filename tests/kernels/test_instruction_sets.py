@@ -8,7 +8,15 @@ import gramfit as gf
 from samples import ROOT
 
 OTHERS = [isa for isa in gf.build_info()["available_isas"] if isa != gf.build_info()["isa"]]
-KERNEL_TESTS = ["parity", "accuracy", "rank", "likelihood", "groups", "rolling", "covariance"]
+KERNEL_TESTS = [
+    "tests/solve/test_parity.py",
+    "tests/solve/test_accuracy.py",
+    "tests/solve/test_rank.py",
+    "tests/models/test_likelihood.py",
+    "tests/many/test_groups.py",
+    "tests/many/test_rolling.py",
+    "tests/inference/test_covariance.py",
+]
 
 
 def run(isa, *arguments):
@@ -23,7 +31,7 @@ def test_kernel_tests_pass_on_the_other_builds(isa):
     assert (
         run(isa, "-c", "import gramfit; print(gramfit.build_info()['isa'])").stdout.strip() == isa
     )
-    done = run(isa, "-m", "pytest", "-qx", *(f"tests/test_{name}.py" for name in KERNEL_TESTS))
+    done = run(isa, "-m", "pytest", "-qx", *KERNEL_TESTS)
     assert done.returncode == 0, done.stdout[-4000:]
 
 

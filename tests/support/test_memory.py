@@ -1,7 +1,6 @@
 """Memory is that of the job, as the system measures it."""
 
 import pytest
-
 from test_sturdiness import linux, run
 
 pytestmark = linux

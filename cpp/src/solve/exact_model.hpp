@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "solve/repair.hpp"
+#include "solve/solved.hpp"
 
 namespace gramfit::detail {
 

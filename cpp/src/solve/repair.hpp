@@ -2,22 +2,10 @@
 
 #include <vector>
 
-#include "solve/stages.hpp"
+#include "solve/solved.hpp"
 #include "support/buffer.hpp"
 
 namespace gramfit::detail {
-
-/// The rows of a fit, their extended moments, and how those were read and solved.
-struct Solved {
-  const Rows& rows;
-  Shape shape;
-  MomentsView sums;
-  kernels::Problem problem;
-  const double* scale;  ///< What each column was multiplied by, or null.
-  /// If given, it takes the place of least squares: it fits what the stages leave of their target,
-  /// whose moments are then in `sums`, and writes that target's rss and parameters to a record.
-  const Callback<const Stages&, RecordView>* correct = nullptr;
-};
 
 /// Refits the marked targets of a record from the rows, and clears the marks. Returns the stages
 /// that it found for each. The moments serve as workspace, and are as before when it returns.
