@@ -280,3 +280,10 @@ def test_shuffles_on_a_cluster(files, tmp_path_factory):
         y = dd.from_pandas((2 * labelled[0] + 1)[::-1], npartitions=2, sort=False)
         fit = gramfit.dask.fit(dd.from_pandas(labelled, npartitions=3), y)
         assert_allclose(fit.params, [1, 2], 1e-12)
+
+
+def test_a_warning_names_the_caller():
+    x = np.arange(9.0)
+    with pytest.warns(gramfit.RankWarning) as caught:
+        gramfit.dask.fit(da.from_array(np.c_[x, x]), da.from_array(x**2))
+    assert caught[0].filename == __file__

@@ -142,3 +142,10 @@ def test_formulas_of_version_1_keep_the_arithmetic_that_they_were_fitted_with():
         fit = pickle.loads(pickle.dumps(pickle.loads(pickled)))
         frame = {name: np.array(values, dtype) for name, (values, dtype) in columns.items()}
         assert_allclose(fit.predict(frame), predictions, atol=1e-9, err_msg=fit.formula)
+
+
+def test_checks_and_tests_of_version_1_open():
+    values, fields = pickle.loads((V1 / "answers_to_questions.pickle").read_bytes())
+    for value, stored in zip(values, fields, strict=True):
+        np.testing.assert_equal({name: getattr(value, name) for name in stored}, stored)
+    assert len(values[0].plot().axes[0].collections[0].get_offsets()) == 40

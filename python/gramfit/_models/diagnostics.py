@@ -7,6 +7,8 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gramfit import _gramfit
 from gramfit._report.advice import Call, written
 from gramfit._report.summary import format_p
@@ -51,8 +53,8 @@ class NoiseCheck(NamedTuple):
     fitted: Array
     residuals: Array
     """Times the roots of the weights. NaN for a row that is missing, absent or of leverage 1."""
-    counts: Array
-    """How often each row was counted: 0 for those."""
+    counts: Array | None = None
+    """How often each row was counted: 0 for those. None in a check that 0.1.0 stored."""
 
     def __repr__(self) -> str:
         laws = ", ".join(f"{law} {value:.1f}" for law, value in self.aic.items())
@@ -85,7 +87,8 @@ class NoiseCheck(NamedTuple):
         """A matplotlib figure: residuals against fitted values, a Q-Q plot and a histogram."""
         from gramfit._report.plots import plot_noise
 
-        return plot_noise(self.fitted, self.residuals, self.counts, self.scales, self.df)
+        counts = np.isfinite(self.residuals) * 1.0 if self.counts is None else self.counts
+        return plot_noise(self.fitted, self.residuals, counts, self.scales, self.df)
 
 
 def check_noise(fit: _gramfit.Fit, rows: Inputs, call: Call | None = None) -> NoiseCheck:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import warnings
 from collections.abc import Sequence
 
 from gramfit import _gramfit
 from gramfit._report import advice
+
+_OWN = re.compile(r"gramfit\.(?!sklearn)")
 
 
 class RankWarning(UserWarning):
@@ -25,7 +28,7 @@ class LeverageWarning(UserWarning):
 def warn(message: str, category: type[Warning]) -> None:
     """Warns at the line that called into the package."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("gramfit._"):
+    while frame.f_back and _OWN.match(str(frame.f_globals.get("__name__"))):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 
