@@ -6,9 +6,10 @@
 
 namespace gramfit::detail {
 
-/// How the products of a block's columns are formed: the layout of a packed block, the tiles that
-/// multiply it, and the layout of their *totals*. The schedules know none of these, so another way
-/// to multiply replaces this class, `Tiling` and `kernels/multiply.hpp`, and nothing else.
+/// How the products of a block's columns are formed: the room that a block takes, the tiles that
+/// multiply it, and the layout of their *totals*. The schedules know none of these. Another way to
+/// multiply replaces this class, `Tiling`, and `kernels/multiply.hpp` with its entries in the table
+/// of kernels. Packers fill a `kernels::Block` column by column, so it must start from that.
 class Products {
  public:
   /// Unless `with_roots`, column 0 of a block is not read.

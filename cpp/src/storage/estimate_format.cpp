@@ -25,12 +25,12 @@ struct StoredModel {
   std::array<double, 4> numbers{};
 };
 
-StoredModel stored_model(const Solution& s) {
-  if (const auto* prior = std::get_if<PriorModel>(&s.model))
-    return {Kind::map, {prior->alpha, prior->log_det, prior->effective_params, 0}};
-  if (const auto* noise = std::get_if<RobustModel>(&s.model))
-    return {Kind::robust, {noise->scale, noise->df, noise->log_likelihood, noise->noise_params}};
-  return {};
+StoredModel as_stored(const GaussianModel& /*model*/) { return {}; }
+StoredModel as_stored(const PriorModel& prior) {
+  return {Kind::map, {prior.alpha, prior.log_det, prior.effective_params, 0}};
+}
+StoredModel as_stored(const RobustModel& noise) {
+  return {Kind::robust, {noise.scale, noise.df, noise.log_likelihood, noise.noise_params}};
 }
 
 /// Under a prior, the record's two stored sums of squares are the penalised and the plain rss.
@@ -116,7 +116,7 @@ std::shared_ptr<Solution> read_solution(std::span<const std::byte> bytes, Kind k
 
 std::vector<std::byte> Estimate::to_bytes() const {
   const Solution& s = solution();
-  const StoredModel model = stored_model(s);
+  const StoredModel model = std::visit([](const auto& own) { return as_stored(own); }, s.model);
   ByteWriter out(format);
   write_shape(out, s);
   for (const size_t field : {static_cast<size_t>(model.kind), static_cast<size_t>(s.covariance),
