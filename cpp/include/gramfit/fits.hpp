@@ -13,7 +13,7 @@
 namespace gramfit {
 
 namespace detail {
-struct Solutions;
+class Solutions;
 }
 
 /// The numbers of many fits. An immutable value: copies are cheap and any thread may read one.

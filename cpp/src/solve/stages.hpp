@@ -39,8 +39,9 @@ class Stages {
   void subtract(const RowBlock& block) const;
   /// After `subtract`: whether a row that takes part has more of a residual than that.
   static bool misses(const RowBlock& block, size_t i) {
-    return (block.roots()[i] != 0) &
-           (std::abs(block.spare(high)[i]) > block.spare(own_rounding)[i]);
+    const bool present = block.roots()[i] != 0;
+    const bool large = std::abs(block.spare(high)[i]) > block.spare(own_rounding)[i];
+    return present & large;  // Without a branch, so that loops over rows are vectorised.
   }
   static bool misses_any(const RowBlock& block) {
     bool missed = false;
