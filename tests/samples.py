@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from scipy import optimize
 
 ROOT = Path(__file__).parent.parent
 D = np.array([0.0, 1, 2, 3]), np.array([2.0, 2, 4, 8])
@@ -35,3 +36,8 @@ def assert_same_fit(a, b, rtol=1e-10):
     for name in ("params", "std_errors", "rss", "r2", "log_likelihood", "nobs", "rank"):
         ours, theirs = getattr(a, name), getattr(b, name)
         np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=rtol / 100, err_msg=name)
+
+
+def non_negative(A, b):
+    """Least squares with slopes of 0 or more. The `nnls` of scipy 1.13 fails on singular input."""
+    return optimize.lsq_linear(A, b, (0, np.inf), "bvls", tol=1e-15, max_iter=10_000).x

@@ -87,7 +87,6 @@ def test_pickles_name_no_module_that_may_move():
     fit = gf.fit(*D)
     values = [fit, fit.test([[0, 1]]), fit.influence(*D), gf.moments(*D), gf.fit_map(*D), gf.fit]
     values += [gf.fit_formula("y ~ x + g", frame), gf.fit_rolling(*D), gf.fit_laplace(*D)]
-    values += [gf.RankWarning("aliased"), gf.ConvergenceError("stuck")]
     values.append(gramfit.sklearn.Ridge().fit(D[0][:, None], D[1]))
     for value in values:
         stored = pickle.dumps(value, protocol=2)

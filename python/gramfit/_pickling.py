@@ -16,7 +16,7 @@ def publish(package: str, values: Iterable[Any]) -> None:
     for value in values:
         if not isinstance(value, type):
             value.__module__ = package  # `inspect` finds a function's source by its code.
-        else:
+        elif not issubclass(value, BaseException):
             copyreg.pickle(value, partial(_reduced, package))
 
 
@@ -27,6 +27,5 @@ def blank(package: str, name: str, *arguments: Any) -> Any:
 
 
 def _reduced(package: str, value: Any) -> Any:
-    make, arguments, *state = value.__reduce_ex__(2)
-    own = arguments if make is type(value) else arguments[1:]  # Else the class comes first.
-    return blank, (package, type(value).__name__, *own), *state
+    _, (kind, *arguments), *state = value.__reduce_ex__(2)
+    return blank, (package, kind.__name__, *arguments), *state

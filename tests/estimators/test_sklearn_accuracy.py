@@ -10,12 +10,12 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import optimize, sparse
+from scipy import sparse
 
 import gramfit as gf
 import gramfit.sklearn as ours
 from oracle import exact_fit
-from samples import pattern
+from samples import non_negative, pattern
 
 MODELS = ["LinearRegression", "Ridge", "BayesianRidge"]
 T = 1_700_000_000 * 10**9
@@ -65,7 +65,8 @@ def test_positive_slopes_fit_as_well_as_scipys(shape, kind, intercept, rng):
     for y, alpha, loss in zip(Y.T, alphas, losses, strict=True):
         A = np.r_[X - intercept * X.mean(axis=0), np.sqrt(alpha) * np.eye(shape[1])]
         b, norms = np.r_[y - intercept * y.mean(), np.zeros(shape[1])], np.linalg.norm(A, axis=0)
-        expected = optimize.nnls(A / np.where(norms > 0, norms, 1), b, maxiter=10_000)[1] ** 2
+        A /= np.where(norms > 0, norms, 1)
+        expected = np.sum((A @ non_negative(A, b) - b) ** 2)
         assert_allclose(loss, expected, 1e-9, 1e-18 * (b @ b))
 
 

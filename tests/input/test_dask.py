@@ -77,6 +77,8 @@ def merged(D):
     return D.merge(dd.from_pandas(pd.DataFrame({"k": range(7)}), npartitions=2), on="k")
 
 
+KEEPS_FILES = dask.config.get("optimization.tune.active", None) is not None
+"""Older Dask always merges small files as it persists them, and hides that they were read."""
 HISTORIES = {
     "read": lambda D: D,
     "filtered": lambda D: D[D.x > -1],
@@ -126,7 +128,8 @@ def test_rows_are_paired_rightly_or_refused(history, way, files):
         fit = gramfit.dask.fit(X, y)
     except ValueError as error:
         # Only rows that were shuffled apart, or may have been, cannot be paired.
-        assert history not in ("read", "filtered")
+        hidden = way == "persisted by two calls" and not KEEPS_FILES
+        assert hidden or history not in ("read", "filtered")
         assert way not in ("one frame", "made twice", "persisted", "recut", "one array")
         assert way not in ("arrays of a persisted frame", "one persisted array")
         assert re.search("cannot be paired|the same shuffle|cut differently", str(error))  # noqa: PT017
@@ -273,7 +276,8 @@ def test_shuffles_on_a_cluster(files, tmp_path_factory):
                 *PERSISTED_APART.values(),
                 lambda S: dask.persist(1 * S[["x"]].values, 1 * S.y.values),
             ]:
-                assert_allclose(gramfit.dask.fit(*way(D)).params, [1, 2], 1e-12)
+                if KEEPS_FILES:
+                    assert_allclose(gramfit.dask.fit(*way(D)).params, [1, 2], 1e-12)
                 with pytest.raises(ValueError, match="cannot be paired"):
                     gramfit.dask.fit(*way(D.shuffle("k").reset_index(drop=True)))
         labelled = pd.DataFrame({0: np.arange(50.0) ** 2})

@@ -74,6 +74,8 @@ def answers(name, value, d):
 @pytest.mark.parametrize("name", ANSWERS)
 @pytest.mark.parametrize("stored_again", [False, True])
 def test_every_kind_of_version_1_answers_as_it_did(name, stored_again):
+    if name == "groups" and pd.__version__ < "3":
+        pytest.skip("its keys are a series of pandas 3, which pandas 2 cannot open")
     d = pd.DataFrame(json.loads((V1 / "rows.json").read_text("utf-8")))
     value = pickle.loads((V1 / f"{name}.pickle").read_bytes())
     value = pickle.loads(pickle.dumps(value)) if stored_again else value

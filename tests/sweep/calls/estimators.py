@@ -1,10 +1,11 @@
 """The scikit-learn estimators."""
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg
 from sklearn import linear_model, metrics
 
 import gramfit.sklearn
+from samples import non_negative
 from sweep.design import SHARED, swept
 from sweep.results import same
 
@@ -49,7 +50,7 @@ def check_penalised(model, problem, alphas):
     for y, alpha in zip((Q.T @ Y).T, np.broadcast_to(alphas, Y.shape[1]), strict=True):
         A, b = np.vstack([R, np.sqrt(alpha) * np.eye(len(R))]), np.r_[y, 0 * y]
         if problem.positive:
-            slopes.append(optimize.nnls(A, b, maxiter=100 * len(R))[0])
+            slopes.append(non_negative(A, b))
         else:
             slopes.append(linalg.lstsq(A, b, cond=1e-12, lapack_driver="gelsy")[0])
     slopes = np.array(slopes)
