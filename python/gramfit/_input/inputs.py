@@ -13,6 +13,9 @@ from gramfit._input.columns import as_columns
 from gramfit._input.integers import as_exact
 from gramfit._types import Data, Inputs
 
+_new_tuple = tuple.__new__
+"""A named tuple's own constructor would take a fifth of a small call."""
+
 
 def prepare(
     X: Data,
@@ -33,8 +36,7 @@ def prepare(
             break
     else:
         if X is not None:
-            # This skips the named tuple's own constructor, which takes a tenth of a small call.
-            return tuple.__new__(Inputs, (X, y, weights, counts, missing == "drop", limit))
+            return _new_tuple(Inputs, (X, y, weights, counts, missing == "drop", limit))
     check_indexes(X=X, y=y, weights=weights, counts=counts)
     return Inputs(
         readable(X, "X", columns),
