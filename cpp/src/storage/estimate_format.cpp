@@ -1,5 +1,6 @@
 // Stored results of a single fit. docs/formats.md lists the fields.
 #include <array>
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -31,6 +32,10 @@ StoredModel as_stored(const PriorModel& prior) {
 }
 StoredModel as_stored(const RobustModel& noise) {
   return {Kind::robust, {noise.scale, noise.df, noise.log_likelihood, noise.noise_params}};
+}
+
+StoredModel stored_model(const Solution& s) {
+  return std::visit([](const auto& model) { return as_stored(model); }, s.model);
 }
 
 /// Under a prior, the record's two stored sums of squares are the penalised and the plain rss.
@@ -108,6 +113,9 @@ std::shared_ptr<Solution> read_solution(std::span<const std::byte> bytes, Kind k
   in.require(is_count(s->record().rank(), real(s->params())));
   in.finish();
   restore_model(*s, model);
+  // The numbers that a kind does not use are 0.
+  in.require(std::bit_cast<std::array<std::uint64_t, 4>>(model.numbers) ==
+             std::bit_cast<std::array<std::uint64_t, 4>>(stored_model(*s).numbers));
   if (in.version() == 1) estimate_alias_bounds(*s);
   return s;
 }
@@ -116,7 +124,7 @@ std::shared_ptr<Solution> read_solution(std::span<const std::byte> bytes, Kind k
 
 std::vector<std::byte> Estimate::to_bytes() const {
   const Solution& s = solution();
-  const StoredModel model = std::visit([](const auto& own) { return as_stored(own); }, s.model);
+  const StoredModel model = stored_model(s);
   ByteWriter out(format);
   write_shape(out, s);
   for (const size_t field : {static_cast<size_t>(model.kind), static_cast<size_t>(s.covariance),
