@@ -112,7 +112,8 @@ class Estimate(Generic[Core]):
 
     def predict(self, X: Data) -> Array:
         """NaN where a row has a missing value. A frame's columns are matched by name."""
-        return self._core.predict(self._rows(X), self._labels.single)
+        labels = self._labels
+        return self._core.predict(prepare(X, columns=labels.columns), labels.single)
 
     def residuals(self, X: Data, y: Data = None) -> Array:
         """y less the prediction, not weighted."""
@@ -142,9 +143,6 @@ class Estimate(Generic[Core]):
             warning.warn_of_rank(self._core, self.names)
         return self
 
-    def _rows(self, X: Data) -> Inputs:
-        return prepare(X, columns=self._labels.columns)
-
     def _observed(self, X: Data, y: Data, **factors: Data) -> Inputs:
         """`factors` may hold the weights and counts."""
         if y is None:
@@ -171,7 +169,7 @@ class Estimate(Generic[Core]):
             raise ValueError(f'kind must be "observation" or "mean", not {kind!r}')
         if kind == "mean" and weights is not None:
             raise ValueError('weights describe new observations, so they need kind="observation"')
-        rows, single = self._rows(X), self._labels.single
+        rows, single = prepare(X, columns=self._labels.columns), self._labels.single
         errors = self._core.mean_errors(rows, single)
         if kind == "observation":
             check_indexes(X=X, weights=weights)
