@@ -165,11 +165,10 @@ class Evaluation:
             return apply(usable)  # Such a row may lie outside a spline's bounds.
 
     def _is_column(self, value: Any) -> bool:
-        return (isinstance(value, pandas.Series) and value.index is self._frame.index) or (
-            isinstance(value, pandas.Series)
-            and value.index.name == ROW
-            and value.index.equals(self._frame.index)
-        )
+        if not isinstance(value, pandas.Series):
+            return False
+        index, own = value.index, self._frame.index
+        return index is own or bool(index.name == ROW and index.equals(own))
 
     def _gaps_among(self, values: tuple[Any, ...]) -> Array:
         gaps = np.zeros(self._frame.rows, bool)
