@@ -35,6 +35,16 @@ def table(rng: Generator, noise: np.ndarray, shuffled: bool = True) -> Problem:
     return rows[order, :1], rows[order, 1], {"counts": counts[order]}
 
 
+def sparse_table(rng: Generator, levels: int, keys: str, sign: int = 1) -> Problem:
+    """Nearly all counts are 1. The rows are sorted by `keys`, of x, y, z and the counts c."""
+    x, z = rng.integers(0, levels, 300), rng.integers(0, 2, 300)
+    y = np.round(50 * (x + z + rng.normal(size=300))) / 50
+    rows, counts = np.unique(np.c_[x, y, z], axis=0, return_counts=True)
+    columns = dict(zip("xyzc", [*rows.T, counts], strict=True))
+    order = np.lexsort([sign * columns[key] for key in reversed(keys)])
+    return rows[order][:, ::2], rows[order, 1], {"counts": counts[order]}
+
+
 GAUSSIAN: dict[str, Callable[[Generator], Problem]] = {
     **{
         f"{n} x {p}": partial(plain, n=n, p=p)
@@ -55,4 +65,9 @@ GAUSSIAN: dict[str, Callable[[Generator], Problem]] = {
     "small table": lambda g: table(g, g.normal(size=200)),
     "large table": lambda g: table(g, g.normal(size=5000)),
     "sorted table": lambda g: table(g, g.normal(size=1000), shuffled=False),
+    "sorted sparse table": partial(sparse_table, levels=3, keys="xzy"),
+    "sorted by y between": partial(sparse_table, levels=3, keys="xyz", sign=-1),
+    "sorted by y first": partial(sparse_table, levels=3, keys="yxz"),
+    "sorted by count": partial(sparse_table, levels=3, keys="cxzy", sign=-1),
+    "sorted short runs": partial(sparse_table, levels=60, keys="xzy"),
 }

@@ -29,7 +29,7 @@ void bind_noise(py::module_& module) {
         "autocorrelation"_a = s.autocorrelation, "durbin_watson"_a = s.durbin_watson,
         "serial_p_value"_a = s.serial_p_value,
         "expected_autocorrelation"_a = s.expected_autocorrelation, "binary"_a = s.binary,
-        "tallied"_a = s.tallied, "response_skewness"_a = s.response_skewness,
+        "ordered"_a = s.ordered, "response_skewness"_a = s.response_skewness,
         "log_response_aic"_a = s.log_response_aic,
         "log_response_p_value"_a = s.log_response_p_value, "nobs"_a = s.nobs, "sigma"_a = s.sigma,
         "aic"_a = s.aic, "fitted"_a = frozen(std::move(s.fitted)),

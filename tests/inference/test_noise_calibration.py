@@ -1,12 +1,13 @@
 """The check of the noise raises false alarms rarely, on any design, and still finds real faults."""
 
+import re
 import warnings
 
 import numpy as np
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import signal, stats
 
 import gramfit as gf
 from noise_designs import GAUSSIAN, dummies, plain, table
@@ -30,8 +31,8 @@ def test_gaussian_noise_raises_few_alarms_and_has_uniform_p_values(design, rng):
     checks = [checked(*GAUSSIAN[design](rng)) for _ in range(600)]
     assert np.mean([bool(check.findings) for check in checks]) <= 0.02
     # These statistics are fixed by the design, or by the sorting.
-    fixed = {"5 x 3": P_VALUES, "pairs": ["variance_p_value"], "sorted table": ["serial_p_value"]}
-    for name in set(P_VALUES).difference(fixed.get(design, ())):
+    fixed = {"5 x 3": P_VALUES, "pairs": ["variance_p_value"], "sorted": ["serial_p_value"]}
+    for name in set(P_VALUES).difference(fixed.get(re.sub("(?<=sorted) .*", "", design), ())):
         chances = [getattr(check, name) for check in checks]
         assert stats.kstest(chances, "uniform").statistic < 0.15, name
 
@@ -75,6 +76,15 @@ def test_heavy_tails_are_named_at_a_thousand_rows(law, design, rng):
         }
         named += checked(*problem[design]).best == law
     assert named >= 17
+
+
+def test_serial_correlation_is_found_in_rows_with_counts(rng):
+    found = 0
+    for _ in range(20):
+        X, y = rng.normal(size=(500, 2)), signal.lfilter([1], [1, -0.5], rng.normal(size=500))
+        check = checked(X, X[:, 0] + y, {"counts": rng.integers(1, 4, 500)})
+        found += any("serial correlation" in finding for finding in check.findings)
+    assert found >= 19
 
 
 def test_heavy_tails_are_never_named_against_the_statistics(rng):

@@ -56,6 +56,9 @@ struct NoiseStatistics {
   bool binary = false;  ///< y takes two values.
   /// The counts fall as the residuals grow, as they do where equal observations were tallied.
   bool tallied = false;
+  /// The rows may be in the order of their observations. Tallies are not, nor is a table of counts
+  /// that is sorted by y.
+  bool ordered = true;
   double response_skewness = 0;
   /// The AIC of a Gaussian fit to log y, with the Jacobian, so comparable with `aic`.
   double log_response_aic = 0, log_response_p_value = 0;

@@ -22,6 +22,10 @@ constexpr double least_slack = 1e-6;
 /// In standard errors: how clearly the counts must fall with the residuals to be taken as tallies.
 constexpr double tally_evidence = 3.3;
 
+/// In deviations, which neighbours make too large by up to 1.7: how clearly y must rise or fall
+/// from row to row for a table to be taken as sorted by it.
+constexpr double sorting_evidence = 2;
+
 /// Whether the limiting laws serve for so many independent draws. `crowding` is the sum of their
 /// squared leverages, which bounds the bias of each statistic.
 bool has_limiting_laws(double draws, double crowding, double rank) {
@@ -98,6 +102,21 @@ bool are_tallies(const Fit& fit, const RowValues& rows, const std::vector<double
       });
   const double correlation = (n * ab - a * b) / std::sqrt((n * aa - a * a) * (n * bb - b * b));
   return std::atanh(correlation) * std::sqrt(n - real(fit.rank()) - 3) < -tally_evidence;
+}
+
+/// Whether y rises, or falls, from one row to the next more often than the fit can explain. A table
+/// that is too sparse to show as tallies still shows this if its making has sorted it.
+bool is_sorted_by_response(const Fit& fit, const RowValues& rows, Workers& workers) {
+  const auto [excess, variance] =
+      sum_rows(workers, rows.counts.size(), [&, sigma = fit.sigma()](size_t i) {
+        if (i == 0 || rows.counts[i] == 0 || rows.counts[i - 1] == 0) return std::array{0.0, 0.0};
+        const double step = rows.response[i] - rows.response[i - 1];
+        const double expected = step - (rows.residuals[i] - rows.residuals[i - 1]);
+        const double spread = sigma * std::sqrt(2 / rows.weights[i] + 2 / rows.weights[i - 1]);
+        const double chance = std::erfc(-expected / spread) / 2;
+        return std::array{(step == 0 ? 0.5 : step > 0) - chance, chance * (1 - chance)};
+      });
+  return square(excess) > square(sorting_evidence) * variance;
 }
 
 /// Simulates a tallied table as the observations that it stands for, in the fit's own basis.
@@ -201,6 +220,7 @@ NoiseStatistics noise_statistics(const Fit& fit, const Matrix& X, const Column& 
   out.sigma = checked.sigma();
   out.aic = checked.aic();
   out.tallied = are_tallies(checked, rows, leverage.of_rows, workers);
+  out.ordered = !out.tallied && !(options.counts && is_sorted_by_response(checked, rows, workers));
   const Extent extent = extent_of(rows, leverage.of_rows, out.nobs, out.tallied, workers);
 
   grow(workers, out.fitted, n);

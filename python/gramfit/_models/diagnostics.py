@@ -151,8 +151,7 @@ def _findings(c: NoiseCheck, found: dict[str, Any], margin: float, call: Call) -
         )
     expected = found["expected_autocorrelation"]
     effect = min(abs(c.autocorrelation), abs(c.autocorrelation - expected))
-    # Tallying equal observations loses the order in which they came.
-    if c.serial_p_value < _CHANCE and effect > _AUTOCORRELATION and not found["tallied"]:
+    if c.serial_p_value < _CHANCE and effect > _AUTOCORRELATION and found["ordered"]:
         lags = int(4 * (found["nobs"] / 100) ** (2 / 9))
         yield (
             f"Neighbouring residuals show serial correlation ({c.autocorrelation:.2f}, where "
