@@ -146,6 +146,11 @@ PERSISTED_APART = {
     "arrays": lambda S: dask.persist(S[["x"]].values, S.y.values),
     "arrays by their method": lambda S: (S[["x"]].values.persist(), S.y.values.persist()),
     "arrays, then scaled": lambda S: (1 * S[["x"]].values.persist(), 1 * S.y.values.persist()),
+    "scaled arrays": lambda S: dask.persist(1 * S[["x"]].values, 1 * S.y.values),
+    "measured arrays": lambda S: dask.persist(
+        *(1 * part.to_dask_array(lengths=True) for part in (S[["x"]], S.y))
+    ),
+    "sliced arrays": lambda S: dask.persist(S[["x", "k"]].values[:, :1], S[["y"]].values[:, 0]),
     "arrays of frames": lambda S: (S[["x"]].persist().values, S.y.persist().values),
 }
 
@@ -155,6 +160,8 @@ PERSISTED_APART = {
     "history", ["shuffled and renumbered", "shuffled into one", "merged", "sorted"]
 )
 def test_columns_persisted_apart_after_a_shuffle_are_refused(history, way, files):
+    if (history, way) == ("shuffled into one", "measured arrays"):
+        pytest.skip("one chunk of known size is an array like any other")
     with dask.config.set({"optimization.tune.active": False}):
         X, y = PERSISTED_APART[way](HISTORIES[history](dd.read_parquet(files)))
     with pytest.raises(ValueError, match=r"cannot be paired.*one frame"):
@@ -165,7 +172,8 @@ def test_persisted_arrays_that_were_never_frames(data):
     X, y = (da.from_array(array, 30) for array in data)
     assert_same_fit(gramfit.dask.fit(X.persist(), y.persist()), gf.fit(*data))
     kept = data[1] > 0
-    fit = gramfit.dask.fit((2 * X)[y > 0].persist(), y[y > 0].persist())
+    masked = (2 * X)[y > 0], y[y > 0]
+    fit = gramfit.dask.fit(*(array.compute_chunk_sizes().rechunk(30).persist() for array in masked))
     assert_same_fit(fit, gf.fit(2 * data[0][kept], data[1][kept]))
 
 
@@ -272,10 +280,7 @@ def test_shuffles_on_a_cluster(files, tmp_path_factory):
         fit = gramfit.dask.fit(persisted[0][["x"]], persisted[1].y)
         assert_allclose(fit.params, [1, 2], 1e-12)
         with dask.config.set({"optimization.tune.active": False}):
-            for way in [
-                *PERSISTED_APART.values(),
-                lambda S: dask.persist(1 * S[["x"]].values, 1 * S.y.values),
-            ]:
+            for way in PERSISTED_APART.values():
                 if KEEPS_FILES:
                     assert_allclose(gramfit.dask.fit(*way(D)).params, [1, 2], 1e-12)
                 with pytest.raises(ValueError, match="cannot be paired"):

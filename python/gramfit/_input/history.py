@@ -8,7 +8,6 @@ cluster's scheduler remembers the tasks so that it can make lost parts again.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from gramfit._extras import require
@@ -26,6 +25,8 @@ class History(NamedTuple):
     shuffles: frozenset[str]
     persisted: dict[str, dict[Any, Any]]
     """For each name that does not show a source, the parts in memory or their futures, by key."""
+    uneven: bool
+    """It is an array in chunks of unknown or unequal size, as those of a frame's partitions are."""
 
 
 def history_of(collection: Any) -> History:
@@ -38,10 +39,12 @@ def history_of(collection: Any) -> History:
         part = task.value if type(task).__name__ == "DataNode" else task
         if package_of(part) in ("numpy", "pandas", "distributed") and not _SOURCE.match(name):
             persisted.setdefault(name, {})[key] = part
-    return History(frozenset(filter(_SHUFFLE.search, names)), persisted)
+    sizes = next(iter(getattr(collection, "chunks", ())), (0,))
+    uneven = not (len(set(sizes[:-1])) <= 1 and sizes[-1] <= sizes[0])  # NaN if unknown.
+    return History(frozenset(filter(_SHUFFLE.search, names)), persisted, uneven)
 
 
-def may_be_shuffled_apart(histories: Iterable[History]) -> bool:
+def may_be_shuffled_apart(histories: list[History]) -> bool:
     """Whether persisted parts that the collections do not share may each have their own order."""
     sources = [history.persisted for history in histories]
     apart = {
@@ -54,7 +57,8 @@ def may_be_shuffled_apart(histories: Iterable[History]) -> bool:
     futures = [part for name in apart if kinds[name] == "distributed" for part in apart[name]]
     if futures and any(map(_SHUFFLE.search, _earlier_tasks(futures))):
         return True
-    if any(kinds[name] == "numpy" and _FRAME_TO_ARRAY.search(name) for name in apart):
+    uneven = any(history.uneven for history in histories)
+    if any(kinds[name] == "numpy" and (uneven or _FRAME_TO_ARRAY.search(name)) for name in apart):
         return True
     frames = [apart[name] for name in apart if kinds[name] == "pandas"]
     return bool(frames) and not _cut_from_one_frame(frames)

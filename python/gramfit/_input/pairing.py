@@ -59,11 +59,11 @@ def _zipped(pieces: dict[str, Any]) -> list[dict[str, Any]]:
 def _array_parts(arrays: dict[str, Any]) -> list[dict[str, Any]]:
     X, blocks = arrays["X"], {}
     histories = {name: history_of(array) for name, array in arrays.items()}
-    if may_be_shuffled_apart(history for history in histories.values() if history.persisted):
+    if may_be_shuffled_apart([history for history in histories.values() if history.persisted]):
         raise ValueError(
-            f"the rows of {', '.join(arrays)} cannot be paired: they were persisted as separate "
-            "parts of a frame, and a shuffle, merge or sort may have left each in its own order; "
-            "persist the one frame and pass its columns, or slice them all from one array"
+            f"the rows of {', '.join(arrays)} cannot be paired: they were persisted separately, "
+            "and if they come from a frame, a shuffle, merge or sort may have left each in its own "
+            "order; persist the one frame and pass its columns, or slice them all from one array"
         )
     for name, array in arrays.items():
         if array.ndim not in (1, 2):
