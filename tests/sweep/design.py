@@ -12,9 +12,9 @@ from samples import LAYOUTS
 from sweep.problems import FRAMES, Problem
 
 NARROW = tuple(range(1, 41))
-EDGES = (48, 64, 96, 128, 192)
-"""Widths at which the core changes its way: the panels of the Cholesky factor, the length of a
-block, the bands of the products, and the solver's threads."""
+EDGES = (48, 64, 96, 128, 192, 224)
+"""Widths at which the core changes its way: the panels of the Cholesky factor, the repair, the
+length of a block, the bands of the products, the solver's threads, and products in panels."""
 WIDE = [
     # The columns, the parameters and the columns of [1 X y] each fall on an edge and just past it.
     *({"width": edge - 2, "targets": "vector"} for edge in EDGES),
@@ -41,7 +41,7 @@ SHARED = {
     "threads": (None, 1, 3),
     "layout": (*(name for name in LAYOUTS if name != "list"), *FRAMES),
     "dtype": ("f8", "f4", "i8", "i4", "i2", "u8", "u1"),
-    # Little noise sends a fit to the extended pass.
+    # Little noise sends a fit to the extended pass, or from 64 columns on to the repair.
     "kind": ("ordinary", "little noise", "aliased"),
 }
 CALLS = {}

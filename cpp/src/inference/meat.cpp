@@ -10,12 +10,7 @@ namespace gramfit::detail {
 Meat::Meat(size_t params, Workers& workers)
     : n_(params), workers_(workers), gram_(params, 0, false) {}
 
-kernels::Tally Meat::add(GramJob job) {
-  const auto pack = [this, original = job.pack](const PackRequest& request) {
-    original(request);
-    cpu().measure(request.block, n_);
-  };
-  job.pack = pack;
+kernels::Tally Meat::add(const GramJob& job) {
   const bool first = total_.data() == nullptr;
   const MomentsView lot((first ? total_ : lot_).reserve(MomentsView::size(n_, 0)), n_, 0);
   const kernels::Tally tally = gram_.run(job, workers_, lot);

@@ -15,7 +15,7 @@ class Meat {
   Meat(size_t params, Workers& workers);
 
   /// Adds the scores that a job packs from column 1 on.
-  kernels::Tally add(GramJob job);
+  kernels::Tally add(const GramJob& job);
   /// Lower triangular and row-major, times `unit`.
   std::vector<double> factor(double unit) const;
 

@@ -58,8 +58,9 @@ struct Tally {
 struct Block {
   double* values = nullptr;
   double* scratch = nullptr;
-  double* low = nullptr;      ///< Second terms, like `values`. The plain pass has none.
-  double* norms = nullptr;    ///< Extended only: a multiple of each column's norm.
+  double* low = nullptr;  ///< Second terms, like `values`. The plain pass has none.
+  /// In the extended pass, a multiple of each column's norm. For panels, its `ColumnSums`.
+  double* norms = nullptr;
   double* inexact = nullptr;  ///< Extended only: how many columns before each have second terms.
   size_t rows = 0;
 };
@@ -88,11 +89,44 @@ struct Ahead {
   size_t count = 0;
 };
 
+/// The products of a few neighbouring variables, from `first` on, with the first `columns` columns.
+/// Its totals have a high and a low part for each variable, in runs: the variables' sums, their
+/// squares, and then their products with each column.
+struct Panel {
+  size_t offset, first, columns;
+};
+/// A panel's columns come in multiples of this, so a block for panels has spare ones at its end.
+inline constexpr size_t panel_step = 4, spare_columns = panel_step - 1;
+
+/// Some panels, and the columns [left, right) to multiply them by.
+struct PanelPatch {
+  const Panel *begin, *end;
+  size_t left, right;
+  bool far;  ///< The block is not in the second-level cache.
+};
+
+GRAMFIT_INLINE constexpr size_t column_sums_pitch(size_t width) { return round_up(width) + line; }
+GRAMFIT_INLINE constexpr size_t column_sums_size(size_t width) {
+  return line + 4 * column_sums_pitch(width);
+}
+
+struct PanelKernels {
+  size_t width, rows;  ///< Of a panel.
+  bool paired;
+  /// Readies a packed block of `width` variables. Unless `with_roots`, it clears column 0.
+  void (*balance)(const Block& block, size_t width, bool with_roots);
+  void (*multiply)(const Block& block, size_t width, const PanelPatch& patch, double* totals,
+                   Ahead ahead);
+  /// Writes columns [left, right) of moments about 0, from all the panels.
+  void (*unpack)(const PanelPatch& patch, const double* totals, State<double> out);
+};
+
 /// Which rows to read, and a factor for each if `roots` is given.
 struct ReadRange {
   const size_t* order;
   size_t first, rows;
   const double* roots;
+  bool prefetched = false;  ///< They were asked for while the block before was worked on.
 };
 
 /// How to read one column, or a few adjacent ones of a row-major array. Row i of the first lies at
@@ -104,7 +138,7 @@ struct ReadStep {
   std::ptrdiff_t stride;
   size_t count, place;  ///< `place` is the block column that it fills first.
   size_t end;           ///< The step holds for rows before this one.
-  double scale[4], offset[4];
+  Origin origin;        ///< From its first column on. It always has shifts.
 };
 
 /// Reads a source block by block. It works out how only once, or once for each piece of a chunked
@@ -129,6 +163,8 @@ struct Problem {
   double aliased_value = 0;          ///< The coefficient of an aliased column.
   /// Negate the rss of a weak target, be it 0, for the caller to repair from the rows.
   bool mark_weak = false;
+  /// A column is dropped as well if the earlier ones leave no more than this share of its norm.
+  double least_share = 0;
   Parallel parallel = {};
 };
 
@@ -136,6 +172,27 @@ struct Problem {
 struct Strided {
   const double* data;
   size_t row_step, column_step;
+};
+
+struct Range {
+  size_t begin, end;
+};
+
+/// Which part of a matrix may be other than zero. The zeros near its diagonal are read.
+enum class Triangle : std::uint8_t { none, lower, upper };
+
+/// out += sign * left * right, for some rows and columns of `out` and some terms of their sums.
+/// `out` and `left` are column-major, and their rows are taken in whole vectors.
+struct MatrixProduct {
+  double* out;
+  size_t out_pitch;
+  const double* left;
+  size_t left_pitch;
+  Strided right;
+  Range rows, columns, terms;
+  double sign = 1;
+  Triangle left_shape = Triangle::none, right_shape = Triangle::none;
+  bool lower_only = false;  ///< What lies above the diagonal of `out` is not wanted.
 };
 
 /// The function intercept + slopes' x. `low` may be null.
@@ -184,7 +241,8 @@ struct WindowJob {
 struct Kernels {
   const char* name;
   size_t lanes, block_rows, pitch;
-  TileLimits tiles[2];  ///< By Precision.
+  TileLimits tiles[2];     ///< By Precision.
+  PanelKernels panels[2];  ///< For a CPU whose additions share the multipliers' units, and not.
 
   /// Reads positions [first, first + rows) of `count` columns. `origin` may be empty.
   void (*load)(const Column* columns, size_t count, const size_t* order, size_t first, size_t rows,
@@ -206,7 +264,8 @@ struct Kernels {
   /// Adds a block's products to the totals of tiles [begin, end). `end` must be readable.
   void (*multiply)(const Block& block, Precision precision, const Tile* begin, const Tile* end,
                    double* totals, Ahead ahead);
-  void (*add_totals)(double* totals, const double* more, size_t size);
+  /// So many high parts lie `together`, and then their low parts.
+  void (*add_totals)(double* totals, const double* more, size_t size, size_t together);
   /// Writes totals as moments about 0, all but the means and the tallies.
   void (*unpack)(const Tile* begin, const Tile* end, const double* totals, State<double> out);
   /// Centres such moments of columns from which `shift` was subtracted, and writes the means.
@@ -220,6 +279,10 @@ struct Kernels {
                     double weight, bool checked);
   void (*decay)(State<double> state, double factor);
 
+  double (*dot)(const double* a, const double* b, size_t size);
+  /// out += factor * a.
+  void (*add_multiple)(const double* a, double factor, size_t size, double* out);
+  void (*add_matrix_product)(const MatrixProduct& job);
   /// Doubles of workspace for `solve`, or for `solve_lanes` and its states if `in_lanes`.
   size_t (*solve_space)(size_t p, size_t k, Precision precision, bool in_lanes);
   void (*solve)(State<double> state, const Problem& problem, Precision precision, double* space,

@@ -9,7 +9,7 @@
 // An aliased column of L is set to zero, so it drops out of every later step without a branch.
 #pragma once
 
-#include "kernels/product.hpp"
+#include "kernels/matrix_product.hpp"
 
 namespace gramfit::kernels {
 namespace {
@@ -23,7 +23,7 @@ class Cholesky {
 
   /// Elements of workspace.
   static size_t space(size_t p, size_t k) {
-    return (Extended ? 2 : 1) * fenced((p + 1) * pitch_for(p, k)) + 4 * fenced(round_up(p + k));
+    return (Extended ? 2 : 1) * matrix_size(p, k) + 4 * fenced(round_up(p + k));
   }
 
   Cholesky(State<E> state, const Problem& problem, E* space)
@@ -35,9 +35,9 @@ class Cholesky {
         slack_(carve(space, round_up(state.width()))),
         pivots_(carve(space, round_up(state.width()))),
         variances_(carve(space, round_up(state.width()))),
-        upper_{carve(space, (p_ + 1) * pitch_), fenced((p_ + 1) * pitch_)},
+        upper_{carve(space, matrix_size(p_, state.k) - fence), matrix_size(p_, state.k)},
         lower_(upper_ + overlap_for(p_)) {
-    if constexpr (Extended) carve(space, (p_ + 1) * pitch_);
+    if constexpr (Extended) carve(space, matrix_size(p_, state.k) - fence);
   }
 
   void factorise() {
@@ -45,7 +45,9 @@ class Cholesky {
     for (size_t j = 0; j < p_; ++j) fill_column(j);
     for (size_t panel = 0; panel < p_; panel += panel_width) {
       const size_t panel_end = lesser(panel + panel_width, p_);
-      if (live_ > 0) update_panel(panel, panel_end);
+      const size_t band = in_bands ? panel / band_width * band_width : 0;
+      if (band == panel && live_ > 0) update_columns(band, lesser(band + band_width, p_), 0);
+      if (band < panel && live_ > band) update_columns(panel, panel_end, band);
       for (size_t first = panel; first < panel_end; first += group_width) {
         const size_t last = lesser(first + group_width, panel_end);
         if (live_ > panel) update(first, last, panel);
@@ -57,9 +59,14 @@ class Cholesky {
     }
   }
 
-  /// The slopes of a target. They last until the next call.
-  Values slopes(size_t target) const {
-    const Values out = upper_ + p_ * pitch_;
+  /// Many targets are read off in so many tasks.
+  static size_t target_tasks(size_t p, size_t k) {
+    return step > 1 ? lesser(p * k / least_task_slopes + 1, most_target_tasks) : 1;
+  }
+
+  /// The slopes of a target. They last until the task's next call.
+  Values slopes(size_t target, size_t task) const {
+    const Values out = upper_ + (p_ * pitch_ + task * round_up(p_, step));
     const Tiles product{upper_, pitch_, lower_ + (p_ + target), pitch_, 0};
     product.template strip<1>(0, p_, 0, 0, live_, true,
                               [&](size_t row, size_t, Run sum) { out.set_run(row, settled(sum)); });
@@ -87,7 +94,13 @@ class Cholesky {
  private:
   using Tiles = Product<E, Extended>;
   using Run = typename Tiles::Run;
-  static constexpr size_t group_width = Tiles::tile_columns, panel_width = 48, task_rows = 48;
+  static constexpr size_t group_width = Tiles::tile_columns, panel_width = 48;
+  /// Plain products are so quick that a panel would wait for the earlier columns to arrive from
+  /// memory. So those are taken out of a *band* of panels at once.
+  static constexpr bool in_bands = !Extended && step > 1;
+  static constexpr size_t band_width = 4 * panel_width;
+  /// A slope takes some 5 ns to read off, so a task of this many is worth a thread.
+  static constexpr size_t least_task_slopes = 4096, most_target_tasks = 128;
 
   // The two triangles share columns. `lower` starts far enough down that tiles which cross the
   // diagonal of one never touch the other.
@@ -95,6 +108,11 @@ class Cholesky {
   static size_t pitch_for(size_t p, size_t k) {
     const size_t rows = overlap_for(p) + round_up(p + k + 1, step);
     return rows % 128 == 0 ? rows + line : rows;  // Keeps the columns in different cache sets.
+  }
+
+  /// The triangles, and room for each task's slopes.
+  static size_t matrix_size(size_t p, size_t k) {
+    return fenced((p + 1) * pitch_for(p, k) + (target_tasks(p, k) - 1) * round_up(p, step));
   }
 
   GRAMFIT_INLINE static E total(Vec v) {
@@ -172,23 +190,31 @@ class Cholesky {
     update_rows(0, live_, first / step * step, state_.width() + 1, first, last, begin);
   }
 
-  /// Most of the work. A strip of rows stays in cache across the panel, and strips are independent.
-  void update_panel(size_t first, size_t last) const {
-    struct PanelUpdate {
-      const Cholesky* self;
-      size_t first, last;
-    } job{this, first, last};
-    const auto task = [](void* argument, size_t index) {
-      const auto& [self, from, to] = *static_cast<PanelUpdate*>(argument);
-      const size_t row = index * task_rows;
-      const size_t end =
-          lesser(row + task_rows, row < from ? self->live_ : self->state_.width() + 1);
-      self->update_rows(row, row < from ? end : 0, row, row < from ? 0 : end, from, to, 0);
-    };
-    const size_t tasks = (state_.width() + task_rows) / task_rows;
-    if (problem_.parallel.run)
-      return problem_.parallel.run(problem_.parallel.self, tasks, task, &job);
-    for (size_t index = 0; index < tasks; ++index) task(&job, index);
+  /// Most of the work: the same for all rows of many columns, in independent tasks.
+  void update_columns(size_t first, size_t last, size_t begin) const {
+    const size_t rows = in_bands && last - first > panel_width ? 2 * panel_width : panel_width;
+    each_task(problem_.parallel, (state_.width() + rows) / rows, [&](size_t task) {
+      const size_t row = task * rows;
+      const bool upper = row < first;
+      const size_t end = lesser(row + rows, upper ? live_ : state_.width() + 1);
+      if constexpr (in_bands) {
+        double* matrix = upper ? upper_.data : lower_.data;
+        add_matrix_product({matrix,
+                            pitch_,
+                            matrix,
+                            pitch_,
+                            {lower_.data, pitch_, 1},
+                            {row, end},
+                            {first, last},
+                            {begin, live_},
+                            -1,
+                            upper ? Triangle::upper : Triangle::none,
+                            Triangle::none,
+                            !upper});
+      } else {
+        update_rows(row, upper ? end : 0, row, upper ? 0 : end, first, last, begin);
+      }
+    });
   }
 
   void finish_column(size_t j) {
@@ -199,7 +225,7 @@ class Cholesky {
       slack = madd(b, load(slack_ + i), slack);
       spread = madd(b, load(sizes_ + i), spread);
     }
-    const E bound = total(slack);
+    const E bound = greater(total(slack), problem_.least_share * sizes_[j]);
     const auto kept = column.data[j] > greater(bound * bound, splat<E>(least_pivot_square));
     const Number pivot = select(kept, inverse_root(column[j]), Number{});
     pivots_[j] = high(pivot);

@@ -23,7 +23,28 @@ std::vector<const kernels::Kernels*> available() {
   return builds;
 }
 
+/// Whether additions run beside multiplications, on units of their own.
+bool has_own_adders() {
+  const char* forced = std::getenv("GRAMFIT_ADDERS");
+  if (forced && *forced) {
+    const std::string_view name = forced;
+    if (name != "own" && name != "shared")
+      detail::fail("GRAMFIT_ADDERS is '", name, "', but it must be 'own' or 'shared'");
+    return name == "own";
+  }
+#ifdef GRAMFIT_X86_KERNELS
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 }  // namespace
+
+const kernels::PanelKernels& detail::panel_kernels() {
+  static const kernels::PanelKernels& chosen = cpu().panels[has_own_adders() ? 1 : 0];
+  return chosen;
+}
 
 const kernels::Kernels& detail::choose_kernels() {
   const auto builds = available();

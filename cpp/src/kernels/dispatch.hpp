@@ -15,6 +15,9 @@ inline const kernels::Kernels& cpu() {
   return chosen;
 }
 
+/// Those that suit this CPU's adders, or the adders that GRAMFIT_ADDERS names.
+const kernels::PanelKernels& panel_kernels();
+
 inline void merge(MomentsView into, ConstMomentsView other) {
   cpu().merge(into.layout(), other.layout());
 }

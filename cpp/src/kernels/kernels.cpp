@@ -6,6 +6,7 @@
 #include "kernels/merge.hpp"
 #include "kernels/multiply.hpp"
 #include "kernels/pack.hpp"
+#include "kernels/panels.hpp"
 #include "kernels/quadratic.hpp"
 #include "kernels/residuals.hpp"
 #include "kernels/rows.hpp"
@@ -19,6 +20,7 @@ const Kernels GRAMFIT_ISA = {
     .block_rows = block_rows,
     .pitch = pitch,
     .tiles = {plain_tile, extended_tile},
+    .panels = {panel_kernels<false>, panel_kernels<(lanes > 2)>},
     .load = load_columns,
     .read = read,
     .choose_shift = choose_shift,
@@ -31,6 +33,9 @@ const Kernels GRAMFIT_ISA = {
     .merge = merge,
     .merge_row = merge_row,
     .decay = decay,
+    .dot = dot,
+    .add_multiple = add_multiple,
+    .add_matrix_product = add_matrix_product,
     .solve_space = solve_space,
     .solve = solve,
     .square_root = square_root,

@@ -30,7 +30,8 @@ struct Move {
   const double* roots;
 
   GRAMFIT_INLINE static Move of(const ReadStep& step, size_t c, const ReadRange& range) {
-    return {splat(step.scale[c]), splat(step.offset[c]), range.roots};
+    return {splat(step.origin.scale ? step.origin.scale[c] : 1), splat(-step.origin.shift[c]),
+            range.roots};
   }
   GRAMFIT_INLINE Vec operator()(Vec x, size_t row) const {
     if constexpr (Weighted) return madd(x, scale, offset) * load(roots + row);
@@ -154,13 +155,13 @@ GRAMFIT_INLINE const char* address(std::uintptr_t base, size_t row, std::ptrdiff
 /// Any columns at all, a value at a time.
 template <bool Weighted>
 void read_gathered(const ReadStep& step, const ReadRange& range, double* out) {
-  const auto [order, first, rows, roots] = range;
+  const auto [order, first, rows, roots, prefetched] = range;
   for (size_t c = 0; c < step.count; ++c, out += pitch) {
     const Column& column = step.column[c];
     Move<Weighted> move = Move<Weighted>::of(step, c, range);
     Gather gather = widening(column.type);
     // A shift this large is whole. Beside a smaller one, a value that rounds is far from it.
-    if (is_long_integer(column.type) && magnitude(step.offset[c]) >= 0x1p52) {
+    if (is_long_integer(column.type) && magnitude(step.origin.shift[c]) >= 0x1p52) {
       for (size_t i = 0; i < rows; i += lanes) store(out + i, -move.offset);
       move.offset = Vec{};
       gather = subtracting(column.type);
@@ -177,36 +178,85 @@ GRAMFIT_INLINE void read_contiguous(const ReadStep& step, const ReadRange& range
                  Move<Weighted>::of(step, 0, range), out);
 }
 
+/// Transposes a vector of rows of Count adjacent columns, and gives `write(c, column)` each.
+template <class T, size_t Count, class Write>
+GRAMFIT_INLINE void transpose_group(const char* from, std::ptrdiff_t stride, Write write) {
+  Vec v[4] = {};
+  GRAMFIT_UNROLL for (size_t r = 0; r < group; ++r) {
+    v[r] = load_group<T, Count>(advance(from, r, stride), stride);
+  }
+  const Vec t[4] = {interleave<1, false>(v[0], v[1]), interleave<1, true>(v[0], v[1]),
+                    interleave<1, false>(v[2], v[3]), interleave<1, true>(v[2], v[3])};
+  GRAMFIT_UNROLL for (size_t c = 0; c < Count; ++c) {
+    if constexpr (group == 4) {
+      write(c, c < 2 ? interleave<2, false>(t[c % 2], t[c % 2 + 2])
+                     : interleave<2, true>(t[c % 2], t[c % 2 + 2]));
+    } else {
+      write(c, t[c]);
+    }
+  }
+}
+
+/// Calls `take(i)` for each vector of rows. The last may overlap the one before, and the rest of
+/// its `count` columns is then zeros.
+template <class Take>
+GRAMFIT_INLINE void each_vector_of_rows(size_t rows, size_t count, double* out, Take take) {
+  size_t i = 0;
+  for (; i + lanes <= rows; i += lanes) take(i);
+  if (i == rows) return;
+  for (size_t c = 0; c < count; ++c) store(out + c * pitch + i, Vec{});
+  take(rows - lanes);
+}
+
 /// Count adjacent columns of a row-major array.
 template <class T, size_t Count, bool Weighted>
 void read_transposed(const ReadStep& step, const ReadRange& range, double* out) {
-  const size_t rows = range.rows;
-  if (rows < lanes) return read_gathered<Weighted>(step, range, out);
+  if (range.rows < lanes) return read_gathered<Weighted>(step, range, out);
   const std::ptrdiff_t stride = step.stride;
   const char* from = address(step.base, range.first, stride);
   Move<Weighted> moves[Count];
   GRAMFIT_UNROLL for (size_t c = 0; c < Count; ++c) moves[c] = Move<Weighted>::of(step, c, range);
-  const auto transpose = [&](size_t i) __attribute__((always_inline)) {
-    Vec v[4] = {};
-    GRAMFIT_UNROLL for (size_t r = 0; r < group; ++r) {
-      v[r] = load_group<T, Count>(advance(from, i + r, stride), stride);
-    }
-    const Vec t[4] = {interleave<1, false>(v[0], v[1]), interleave<1, true>(v[0], v[1]),
-                      interleave<1, false>(v[2], v[3]), interleave<1, true>(v[2], v[3])};
-    GRAMFIT_UNROLL for (size_t c = 0; c < Count; ++c) {
-      Vec column = t[c];
-      if constexpr (group == 4) {
-        column = c < 2 ? interleave<2, false>(t[c % 2], t[c % 2 + 2])
-                       : interleave<2, true>(t[c % 2], t[c % 2 + 2]);
-      }
-      store(out + c * pitch + i, moves[c](column, i));
-    }
-  };
-  size_t i = 0;
-  for (; i + lanes <= rows; i += lanes) transpose(i);
-  if (i == rows) return;
-  GRAMFIT_UNROLL for (size_t c = 0; c < Count; ++c) store(out + c * pitch + i, Vec{});
-  transpose(rows - lanes);
+  each_vector_of_rows(range.rows, Count, out, [&](size_t i) __attribute__((always_inline)) {
+    transpose_group<T, Count>(advance(from, i, stride), stride,
+                              [&](size_t c, Vec column) __attribute__((always_inline)) {
+                                store(out + c * pitch + i, moves[c](column, i));
+                              });
+  });
+}
+
+/// Long rows may share a few cache sets, and the processor does not foresee their next lines. So a
+/// *stretch* of this many columns is read at once, and the next one prefetched.
+constexpr size_t stretch_columns = 16;
+constexpr std::ptrdiff_t least_long_row = 512;
+
+template <class T, bool Weighted>
+void read_stretch(const ReadStep& step, const ReadRange& range, double* out) {
+  if (range.rows < lanes) return read_gathered<Weighted>(step, range, out);
+  const std::ptrdiff_t stride = step.stride;
+  const char* from = address(step.base, range.first, stride);
+  const double *shift = step.origin.shift, *roots = range.roots;
+  const size_t fetched = range.prefetched ? 0 : lanes;
+  each_vector_of_rows(
+      range.rows, stretch_columns, out, [&](size_t i) __attribute__((always_inline)) {
+        const char* row = advance(from, i, stride);
+        for (size_t r = 0; r < fetched; ++r) {
+          GRAMFIT_UNROLL for (size_t j = 0; j < stretch_columns;
+                              j += line * sizeof(double) / sizeof(T))
+              __builtin_prefetch(address(reinterpret_cast<std::uintptr_t>(row) +
+                                             (2 * stretch_columns + j - 1) * sizeof(T),
+                                         r, stride),
+                                 0, 2);
+        }
+        const Vec factor = Weighted ? load(roots + i) : Vec{};
+        GRAMFIT_UNROLL for (size_t j = 0; j < stretch_columns; j += group) {
+          transpose_group<T, group>(row + j * sizeof(T), stride,
+                                    [&](size_t c, Vec column) __attribute__((always_inline)) {
+                                      column -= shift[j + c];
+                                      store(out + (j + c) * pitch + i,
+                                            Weighted ? column * factor : column);
+                                    });
+        }
+      });
 }
 
 template <class T, bool Weighted>
@@ -216,13 +266,21 @@ GRAMFIT_INLINE void choose_vector_read(ReadStep& step, size_t available) {
     step.read = read_contiguous<T, Weighted>;
     return;
   }
-  for (; !column.chunks && step.count < lesser(group, available); ++step.count) {
+  const bool long_rows =
+      column.stride >= least_long_row && available >= stretch_columns && !step.origin.scale;
+  for (; !column.chunks && step.count < lesser(long_rows ? stretch_columns : group, available);
+       ++step.count) {
     const Column& next = step.column[step.count];
     if (next.data != advance(column.data, step.count, sizeof(T)) || next.stride != column.stride ||
         next.type != column.type || next.swapped || next.chunks) {
       break;
     }
   }
+  if (step.count == stretch_columns) {
+    step.read = read_stretch<T, Weighted>;
+    return;
+  }
+  step.count = lesser(step.count, group);
   static constexpr decltype(ReadStep::read) by_count[] = {
       read_transposed<T, 1, Weighted>, read_transposed<T, 2, Weighted>,
       read_transposed<T, (group < 3 ? group : 3), Weighted>, read_transposed<T, group, Weighted>};
@@ -251,10 +309,9 @@ GRAMFIT_INLINE void plan_step(ReadStep& step, const Column* columns, size_t j, s
   step.count = 1;
   step.place = j;
   step.end = SIZE_MAX;
-  for (size_t c = 0; c < lesser(group, count - j); ++c) {
-    step.scale[c] = origin.scale ? origin.scale[j + c] : 1;
-    step.offset[c] = origin.shift ? -origin.shift[j + c] : 0;
-  }
+  static constexpr double no_shift[stretch_columns] = {};
+  step.origin = {origin.shift ? origin.shift + j : no_shift,
+                 origin.scale ? origin.scale + j : nullptr};
   if (ordered) return;
   if (column.chunks) {
     if (enter_chunk(step, first).valid || step.end < first + rows) return;

@@ -146,10 +146,26 @@ void multiply(const Block& block, Precision precision, const Tile* begin, const 
   }
 }
 
-void add_totals(double* totals, const double* more, size_t size) {
-  const Array<double> total{totals, lanes};
-  for (size_t i = 0; i < size; i += 2 * lanes) {
-    total.set_run(i, total.run(i) + Pair<Vec>{load(more + i), load(more + i + lanes)});
+void add_totals(double* totals, const double* more, size_t size, size_t together) {
+  const Array<double> total{totals, together};
+  const Array<const double> part{more, together};
+  for (size_t start = 0; start < size; start += 2 * together) {
+    for (size_t i = start; i < start + together; i += lanes)
+      total.set_run(i, total.run(i) + part.run(i));
+  }
+}
+
+/// Whole vectors of moments are read, so what lies above the diagonal and past the end must be
+/// numbers. This clears it in columns [left, right), and with column p all that comes before them.
+GRAMFIT_INLINE void clear_edges(State<double> out, size_t left, size_t right) {
+  const auto clear = [&](size_t i) { elements(out).set_run(i, {}); };
+  for (size_t i = 0; right > out.p && i < out.cross(0); i += lanes) clear(i);
+  for (size_t j = left; j < lesser(right, out.p + 1); ++j) {
+    for (size_t i = 0; i < line; i += lanes) {
+      // With no target, none is at p.
+      if (j < out.width()) clear(out.cross(j) + j / line * line + i);
+      clear(out.cross(j + 1) - line + i);
+    }
   }
 }
 
@@ -157,16 +173,8 @@ void add_totals(double* totals, const double* more, size_t size) {
 /// weight and the gap. They are 0 if no tile has them.
 void unpack(const Tile* begin, const Tile* end, const double* totals, State<double> out) {
   const Array<double> x = elements(out);
-  const size_t p = out.p, width = out.width();
-  // Whole vectors are read, so what lies above the diagonal and past the end must be numbers.
-  const auto clear = [&](size_t i) { x.set_run(i, {}); };
-  for (size_t i = 0; i < out.cross(0); i += lanes) clear(i);
-  for (size_t j = 0; j <= p; ++j) {
-    for (size_t i = 0; i < line; i += lanes) {
-      if (j < width) clear(out.cross(j) + j / line * line + i);  // With no target, none is at p.
-      clear(out.cross(j + 1) - line + i);
-    }
-  }
+  const size_t p = out.p;
+  clear_edges(out, 0, p + 1);
   // Block column c goes to column c - 1 of the state. The gap is column -1, for the sums s, and
   // the weight lands just before it.
   const size_t step = out.pitch();

@@ -137,7 +137,7 @@ GRAMFIT_INLINE void write_roots(const Source& source, const Block& block) {
 template <bool Weighted>
 GRAMFIT_INLINE void read_values(Reader& reader, size_t first, const Block& block) {
   if (first + block.rows > reader.planned_end) plan_reads<Weighted>(reader, first, block.rows);
-  const ReadRange range{reader.source.order, first, block.rows, block.values};
+  const ReadRange range{reader.source.order, first, block.rows, block.values, reader.distance > 0};
   const ReadStep *step = steps_of(reader), *middle = step + reader.factor_steps,
                  *end = step + reader.steps;
   double* values = block.values;

@@ -10,17 +10,28 @@ GRAMFIT_INLINE Pair<Vec> load_terms(const double* x, const double* low, size_t a
   return {load(x + at), low ? load(low + at) : Vec{}};
 }
 
-void subtract(const double* x, const double* low, size_t rows, const Linear& model, double* left) {
-  const Array<double> out{left, pitch};
-  const Pair<Vec> intercept = splat(Pair<double>{model.intercept, model.intercept_low});
-  for (size_t i = 0; i < rows; i += lanes) {
-    Pair<Vec> rest = out.run(i) - intercept;
+/// Rows from i on, in tiles of Runs vectors and then of fewer.
+template <size_t Runs = registers / 8>
+GRAMFIT_INLINE void subtract_rows(const double* x, const double* low, size_t rows,
+                                  const Linear& model, Array<double> out, size_t i = 0) {
+  for (; i + (Runs - 1) * lanes < rows; i += Runs * lanes) {
+    Pair<Vec> rests[Runs];
+    GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) rests[r] =
+        out.run(i + r * lanes) - splat(Pair<double>{model.intercept, model.intercept_low});
     for (size_t j = 0; j < model.p; ++j) {
-      const Pair<double> slope{model.slopes[j], model.low[j]};
-      rest = madd(splat(-slope), load_terms(x, low, j * pitch + i), rest);
+      const Pair<Vec> slope = splat(-Pair<double>{model.slopes[j], model.low ? model.low[j] : 0});
+      GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) rests[r] =
+          madd(slope, load_terms(x, low, j * pitch + i + r * lanes), rests[r]);
     }
-    out.set_run(i, exact_sum(rest.hi, rest.lo));
+    GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r)
+        out.set_run(i + r * lanes, exact_sum(rests[r].hi, rests[r].lo));
   }
+  if constexpr (Runs > 1) subtract_rows<1>(x, low, rows, model, out, i);
+}
+
+void subtract(const double* x, const double* low, size_t rows, const Linear& model, double* left) {
+  low ? subtract_rows(x, low, rows, model, {left, pitch})
+      : subtract_rows(x, nullptr, rows, model, {left, pitch});
 }
 
 void add_magnitudes(const double* x, size_t p, size_t rows, const double* factors, double* out) {
@@ -31,17 +42,32 @@ void add_magnitudes(const double* x, size_t p, size_t rows, const double* factor
   }
 }
 
-void add_products(const double* x, const double* low, size_t p, size_t rows, const double* u,
-                  DoubleDouble* totals) {
-  for (size_t j = 0; j < p; ++j) {
-    Pair<Vec> products;
+/// Columns from j on, Count at a time and then fewer.
+template <size_t Count = registers / 8>
+GRAMFIT_INLINE void add_column_products(const double* x, const double* low, size_t p, size_t rows,
+                                        const double* u, DoubleDouble* totals, size_t j = 0) {
+  for (; j + Count <= p; j += Count) {
+    Pair<Vec> products[Count];
     for (size_t i = 0; i < rows; i += lanes) {
       const Vec factor = load(u + i);
-      const Pair<Vec> value = select(factor != 0.0, load_terms(x, low, j * pitch + i), Pair<Vec>{});
-      products = madd(value, widened(factor), products);
+      GRAMFIT_UNROLL for (size_t c = 0; c < Count; ++c) {
+        const Pair<Vec> value =
+            select(factor != 0.0, load_terms(x, low, (j + c) * pitch + i), Pair<Vec>{});
+        const Pair<Vec> term = low ? value * factor : exact_product(value.hi, factor);
+        const Pair<Vec> added = exact_sum(products[c].hi, term.hi);
+        products[c] = {added.hi, products[c].lo + (added.lo + term.lo)};
+      }
     }
-    totals[j] = totals[j] + sum(products);
+    GRAMFIT_UNROLL for (size_t c = 0; c < Count; ++c) totals[j + c] =
+        totals[j + c] + sum(products[c]);
   }
+  if constexpr (Count > 1) add_column_products<1>(x, low, p, rows, u, totals, j);
+}
+
+void add_products(const double* x, const double* low, size_t p, size_t rows, const double* u,
+                  DoubleDouble* totals) {
+  low ? add_column_products(x, low, p, rows, u, totals)
+      : add_column_products(x, nullptr, p, rows, u, totals);
 }
 
 }  // namespace

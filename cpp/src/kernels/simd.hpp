@@ -131,6 +131,16 @@ GRAMFIT_INLINE Vec madd(Vec a, Vec b, Vec c) {
 #endif
 }
 
+/// sum += a * b, in the sum's own register. Left to itself, GCC moves the sums of a full tile
+/// about.
+GRAMFIT_INLINE void add_product(Vec& sum, Vec a, Vec b) {
+#if defined(GRAMFIT_ISA_avx512) || defined(GRAMFIT_ISA_avx2)
+  asm volatile("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#else
+  sum = madd(a, b, sum);
+#endif
+}
+
 GRAMFIT_INLINE double root(double x) { return __builtin_sqrt(x); }
 GRAMFIT_INLINE Vec root(Vec x) {
 #if defined(GRAMFIT_ISA_avx512)
@@ -167,6 +177,20 @@ GRAMFIT_INLINE Vec interleave(Vec a, Vec b, std::index_sequence<I...> /*lanes*/)
 template <size_t Span, bool Odd>
 GRAMFIT_INLINE Vec interleave(Vec a, Vec b) {
   return interleave<Span, Odd>(a, b, std::make_index_sequence<lanes>());
+}
+
+/// Transposes a square of `lanes` vectors.
+template <size_t Span = 1>
+GRAMFIT_INLINE void transpose(Vec* v) {
+  if constexpr (Span < lanes) {
+    GRAMFIT_UNROLL for (size_t i = 0; i < lanes; ++i) {
+      if (i & Span) continue;
+      const Vec even = interleave<Span, false>(v[i], v[i + Span]);
+      v[i + Span] = interleave<Span, true>(v[i], v[i + Span]);
+      v[i] = even;
+    }
+    transpose<2 * Span>(v);
+  }
 }
 
 /// Lane i of the result is the sum of the lanes of v[i], for i < Count.

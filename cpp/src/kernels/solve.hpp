@@ -45,11 +45,11 @@ void solve_state(State<E> state, const Problem& problem, E* space, E* record, E*
     intercept_variance = madd(cholesky.offset(j), cholesky.offset(j), intercept_variance);
   }
 
-  for (size_t t = 0; t < state.k; ++t) {
+  const auto read_off = [&](size_t t, size_t task) __attribute__((always_inline)) {
     E *values = record + at.values(t), *low = record + at.low(t), *errors = record + at.errors(t);
     const Pair<E> own = moments[state.diagonal(p + t)];
     const Pair<E> total = problem.intercept ? own : madd(weight * mean[p + t], mean[p + t], own);
-    const auto slopes = cholesky.slopes(t);
+    const auto slopes = cholesky.slopes(t, task);
     Pair<E> left = total, intercept = mean[p + t];
     // The norms that cancel in the residual: about the means, and of the means themselves.
     E spread = cholesky.size(p + t), level = magnitude(intercept.hi);
@@ -65,7 +65,7 @@ void solve_state(State<E> state, const Problem& problem, E* space, E* record, E*
       values[lead + j] = cholesky.pivot(j) > 0.0 ? slope.hi : aliased;
       low[lead + j] = slope.lo;
     }
-    const E noise = least_margin * spread + rounding_integer * level * root_weight;
+    const E noise = exact_residual(spread, level * root_weight);
     const E rss = left.hi + left.lo > noise * noise ? left.hi + left.lo : zero;
     // With no row to spare the residuals are 0 by right, and only a tiny term is in doubt.
     if (problem.intercept)
@@ -86,7 +86,11 @@ void solve_state(State<E> state, const Problem& problem, E* space, E* record, E*
       low[0] = intercept.lo;
       errors[0] = deviation * root(intercept_variance);
     }
-  }
+  };
+  const size_t tasks = cholesky.target_tasks(p, state.k), share = (state.k + tasks - 1) / tasks;
+  each_task(tasks > 1 ? problem.parallel : Parallel{}, tasks, [&](size_t task) {
+    for (size_t t = task * share; t < lesser((task + 1) * share, state.k); ++t) read_off(t, task);
+  });
 }
 
 void solve(State<double> state, const Problem& problem, Precision precision, double* space,

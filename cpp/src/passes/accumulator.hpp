@@ -33,7 +33,9 @@ class Accumulator {
   std::span<const double> extended_rescaled(const Rows& rows, Workers& workers);
 
   /// Makes later extended passes on one thread allocate nothing.
-  void reserve() { gram_.reserve(Precision::extended, p_ + k_); }
+  void reserve() { gram_.reserve(p_ + k_); }
+  /// Memory for other use between passes. Fresh pages cost as much as a pass over them.
+  Buffer& spare_memory() { return gram_.spare_memory(); }
 
  private:
   bool sum(const Rows& rows, Precision precision, const double* scale, Workers& workers,

@@ -27,9 +27,9 @@ constexpr double wanted_tasks = 96;
 constexpr double least_task_work = least_shared_work / 5;
 /// Adding up a task's totals costs as much as `width` rows or so. A task has this many times more,
 /// unless that would leave fewer tasks than this.
-constexpr size_t rows_per_total = 8, least_tasks = 8;
+constexpr size_t rows_per_total = 32, least_tasks = 8;
 
-size_t rows_in_block(size_t rows, size_t width, std::optional<Precision> precision) {
+size_t wanted_rows(size_t rows, size_t width, std::optional<Precision> precision) {
   if (precision == Precision::extended) return kernels::extended_rows;
   if (width <= narrowest) return usual_block;
   if (!precision) {
@@ -42,22 +42,24 @@ size_t rows_in_block(size_t rows, size_t width, std::optional<Precision> precisi
 
 }  // namespace
 
-Blocking::Blocking(size_t total_rows, size_t width, double work_per_row,
-                   std::optional<Precision> precision)
+size_t rows_in_block(size_t rows, size_t width, std::optional<Precision> precision) {
+  return std::min(cpu().block_rows, wanted_rows(rows, width, precision));
+}
+
+Blocking::Blocking(size_t total_rows, size_t width, double work_per_row, size_t rows_in_block)
     : rows(total_rows),
-      block_rows(cpu().block_rows),
+      block_rows(rows_in_block),
       task_rows(std::max(rows, size_t{1})),
       tasks(1),
       distance(0) {
   const double work = work_per_row * real(rows);
-  block_rows = std::min(block_rows, rows_in_block(rows, width, precision));
   if (rows > 2 * block_rows) distance = block_rows;
   if (work < least_shared_work) return;
   distance = round_up(prefetch_rows(width + 1) + 1, block_rows);
   const double task_work = std::clamp(work / wanted_tasks, least_task_work, most_task_work);
   const size_t least_rows = std::min(rows_per_total * width, rows / least_tasks);
   task_rows = round_up(std::max(static_cast<size_t>(task_work / work_per_row), least_rows) + 1,
-                       cpu().block_rows);
+                       cpu().block_rows / block_rows * block_rows);
   tasks = divide_up(rows, task_rows);
 }
 

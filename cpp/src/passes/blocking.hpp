@@ -7,12 +7,13 @@
 
 namespace gramfit::detail {
 
+/// The best length of a block. `precision` is that of the pass, if it multiplies columns in tiles.
+size_t rows_in_block(size_t rows, size_t width, std::optional<Precision> precision);
+
 /// How a pass over rows is cut into blocks and tasks. It depends on the shape alone.
 struct Blocking {
-  /// `work_per_row` is in the units of `least_shared_work`. `precision` is that of the pass, if it
-  /// multiplies columns.
-  Blocking(size_t total_rows, size_t width, double work_per_row,
-           std::optional<Precision> precision);
+  /// `work_per_row` is in the units of `least_shared_work`.
+  Blocking(size_t total_rows, size_t width, double work_per_row, size_t rows_in_block);
 
   size_t rows, block_rows, task_rows, tasks;
   size_t distance;  ///< How many rows ahead to prefetch.

@@ -10,34 +10,54 @@ namespace {
 /// Past this width, totals for each thread would outgrow the caches.
 constexpr size_t widest_narrow = 400;
 
+/// Nor would the tasks of a pass in panels repay their totals, with fewer rows than this.
+constexpr size_t least_rows_per_column = 16;
+/// Doubles of totals to clear in one task.
+constexpr size_t cleared_size = 1 << 17;
+
 }  // namespace
 
-bool Gram::is_wide() const { return p_ > widest_narrow; }
+bool Gram::in_panels(Precision precision) const {
+  return precision == Precision::plain && PanelProducts::pay(p_, k_);
+}
 
-const Products& Gram::products(Precision precision) {
-  std::optional<Products>& made = products_[static_cast<size_t>(precision)];
+bool Gram::is_wide(Precision precision, size_t rows) const {
+  return p_ > widest_narrow || (in_panels(precision) && rows / least_rows_per_column < p_ + k_);
+}
+
+Products& Gram::products(Precision precision) {
+  if (in_panels(precision)) return panels_ ? *panels_ : panels_.emplace(p_, k_, with_roots_);
+  std::optional<TileProducts>& made = tiles_[static_cast<size_t>(precision)];
   return made ? *made : made.emplace(p_, k_, precision, with_roots_);
 }
 
 kernels::Tally Gram::run(const GramJob& job, Workers& workers, MomentsView out) {
-  const Products& unit = products(job.precision);
-  const Blocking cut(job.rows, unit.columns(), unit.work_per_row(), job.precision);
-  const auto plan = (is_wide() ? WideSchedule::plan : NarrowSchedule::plan)(unit, cut, workers);
+  Products& unit = products(job.precision);
+  const Blocking cut(job.rows, unit.columns(), unit.work_per_row(), unit.block_rows(job.rows));
+  const bool wide = is_wide(job.precision, job.rows);
+  const auto plan = (wide ? WideSchedule::plan : NarrowSchedule::plan)(unit, cut, workers);
   const GramWorkspace space(memory_, unit, plan, job.scratch, job.source.width);
 
-  std::ranges::fill(space.totals(), 0.0);
+  const std::span totals = space.totals();
+  const auto clear = [&](size_t task, size_t /*worker*/) {
+    const size_t at = task * cleared_size;
+    std::fill_n(&totals[at], std::min(cleared_size, totals.size() - at), 0.0);
+  };
+  totals.size() <= cleared_size ? clear(0, 0)
+                                : workers.run(divide_up(totals.size(), cleared_size), clear);
   for (size_t t = 0; job.collect && t < plan.threads; ++t)
     std::fill_n(space.own(t).scratch, job.scratch, 0.0);
   const kernels::Tally tally =
-      (is_wide() ? WideSchedule::sum : NarrowSchedule::sum)(job, unit, cut, space, workers);
+      (wide ? WideSchedule::sum : NarrowSchedule::sum)(job, unit, cut, space, workers);
   for (size_t t = 0; job.collect && t < plan.threads; ++t) (*job.collect)(space.own(t).scratch);
-  unit.unpack(space.totals().data(), out);
+  unit.unpack(totals.data(), out, workers);
   return tally;
 }
 
-void Gram::reserve(Precision precision, size_t scratch) {
-  const Products& unit = products(precision);
-  const auto plan = (is_wide() ? WideSchedule::plan_alone : NarrowSchedule::plan_alone)(unit);
+void Gram::reserve(size_t scratch) {
+  const Products& unit = products(Precision::extended);
+  const bool wide = is_wide(Precision::extended, 0);
+  const auto plan = (wide ? WideSchedule::plan_alone : NarrowSchedule::plan_alone)(unit);
   const GramWorkspace space(memory_, unit, plan, scratch, 0);
 }
 

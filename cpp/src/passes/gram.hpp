@@ -6,6 +6,8 @@
 
 #include "passes/gram_job.hpp"
 #include "passes/gram_workspace.hpp"
+#include "passes/panel_products.hpp"
+#include "passes/tile_products.hpp"
 
 namespace gramfit::detail {
 
@@ -13,23 +15,28 @@ namespace gramfit::detail {
 /// for the next pass.
 class Gram {
  public:
-  /// Unless `with_roots`, column 0 of a block is not read, and the moments get a weight of 0.
+  /// Unless `with_roots`, a packer fills only the block's values from column 1 on, and the moments
+  /// get a weight of 0.
   Gram(size_t p, size_t k, bool with_roots) : p_(p), k_(k), with_roots_(with_roots) {}
 
   /// Writes the products to `out`, about 0. `Kernels::centre` takes them about the means.
   kernels::Tally run(const GramJob& job, Workers& workers, MomentsView out);
-  /// Makes later runs of any length on one thread allocate nothing.
-  void reserve(Precision precision, size_t scratch);
+  /// Makes later extended runs of any length on one thread allocate nothing.
+  void reserve(size_t scratch);
   /// A block to use between runs, and memory for a reader.
   std::pair<kernels::Block, void*> spare_block(Precision precision, size_t scratch);
+  /// Its memory, for other use between runs.
+  Buffer& spare_memory() { return memory_; }
 
  private:
-  const Products& products(Precision precision);
-  bool is_wide() const;
+  Products& products(Precision precision);
+  bool in_panels(Precision precision) const;
+  bool is_wide(Precision precision, size_t rows) const;
 
   size_t p_, k_;
   bool with_roots_;
-  std::array<std::optional<Products>, 2> products_;  ///< By Precision.
+  std::array<std::optional<TileProducts>, 2> tiles_;  ///< By Precision.
+  std::optional<PanelProducts> panels_;
   Buffer memory_;
 };
 

@@ -15,7 +15,6 @@ class GramWorkspace {
   struct Plan {
     size_t threads = 1;
     size_t slots = 0, slot_size = 0;
-    size_t prefetch_list = 0;  ///< Entries, for each thread.
   };
   /// Holds the totals of a task in the narrow schedule, and a packed block in the wide one.
   struct Slot {
@@ -26,7 +25,6 @@ class GramWorkspace {
     double* block;
     double* scratch;  ///< The packer's.
     void* reader;
-    const char** prefetch_list;
   };
 
   /// `scratch` is in doubles, and `source_width` is that of what the readers read.
@@ -54,19 +52,14 @@ class GramWorkspace {
 
   Own own(size_t worker) const {
     double *block = own_ + worker * own_stride(), *rest = block + block_size_;
-    return {block, carve(rest, scratch_size_), carve(rest, reader_size_),
-            reinterpret_cast<const char**>(carve(rest, round_up(plan_.prefetch_list)))};
+    return {block, carve(rest, scratch_size_), carve(rest, reader_size_)};
   }
 
  private:
   static_assert(sizeof(kernels::Tally) <= line * sizeof(double));
-  static_assert(sizeof(const char*) <= sizeof(double));
 
   size_t slot_stride() const { return fenced(line + plan_.slot_size); }
-  size_t own_stride() const {
-    return block_size_ + fenced(scratch_size_) + fenced(reader_size_) +
-           fenced(round_up(plan_.prefetch_list));
-  }
+  size_t own_stride() const { return block_size_ + fenced(scratch_size_) + fenced(reader_size_); }
 
   Plan plan_;
   size_t block_size_, scratch_size_, reader_size_;

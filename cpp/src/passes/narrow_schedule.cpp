@@ -23,6 +23,7 @@ kernels::Tally sum_task(const GramJob& job, const Products& products, const Bloc
   for (; request.first < end; request.first += block.rows) {
     block.rows = std::min(cut.block_rows, end - request.first);
     job.pack(request);
+    products.finish(block);
     products.multiply(block, totals, reader.ahead);
   }
   return tally;
@@ -43,9 +44,8 @@ GramWorkspace::Plan NarrowSchedule::plan_alone(const Products& products) {
   return {.slots = 1, .slot_size = products.totals_size()};
 }
 
-kernels::Tally NarrowSchedule::sum(const GramJob& job, const Products& products,
-                                   const Blocking& cut, const GramWorkspace& space,
-                                   Workers& workers) {
+kernels::Tally NarrowSchedule::sum(const GramJob& job, Products& products, const Blocking& cut,
+                                   const GramWorkspace& space, Workers& workers) {
   double* totals = space.totals().data();
   if (cut.tasks == 1) return sum_task(job, products, cut, 0, space.own(0), totals);
   kernels::Tally tally;

@@ -1,57 +1,69 @@
 #pragma once
 
+#include <span>
+
 #include "kernels/dispatch.hpp"
-#include "passes/tiling.hpp"
+#include "support/workers.hpp"
 #include "values/moments_view.hpp"
 
 namespace gramfit::detail {
 
-/// How the products of a block's columns are formed: the room that a block takes, the tiles that
-/// multiply it, and the layout of their *totals*. The schedules know none of these. Another way to
-/// multiply replaces this class, `Tiling`, and `kernels/multiply.hpp` with its entries in the table
-/// of kernels. Packers fill a `kernels::Block` column by column, so it must start from that.
+/// The products of one range of columns with another. Threads may work on different ones.
+struct Patch {
+  size_t begin, end;   ///< Tiles or panels.
+  size_t left, right;  ///< The columns that they are multiplied by.
+};
+
+/// How the products of a block's columns are formed: the room that a block takes, the kernels that
+/// multiply it, and the layout of their *totals*. The schedules know none of these. Packers fill a
+/// `kernels::Block` column by column, so each way starts from that.
 class Products {
  public:
-  /// Unless `with_roots`, column 0 of a block is not read.
-  Products(size_t p, size_t k, Precision precision, bool with_roots);
+  Products(const Products&) = delete;
+  Products& operator=(const Products&) = delete;
+  virtual ~Products() = default;
 
-  Precision precision() const { return precision_; }
   /// Of a block: the roots, the columns of X and the targets.
   size_t columns() const { return columns_; }
-  /// In the units of `least_shared_work`.
-  double work_per_row() const;
-
-  /// Doubles in a packed block, and one of `rows` rows in so much memory.
-  size_t block_size() const;
-  kernels::Block block_at(double* memory, size_t rows) const;
-
+  /// Doubles in a packed block.
+  size_t block_size() const { return block_size_; }
   /// Doubles in one set of totals, which start as zeros.
-  size_t totals_size() const { return tiling_.size(); }
+  size_t totals_size() const { return totals_size_; }
+  /// In the units of `least_shared_work`.
+  double work_per_row() const { return work_per_row_; }
+
+  /// The best length of a block, in a pass over so many rows.
+  virtual size_t block_rows(size_t rows) const = 0;
+  /// A block of `rows` rows in `block_size()` doubles.
+  virtual kernels::Block block_at(double* memory, size_t rows) const = 0;
+  /// Finishes a block that a packer has filled.
+  virtual void finish(const kernels::Block& block) const = 0;
+
   /// Adds all products of a block to the totals.
-  void multiply(const kernels::Block& block, double* totals, kernels::Ahead ahead) const {
-    cpu().multiply(block, precision_, tiling_.begin(), tiling_.end(), totals, ahead);
-  }
+  virtual void multiply(const kernels::Block& block, double* totals,
+                        kernels::Ahead ahead) const = 0;
+  /// Cuts the totals into patches, if it can at least so many. The cut changes no bit of them.
+  virtual std::span<const Patch> patches(size_t wanted) = 0;
+  /// `next` has the values of the block that this patch will take next, or is null.
+  virtual void multiply(const Patch& patch, const kernels::Block& block, double* totals,
+                        const double* next) const = 0;
 
-  /// Wide totals are made of *patches*, which threads may work on side by side.
-  size_t patches() const { return tiling_.patches.size(); }
-  void multiply(size_t patch, const kernels::Block& block, double* totals,
-                kernels::Ahead ahead) const;
-  /// What a patch reads of a block, written to a list with room for `columns()` entries.
-  kernels::Ahead reads_of(size_t patch, const kernels::Block& block, const char** list) const;
-
-  /// Two sets of totals are added in *pieces*, likewise.
+  /// Two sets of totals are added in *pieces*, which threads may share.
   size_t pieces() const;
   void add(size_t piece, double* totals, const double* more) const;
 
   /// Writes the totals as moments that are not yet centred.
-  void unpack(const double* totals, MomentsView out) const {
-    cpu().unpack(tiling_.begin(), tiling_.end(), totals, out.layout());
-  }
+  virtual void unpack(const double* totals, MomentsView out, Workers& workers) const = 0;
+
+ protected:
+  explicit Products(size_t columns) : columns_(columns) {}
+
+  /// `group` is how many high parts of the totals lie together, before their low parts.
+  void set_sizes(size_t block, size_t totals, size_t group, double work_per_product);
 
  private:
-  size_t columns_;
-  Precision precision_;
-  Tiling tiling_;
+  size_t columns_, block_size_ = 0, totals_size_ = 0, group_ = 0;
+  double work_per_row_ = 0;
 };
 
 }  // namespace gramfit::detail

@@ -16,8 +16,8 @@ namespace {
 
 /// From this width on, copying a block costs more than reading X where it lies.
 constexpr size_t least_in_place = 24;
-/// Reading a value costs about as much as this many multiply-adds.
-constexpr double reading_work = 16;
+/// A wider block of rows would push the one at hand out of the second-level cache.
+constexpr size_t widest_prefetched = 256;
 
 /// Whether `combine_in_place` can read X, and X is wide enough for that to pay.
 bool is_wide_array(std::span<const Column> columns) {
@@ -118,7 +118,8 @@ RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job) {
   const Table& table = rows.table;
   const Source source = rows.source();
   const Blocking cut(rows.rows, source.width,
-                     job.work_per_row + reading_work * real(source.width + 1), std::nullopt);
+                     job.work_per_row + work::reading * real(source.width + 1),
+                     rows_in_block(rows.rows, source.width, std::nullopt));
   const size_t block_size = RowBlock::size(table, job.spare);
   const size_t reader_size = kernels::reader_size(source.width);
   const size_t own = fenced(block_size) + fenced(reader_size);
@@ -146,7 +147,12 @@ RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job) {
       if (!part.sound()) break;
       totals += part;
     }
-    reader = {source, {nullptr, job.scale}, cut.block_rows, cut.distance, end, plan};
+    reader = {source,
+              {nullptr, job.scale},
+              cut.block_rows,
+              source.width > widest_prefetched ? 0 : cut.distance,
+              end,
+              plan};
     for (; first < end; first += cut.block_rows) {
       job.visit(RowBlock(reader, mine, first, std::min(cut.block_rows, end - first), totals.tally),
                 totals);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "input/table.hpp"
+#include "passes/work.hpp"
 #include "support/workers.hpp"
 #include "values/record_view.hpp"
 

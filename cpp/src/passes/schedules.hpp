@@ -15,15 +15,15 @@ namespace gramfit::detail {
 struct NarrowSchedule {
   static GramWorkspace::Plan plan(const Products& products, const Blocking& cut, Workers& workers);
   static GramWorkspace::Plan plan_alone(const Products& products);
-  static kernels::Tally sum(const GramJob& job, const Products& products, const Blocking& cut,
+  static kernels::Tally sum(const GramJob& job, Products& products, const Blocking& cut,
                             const GramWorkspace& space, Workers& workers);
 };
 
-/// Threads pack a few blocks together, and then divide the patches of the one set of totals.
+/// Threads share the packed blocks, and divide the patches of the one set of totals.
 struct WideSchedule {
   static GramWorkspace::Plan plan(const Products& products, const Blocking& cut, Workers& workers);
   static GramWorkspace::Plan plan_alone(const Products& products);
-  static kernels::Tally sum(const GramJob& job, const Products& products, const Blocking& cut,
+  static kernels::Tally sum(const GramJob& job, Products& products, const Blocking& cut,
                             const GramWorkspace& space, Workers& workers);
 };
 

@@ -5,24 +5,8 @@
 #include "support/numbers.hpp"
 
 namespace gramfit::detail {
-namespace {
 
-/// The blocks of two such bands, and their totals, fit the second-level cache.
-constexpr size_t band_width = 96;
-
-/// Calls `visit(start, size)` for the fewest pieces of at most `limit` that make up [begin, end).
-/// They are as even as can be, because a thin tile has too few sums to keep the multipliers busy.
-template <class Visit>
-void split_evenly(size_t begin, size_t end, size_t limit, Visit visit) {
-  for (size_t pieces = divide_up(end - begin, limit); pieces > 0; --pieces) {
-    const size_t size = divide_up(end - begin, pieces);
-    visit(begin, size);
-    begin += size;
-  }
-}
-
-}  // namespace
-
+// Tiles are cut evenly, because a thin one has too few sums to keep the multipliers busy.
 Tiling::Tiling(size_t p, size_t k, Precision precision, bool with_roots) {
   const kernels::TileLimits limits = cpu().tiles[static_cast<int>(precision)];
   const size_t columns = 1 + p + k, start = with_roots ? 0 : 1, lanes = cpu().lanes;
@@ -44,8 +28,7 @@ Tiling::Tiling(size_t p, size_t k, Precision precision, bool with_roots) {
                      [&](size_t column, size_t width) { add(row, height, column, width); });
         if (left == top) add(row, height, row, height);
       });
-      if (columns <= band_width) continue;
-      patches.push_back({first, tiles.size(), top, bottom - top, left, right - left});
+      if (columns > band_width) patches.push_back({first, tiles.size(), left, right});
     }
   }
   tiles.push_back({offset, 0, 0, 0, 0});

@@ -2,18 +2,15 @@
 
 #include <vector>
 
-#include "kernels/dispatch.hpp"
+#include "passes/products.hpp"
 
 namespace gramfit::detail {
 
 /// Covers the lower triangle of the products of [1 X y] with register tiles, in an order that
 /// suits the caches. Products of two different targets are left out where whole tiles hold them.
 struct Tiling {
-  /// The products of one band of columns with another, which fit the second-level cache together.
-  struct Patch {
-    std::size_t begin, end;  ///< Tiles.
-    std::size_t row, height, column, width;
-  };
+  /// The blocks of two *bands* of so many columns, and their totals, fit the second-level cache.
+  static constexpr std::size_t band_width = 96;
 
   /// Unless `with_roots`, the products with the first column are left out.
   Tiling(std::size_t p, std::size_t k, Precision precision, bool with_roots);
@@ -24,7 +21,7 @@ struct Tiling {
   std::size_t size() const { return round_up(end()->offset); }
 
   std::vector<kernels::Tile> tiles;  ///< With one more at the end, for its offset.
-  std::vector<Patch> patches;        ///< Empty if there is only one band.
+  std::vector<Patch> patches;        ///< Of one band with another. Empty if there is only one.
 };
 
 }  // namespace gramfit::detail

@@ -19,4 +19,15 @@ inline double square(double x) { return x * x; }
 inline double real(size_t n) { return static_cast<double>(n); }
 inline size_t divide_up(size_t n, size_t unit) { return (n + unit - 1) / unit; }
 
+/// Calls `visit(start, size)` for the fewest pieces of at most `limit` that make up [begin, end).
+/// They are as even as can be.
+template <class Visit>
+void split_evenly(size_t begin, size_t end, size_t limit, Visit visit) {
+  for (size_t pieces = divide_up(end - begin, limit); pieces > 0; --pieces) {
+    const size_t size = divide_up(end - begin, pieces);
+    visit(begin, size);
+    begin += size;
+  }
+}
+
 }  // namespace gramfit::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstddef>
+#include "support/lines.hpp"
 
 namespace gramfit::detail {
 
@@ -11,5 +11,15 @@ struct Parallel {
               void* argument) = nullptr;
   void* self = nullptr;
 };
+
+/// Calls `task(index)` for each index.
+template <class Task>
+GRAMFIT_INLINE void each_task(const Parallel& parallel, size_t tasks, Task task) {
+  if (parallel.run) {
+    const auto call = [](void* argument, size_t index) { (*static_cast<Task*>(argument))(index); };
+    return parallel.run(parallel.self, tasks, call, &task);
+  }
+  for (size_t index = 0; index < tasks; ++index) task(index);
+}
 
 }  // namespace gramfit::detail

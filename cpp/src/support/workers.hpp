@@ -61,7 +61,7 @@ class Workers {
   /// once that has cancelled the job.
   void checkpoint(std::size_t worker);
 
-  /// For the factorisation of `columns` columns.
+  /// For the factorisation of so many columns and targets.
   Parallel for_solver(std::size_t columns);
 
  private:

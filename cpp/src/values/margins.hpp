@@ -1,6 +1,8 @@
 // When a residual counts as rounding. docs/accuracy.md defines the margin.
 #pragma once
 
+#include "support/lines.hpp"
+
 namespace gramfit::detail {
 
 /// The rounding that a column is assumed to carry, relative to its norm.
@@ -12,5 +14,12 @@ inline constexpr double rounding_integer = 1e-29;
 inline constexpr double least_margin = 1e-14;
 /// A column or target with less of a margin is *weak*: moments give too few digits of its residual.
 inline constexpr double weak_margin = 1e-9;
+
+/// The largest residual that counts as 0, given the norms that cancel in it: about the means, and
+/// of the means themselves.
+template <class V>
+GRAMFIT_INLINE V exact_residual(V spread, V level) {
+  return least_margin * spread + rounding_integer * level;
+}
 
 }  // namespace gramfit::detail
