@@ -92,6 +92,47 @@ def near_the_threshold(seed, dtype):
     return X, rng.normal(size=n), options
 
 
+FLAWS = ("weak", "aliased", "chain", "powers", "levels", "constant", "integers", "wild", "none")
+
+
+def flawed_problem(seed, flaw, columns=None):
+    """Many sound columns and a few flawed ones, at any place. y has any noise, or none."""
+    rng = np.random.default_rng([seed, 4])
+    p = columns or int(rng.integers(64, 100))
+    n = int(p * rng.choice([2, 5, 12]))
+    X = _columns(rng, rng.choice(["gaussian", "dummies", "skewed", "sorted"]), n, p)
+    a, b, c, d = rng.choice(p, 4, replace=False)
+    small = 10 ** rng.uniform(-13, -1.5, 3)
+    if flaw == "weak":
+        X[:, a] = X @ (rng.normal(size=p) * (np.arange(p) != a)) + small[0] * X[:, a]
+        X[:, b] = X[:, c] + small[1] * X[:, b]
+    elif flaw == "aliased":
+        X[:, a], X[:, b] = X[:, c] - 0.3 * X[:, d], X[:, c]
+    elif flaw == "chain":
+        X[:, a] = X[:, c] + small[0] * X[:, d]
+        X[:, b] = X[:, a] + small[1] * X[:, b]
+    elif flaw == "powers":
+        X[:, [a, b, c, d]] = (rng.random(n) + 10 ** rng.uniform(-1, 2))[:, None] ** np.arange(1, 5)
+    elif flaw == "levels":
+        X[:, [a, b, c, d]] = rng.integers(0, 4, n)[:, None] == np.arange(4)
+    elif flaw == "constant":
+        X[:, a], X[:, b], X[:, c] = 0, 0.1, 7 + small[0] * X[:, c]
+    elif flaw == "integers":
+        X = np.round(X * 10 ** rng.uniform(1, 11))
+        X[:, a] = X[:, b] - X[:, c] + rng.integers(0, 2) * rng.integers(0, 2, n)
+    elif flaw == "wild":
+        X[0, a] = 10 ** rng.uniform(3, 25)
+    options = {"intercept": bool(rng.random() < 0.8)}
+    if options["intercept"] and flaw != "levels" and rng.random() < 0.5:
+        X += np.round(10 ** rng.uniform(0, 4, p) * (rng.random(p) < 0.3))
+    signal = X @ (rng.normal(size=p) * (rng.random(p) < 0.7))
+    y = signal + np.median(np.abs(signal)) * 10 ** rng.uniform(-12, 0) * rng.normal(size=n)
+    if rng.random() < 0.3:
+        options["weights"] = np.exp(rng.normal(size=n)) * (rng.random(n) < 0.95)
+    X = X.astype(np.int64) if flaw == "integers" else X * 2.0 ** rng.integers(-20, 20, p)
+    return np.asarray(X, order=rng.choice(["C", "F"])), y, options
+
+
 def _columns(rng, shape, n, p):
     Z = rng.normal(size=(n, p))
     if shape == "spiky":

@@ -108,21 +108,21 @@ class Exact:
     y_margin: float
     noise_free_scale: np.ndarray
 
-    def error(self, params, std_errors, rss):
+    def error(self, params, std_errors, rss, rows_at_hand=False):
         """The largest error, in the units in which the promise allows 1e-10."""
         kept = ~self.aliased
         gaps = np.abs(params - self.params)[kept]
-        if self.y_margin < 1e-9:
+        if self.y_margin < 1e-9 and not (rows_at_hand and rss > 0):
             return np.max(gaps / self.noise_free_scale[kept], initial=0)
         scale = np.maximum(np.abs(self.params), self.std_errors)[kept]
         relative = np.abs(np.r_[std_errors[kept] / self.std_errors[kept], rss / self.rss] - 1)
         return np.max(np.r_[gaps / scale, relative])
 
-    def error_of(self, fit):
+    def error_of(self, fit, rows_at_hand=False):
         """Infinite if the fit differs in which columns are aliased."""
         if not np.array_equal(fit.aliased, self.aliased):
             return np.inf
-        return self.error(fit.params, fit.std_errors, fit.rss)
+        return self.error(fit.params, fit.std_errors, fit.rss, rows_at_hand)
 
     @property
     def allowed_error(self):

@@ -47,7 +47,7 @@ size_t Fit::undefined_errors() const {
 bool Fit::extended() const { return solution().extended(); }
 
 double Fit::digits() const {
-  return extended() ? std::clamp(29 - 2 * std::log10(condition()), 0.0, 15.0) : 10;
+  return std::clamp(29 - 2 * std::log10(condition()), 0.0, extended() ? 15.0 : 10.0);
 }
 
 }  // namespace gramfit

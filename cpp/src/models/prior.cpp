@@ -163,7 +163,7 @@ double MapFit::log_shrinkage() const { return prior_of(solution()).log_det; }
 
 std::vector<double> MapFit::unit_cov() const {
   const Basis basis(solution());
-  return basis.covariance(1, {}, basis.row_norms().data(), Workers());
+  return basis.covariance(1, {}, basis.unit_errors().data(), Workers());
 }
 
 double MapFit::sigma(size_t target) const {

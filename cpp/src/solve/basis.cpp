@@ -23,10 +23,21 @@ std::vector<double> Basis::row(size_t i) const {
   return values;
 }
 
-std::vector<double> Basis::row_norms() const {
-  std::vector<double> norms(shape_.params());
-  for (size_t i = 0; i < norms.size(); ++i) norms[i] = norm(row(i));
-  return norms;
+std::vector<double> Basis::unit_errors() const {
+  const size_t lead = shape_.lead();
+  // Each row is measured in units of its diagonal element, which keeps the squares in range.
+  std::vector<double> units(shape_.params()), squares(units.size());
+  for (size_t i = 0; i < units.size(); ++i) units[i] = 1 / (*this)(i, i);
+  if (lead != 0) squares[0] = 1;
+  for (size_t j = 0; j < shape_.p; ++j) {
+    if (factor_.aliased(j)) continue;
+    if (lead != 0) squares[0] += square(factor_.offset(j) * units[0]);
+    const double* column = factor_.column(j).data();
+    for (size_t i = 0; i <= j; ++i) squares[lead + i] += square(column[i] * units[lead + i]);
+  }
+  for (size_t i = 0; i < units.size(); ++i)
+    squares[i] = is_finite(units[i]) ? std::sqrt(squares[i]) / units[i] : not_a_number;
+  return squares;
 }
 
 std::vector<double> Basis::covariance(double variance, std::span<const double> meat,
@@ -63,11 +74,9 @@ std::vector<double> Basis::covariance(double variance, std::span<const double> m
 
 void set_variance(Solution& solution, size_t target, double variance) {
   solution.variance(target) = variance;
-  const std::vector<double> norms = Basis(solution).row_norms();
-  for (size_t j = 0; j < solution.params(); ++j) {
-    solution.record().std_errors(target)[j] =
-        solution.aliased(j) ? not_a_number : std::sqrt(variance) * norms[j];
-  }
+  const std::vector<double> units = Basis(solution).unit_errors();
+  for (size_t j = 0; j < solution.params(); ++j)
+    solution.record().std_errors(target)[j] = std::sqrt(variance) * units[j];
 }
 
 double least_error(const Solution& solution, size_t target) {

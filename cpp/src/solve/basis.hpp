@@ -18,7 +18,8 @@ class Basis {
 
   double operator()(size_t i, size_t j) const;
   std::vector<double> row(size_t i) const;
-  std::vector<double> row_norms() const;
+  /// The norms of its rows, which are the standard errors for a variance of 1; NaN if aliased.
+  std::vector<double> unit_errors() const;
   /// T M T', with M = F F' for the meat F or, if that is empty, `variance` times the identity. Rows
   /// and columns whose standard error is NaN are NaN, as are those that the meat
   /// cannot tell from rounding: `least` is the `least_error`. Throws Error if float64 cannot hold

@@ -4,12 +4,14 @@
 
 #include "solve/repair.hpp"
 #include "solve/rescale.hpp"
+#include "solve/weak_columns.hpp"
 #include "support/message.hpp"
 
 namespace gramfit::detail {
 namespace {
 
-constexpr double promised_error = 1e-10;
+/// With fewer columns, the extended pass costs no more than a repair.
+constexpr size_t least_repaired_columns = 64;
 /// Under this many multiply-adds, the extended pass costs less than judging the plain one's error.
 constexpr size_t least_plain_work = 24000;
 /// A sample is worse conditioned than the whole, so it has to miss by this clear factor.
@@ -46,9 +48,8 @@ bool Fitter::solve_plain(const PlainResult& result, RecordView record, FactorVie
                          Workers& workers) {
   kernels::Problem problem = problem_;
   problem.intercept = result.shape.intercept;
-  solve(result.sums, problem, Precision::plain, workers, space_, record, factor);
-  return plain_error_within(result,
-                            result.growth > 1 ? sample_slack * promised_error : promised_error);
+  solve(result.sums, problem, Precision::plain, workers, space(), record, factor);
+  return PlainError(result, (result.growth > 1 ? sample_slack : 1) * promised_error).all_within();
 }
 
 bool Fitter::try_plain(const Rows& rows, double growth, Workers& workers, RecordView record,
@@ -67,6 +68,20 @@ bool Fitter::try_plain(const Rows& rows, double growth, Workers& workers, Record
   result.record = fullest.record();
   result.factor = fullest.factor();
   return solve_plain(result, fullest.record(), fullest.factor(), workers);
+}
+
+/// The plain pass, with a repair of the few columns and targets for which it is not enough.
+bool Fitter::try_repaired(const Rows& rows, Workers& workers, RecordView record,
+                          FactorView factor) {
+  const double inflation = accumulator_.plain(rows, workers);
+  if (inflation == infinity) return false;
+  const MomentsView sums = accumulator_.sums();
+  WeakColumns columns(rows, shape_, sums, inflation, problem_);
+  if (!columns.fit(workers, space(), record, factor)) return false;
+  if (record.any_marked())
+    stages_ = repair({rows, shape_, sums, problem_, nullptr, nullptr, &columns}, workers, space(),
+                     record);
+  return true;
 }
 
 /// Spares the plain pass where it is bound to fail. A wrong guess costs only time.
@@ -105,7 +120,7 @@ void Fitter::fit_extended(const Rows& rows, Workers& workers, RecordView record,
   const MomentsView sums = accumulator_.sums();
   kernels::Problem problem = problem_;
   problem.mark_weak = !problem.centred_rule;  // The steps of a robust fit correct each other.
-  solve(sums, problem, Precision::extended, workers, space_, record, factor);
+  solve(sums, problem, Precision::extended, workers, space(), record, factor);
   if (record.any_marked()) {
     if (!scale.empty()) {
       // Beside a wild value that was scaled down, the squares of the residuals would underflow.
@@ -116,18 +131,20 @@ void Fitter::fit_extended(const Rows& rows, Workers& workers, RecordView record,
       undo_scale(rows.table, shape_, large, sums, record, factor);
     }
     stages_ = repair({rows, shape_, sums, problem, scale.empty() ? nullptr : scale.data()}, workers,
-                     space_, record);
+                     space(), record);
   }
   if (!scale.empty()) undo_scale(rows.table, shape_, scale, sums, record, factor);
 }
 
 void Fitter::fit(const Rows& rows, Workers& workers, RecordView record, FactorView factor) {
   stages_.clear();
-  if (!extended_at_once(shape_, rows.rows) && !sample_needs_extended(rows, record, factor) &&
-      try_plain(rows, 1, workers, record, factor)) {
-    return;
-  }
-  fit_extended(rows, workers, record, factor);
+  const bool repairable =
+      shape_.p >= least_repaired_columns && purpose_ == Purpose::fit && !problem_.centred_rule;
+  const bool done = !extended_at_once(shape_, rows.rows) &&
+                    (repairable ? try_repaired(rows, workers, record, factor)
+                                : !sample_needs_extended(rows, record, factor) &&
+                                      try_plain(rows, 1, workers, record, factor));
+  if (!done) fit_extended(rows, workers, record, factor);
 }
 
 std::shared_ptr<Solution> Fitter::fit(const Rows& rows, Workers& workers) {

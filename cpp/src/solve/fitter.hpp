@@ -37,8 +37,10 @@ class Fitter {
  private:
   bool try_plain(const Rows& rows, double growth, Workers& workers, RecordView record,
                  FactorView factor);
+  bool try_repaired(const Rows& rows, Workers& workers, RecordView record, FactorView factor);
   bool solve_plain(const PlainResult& result, RecordView record, FactorView factor,
                    Workers& workers);
+  Buffer& space() { return accumulator_.spare_memory(); }
   void fit_extended(const Rows& rows, Workers& workers, RecordView record, FactorView factor);
   bool sample_needs_extended(const Rows& rows, RecordView record, FactorView factor);
 
@@ -46,7 +48,6 @@ class Fitter {
   kernels::Problem problem_;
   Purpose purpose_;
   Accumulator accumulator_;
-  Buffer space_;
   std::vector<Stages> stages_;
 };
 

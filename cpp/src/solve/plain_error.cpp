@@ -13,7 +13,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
+
+#include "solve/basis.hpp"
+#include "solve/solver.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -23,94 +25,97 @@ constexpr double unit = 1.25e-15;
 /// A quadratic form can meet the errors of all its terms with the same sign.
 constexpr double quadratic_factor = 3;
 
-double squared_norm(const PlainResult& result, size_t j) {
-  return result.sums.squared_norm(j, result.shape.intercept);
+}  // namespace
+
+PlainError::PlainError(const PlainResult& result, double tolerance)
+    : result_(result), allowed_(tolerance / (unit * result.inflation)), norms_(result.shape.p) {
+  const Shape& shape = result.shape;
+  // Standard errors have the diagonal already, unless they are 0 or undefined.
+  const double noise = shape.k > 0 ? result.record.residual_variance(0) : 0;
+  const std::vector<double> units =
+      noise > 0 ? std::vector<double>() : Basis(shape, result.factor).unit_errors();
+  const double* errors =
+      (noise > 0 ? result.record.std_errors(0).data() : units.data()) + shape.lead();
+  for (size_t j = 0; j < shape.p; ++j) {
+    norms_[j] = result.sums.squared_norm(j, shape.intercept) + result.ridge;
+    if (result.factor.aliased(j)) continue;
+    const double diagonal = square(errors[j]) * norms_[j] / (noise > 0 ? noise : 1);
+    trace_ += diagonal;
+    largest_diagonal_ = std::max(diagonal, largest_diagonal_);
+  }
 }
 
 /// A few steps of the power method on V = S B B' S, from its weakest column, with room for what
 /// they have not yet reached.
-double largest_eigenvalue(const PlainResult& result) {
-  const size_t p = result.shape.p;
+double PlainError::largest_eigenvalue() const {
+  const size_t p = norms_.size();
+  const ConstFactorView factor = result_.factor;
   std::vector<double> memory(3 * p);
   double *norms = memory.data(), *v = norms + p, *next = v + p;
   size_t weakest = 0;
   for (size_t j = 0; j < p; ++j) {
-    norms[j] = std::sqrt(squared_norm(result, j));
-    v[j] = norms[j] * result.factor.pivot(j);
+    norms[j] = std::sqrt(norms_[j]);
+    v[j] = norms[j] * factor.pivot(j);
     if (v[j] > v[weakest]) weakest = j;
   }
   double estimate = 1;
   std::fill_n(v, p, 0.0);
-  for (size_t i = 0; i <= weakest; ++i) v[i] = result.factor.column(weakest)[i] * norms[i];
+  for (size_t i = 0; i <= weakest; ++i) v[i] = factor.column(weakest)[i] * norms[i];
   for (int step = 0; step < 3; ++step) {
-    double before = 0, after = 0;
-    for (size_t j = 0; j < p; ++j) {
-      before += square(v[j]);
-      v[j] *= norms[j];
-      next[j] = 0;
-    }
-    for (size_t j = 0; j < p; ++j) {
-      if (result.factor.aliased(j)) continue;
-      const double* column = result.factor.column(j).data();
-      double parts[4] = {};
-      for (size_t i = 0; i + 4 <= j + 1; i += 4) {
-        for (size_t l = 0; l < 4; ++l) parts[l] += column[i + l] * v[i + l];
-      }
-      for (size_t i = (j + 1) / 4 * 4; i <= j; ++i) parts[0] += column[i] * v[i];
-      const double along = (parts[0] + parts[1]) + (parts[2] + parts[3]);
-      for (size_t i = 0; i <= j; ++i) next[i] += along * column[i];
-    }
-    for (size_t j = 0; j < p; ++j) {
-      v[j] = next[j] * norms[j];
-      after += square(v[j]);
-    }
-    estimate = std::max(estimate, std::sqrt(after / before));
+    const double before = cpu().dot(v, v, p);
+    for (size_t j = 0; j < p; ++j) v[j] *= norms[j];
+    times_inverse(factor, v, next);
+    for (size_t j = 0; j < p; ++j) v[j] = next[j] * norms[j];
+    estimate = std::max(estimate, std::sqrt(cpu().dot(v, v, p) / before));
   }
   return 1 + 2 * (estimate - 1);
 }
 
-}  // namespace
-
-bool plain_error_within(const PlainResult& result, double tolerance) {
-  const Shape& shape = result.shape;
-  for (size_t j = 0; j < shape.p; ++j) {
-    // Only the extended pass can rule on aliasing. A sample may just have missed a rare value.
-    const bool unseen = result.growth > 1 && result.sums.squares(j).hi == 0;
-    if (result.factor.aliased(j) && !unseen) return false;
-  }
-  const double allowed = tolerance / (unit * result.inflation);
-  double trace = 0, largest_diagonal = 1, eigenvalue_allowed = allowed / quadratic_factor;
-  for (size_t t = 0; t < shape.k; ++t) {
-    const std::span values = result.record.params(t), errors = result.record.std_errors(t);
-    const double variance = result.record.residual_variance(t);
-    double spread = squared_norm(result, shape.p + t);
-    // The least ratio of a parameter's yardstick to its standard error.
-    double yardstick = infinity;
-    for (size_t j = 0; j < shape.params(); ++j) {
-      if (j >= shape.lead()) {
-        if (result.factor.aliased(j - shape.lead())) continue;
-        const double norm = std::sqrt(squared_norm(result, j - shape.lead()));
-        spread += square(values[j] * norm);
-        if (t == 0) {
-          const double diagonal = square(errors[j] * norm) / variance;
-          trace += diagonal;
-          largest_diagonal = std::max(largest_diagonal, diagonal);
-        }
-      }
-      // In a sample, a value within a few standard errors of 0 may well be 0.
-      const double ratio =
-          result.reused ? 0 : std::abs(values[j]) / errors[j] - (result.growth > 1 ? 4 : 0);
-      yardstick = std::min(yardstick, std::max(ratio, 1 / std::sqrt(result.growth)));
-    }
-    if (!(variance > 0 && quadratic_factor * spread <= allowed * result.record.rss(t)))
-      return false;
-    eigenvalue_allowed =
-        std::min(eigenvalue_allowed, square(allowed * yardstick) * (variance / spread));
-  }
+bool PlainError::eigenvalue_within(double limit) {
   // The eigenvalue lies between these two, which settle most cases.
-  if (largest_diagonal > eigenvalue_allowed) return false;
-  return trace <= eigenvalue_allowed ||
-         std::max(largest_eigenvalue(result), largest_diagonal) <= eigenvalue_allowed;
+  if (!(largest_diagonal_ <= limit && is_finite(trace_))) return false;
+  if (trace_ <= limit) return true;
+  if (!eigenvalue_) eigenvalue_ = largest_eigenvalue();
+  return *eigenvalue_ <= limit;
 }
+
+bool PlainError::columns_within() { return eigenvalue_within(allowed_ / quadratic_factor); }
+
+bool PlainError::target_within(size_t target) {
+  const Shape& shape = result_.shape;
+  const std::span values = result_.record.params(target),
+                  errors = result_.record.std_errors(target);
+  const double variance = result_.record.residual_variance(target);
+  // In a sample, a value within a few standard errors of 0 may well be 0.
+  const double doubt = result_.growth > 1 ? 4 : 0, least_yardstick = 1 / std::sqrt(result_.growth);
+  double spread = result_.sums.squared_norm(shape.p + target, shape.intercept);
+  // The least ratio of a parameter's yardstick to its standard error.
+  double yardstick = result_.reused ? 0 : infinity;
+  for (size_t j = 0; j < shape.params(); ++j) {
+    if (j >= shape.lead()) {
+      if (is_nan(errors[j])) continue;
+      spread += square(values[j]) * norms_[j - shape.lead()];
+    }
+    if (yardstick > least_yardstick)
+      yardstick = std::min(yardstick, std::abs(values[j]) / errors[j] - doubt);
+  }
+  return variance > 0 && quadratic_factor * spread <= allowed_ * result_.record.rss(target) &&
+         eigenvalue_within(square(allowed_ * std::max(yardstick, least_yardstick)) *
+                           (variance / spread));
+}
+
+bool PlainError::all_within() {
+  for (size_t j = 0; j < norms_.size(); ++j) {
+    // A sample may just have missed a rare value.
+    if (result_.factor.aliased(j) && !(result_.growth > 1 && result_.sums.squares(j).hi == 0))
+      return false;
+  }
+  for (size_t t = 0; t < result_.shape.k; ++t) {
+    if (!target_within(t)) return false;
+  }
+  return columns_within();
+}
+
+double PlainError::largest_correction() const { return std::sqrt(allowed_); }
 
 }  // namespace gramfit::detail

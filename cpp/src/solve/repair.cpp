@@ -10,7 +10,9 @@
 #include <utility>
 
 #include "solve/exact_model.hpp"
+#include "solve/residual_sums.hpp"
 #include "solve/solver.hpp"
+#include "solve/weak_columns.hpp"
 #include "values/double_double.hpp"
 
 namespace gramfit::detail {
@@ -19,10 +21,14 @@ namespace {
 /// The squares of r are summed in float64, so the rss must be a fair share of them.
 constexpr double least_unexplained = 1e-4;
 
+/// In a plain solution, a term under this share of the others may be all error.
+constexpr double least_plain_share = 1e-11;
+
 struct Pending {
   Stages stages;
-  bool may_be_exact;
+  double exact_below;  ///< The fit may be exact if its rss is no more than this.
   double squares = infinity, before = infinity;  ///< Of r, with any penalty, and a stage earlier.
+  bool trusted = true;  ///< The error of the last correction is within the promise.
 };
 
 /// Calls `visit` with each moment of a target.
@@ -34,48 +40,38 @@ void each_moment(MomentsView sums, size_t target, Visit visit) {
   visit(sums.squares(y));
 }
 
-/// For each target, the weighted sums of r times each column, then these.
-enum Sum : std::uint8_t { of_r, of_squares, of_misses, extra_sums };
-
-std::vector<DoubleDouble> sum_residuals(const Solved& fit, std::span<const Pending> pending,
-                                        Workers& workers) {
-  const size_t p = fit.shape.p;
-  const auto visit = [&](const RowBlock& block, RowTotals& totals) {
-    DoubleDouble* sums = totals.pairs.data();
-    for (const Pending& one : pending) {
-      one.stages.subtract(block);
-      const double *r = block.spare(Stages::high), *roots = block.roots();
-      double *weighted = block.spare(Stages::columns), *ones = block.spare(Stages::columns + 1);
-      for (size_t i = 0, end = round_up(block.rows, cpu().lanes); i < end; ++i) {
-        const double product = r[i] * roots[i] * roots[i];
-        weighted[i] = roots[i] != 0 ? product : 0;
-        ones[i] = 1;
-      }
-      cpu().add_products(block.column(0), block.remainders(0), p, block.rows, weighted, sums);
-      cpu().add_products(ones, nullptr, 1, block.rows, weighted, sums + p + of_r);
-      cpu().add_products(r, nullptr, 1, block.rows, weighted, sums + p + of_squares);
-      sums[p + of_misses].hi += Stages::misses_any(block) ? 1 : 0;
-      sums += p + extra_sums;
-    }
+ResidualSums sum_residuals(const Solved& fit, std::span<const Pending> pending, Workers& workers) {
+  const auto write = [&](const RowBlock& block, size_t i, bool& flag) {
+    pending[i].stages.subtract(block);
+    flag = Stages::misses_any(block);
   };
-  const double work = real(pending.size()) * (pending[0].stages.work_per_row() + 16 * real(p + 8));
-  return each_block(fit.rows, workers,
-                    {.spare = Stages::columns + 2,
-                     .work_per_row = work,
-                     .visit = visit,
-                     .pairs = pending.size() * (p + extra_sums),
-                     .scale = fit.scale})
-      .pairs;
+  return {fit.rows, fit.scale, fit.shape.p, pending.size(), pending[0].stages.work_per_row(),
+          write,    workers};
 }
 
-/// Centres the sums of r, and puts them in the place of its target's moments.
-void replace_target(MomentsView moments, size_t target, const DoubleDouble* sums) {
-  const size_t p = moments.p, y = p + target;
-  const DoubleDouble total = sums[p + of_r], mean = total / moments.weight().value();
-  moments.mean(y).set(mean);
-  for (size_t j = 0; j < p; ++j)
-    moments.product(j, y).set(sums[j] - moments.mean(j).value() * total);
-  moments.squares(y).set(sums[p + of_squares] - mean * total);
+/// Puts the moments of residual i in the place of its target's.
+void replace_target(MomentsView moments, size_t target, const ResidualSums& sums, size_t i) {
+  const size_t y = moments.p + target;
+  for (size_t j = 0; j < moments.p; ++j) moments.product(j, y).set(sums.product(i, j, moments));
+  moments.mean(y).set(sums.mean(i, moments));
+  moments.squares(y).set(sums.squares(i, moments));
+}
+
+/// The most that the rss of an exact fit can be. It is the solver's rule, which plain moments are
+/// too coarse to apply.
+double exact_below(const Solved& fit, ConstRecordView record, size_t target) {
+  const auto size = [&](size_t j) {
+    return std::sqrt(std::max(fit.sums.squared_norm(j, fit.shape.intercept), 0.0));
+  };
+  double spread = size(fit.shape.p + target),
+         level = std::abs(fit.sums.mean(fit.shape.p + target).hi);
+  for (size_t j = 0; j < fit.shape.p; ++j) {
+    const double slope = record.slopes(target)[j];
+    if (is_nan(slope)) continue;
+    spread += std::abs(slope) * size(j);
+    level += std::abs(slope * fit.sums.mean(j).hi);
+  }
+  return square(exact_residual(spread, level * std::sqrt(fit.sums.weight().hi)));
 }
 
 /// With a penalty, the correction d minimises |r - X d|^2 + ridge |b + d|^2, where b is the slopes
@@ -111,16 +107,18 @@ void finish(Stages& stages, bool exact, const Solved& fit, ConstRecordView corre
 }  // namespace
 
 std::vector<Stages> repair(const Solved& fit, Workers& workers, Buffer& space, RecordView record) {
-  const size_t p = fit.shape.p;
   const bool penalised = fit.problem.ridge > 0;
   const bool saturated = !penalised && fit.sums.rows() <= record.rank();
+  const double least_share = fit.plain ? least_plain_share : least_margin;
   std::vector<Pending> pending;
   std::vector<std::pair<Stored<double>, DoubleDouble>> saved;
   for (size_t t = 0; t < fit.shape.k; ++t) {
     if (!record.is_marked(t)) continue;
-    pending.push_back(
-        {{fit.shape, fit.rows.table.rounding(), t}, !penalised && record.rss(t) == 0});
-    pending.back().stages.add(record, fit.sums);
+    const double limit = fit.plain                          ? exact_below(fit, record, t)
+                         : !penalised && record.rss(t) == 0 ? infinity
+                                                            : -1;
+    pending.push_back({{fit.shape, fit.rows.table.rounding(), t}, limit});
+    pending.back().stages.add(record, fit.sums, least_share);
     each_moment(fit.sums, t,
                 [&](Stored<double> moment) { saved.emplace_back(moment, moment.value()); });
   }
@@ -130,31 +128,32 @@ std::vector<Stages> repair(const Solved& fit, Workers& workers, Buffer& space, R
   const OwnedRecord correction(fit.shape);
   std::vector<Stages> done;
   for (int stage = 1; !pending.empty(); ++stage) {
-    const std::vector<DoubleDouble> totals = sum_residuals(fit, pending, workers);
-    const auto sums_of = [&](size_t i) { return &totals[i * (p + extra_sums)]; };
+    const ResidualSums sums = sum_residuals(fit, pending, workers);
     for (size_t i = 0; i < pending.size(); ++i) {
       Pending& one = pending[i];
-      replace_target(fit.sums, one.stages.target(), sums_of(i));
-      one.before = std::exchange(one.squares, sums_of(i)[p + of_squares].hi);
+      replace_target(fit.sums, one.stages.target(), sums, i);
+      one.before = std::exchange(one.squares, sums.raw_squares(i));
       if (penalised) one.squares += add_penalty(fit, one.stages);
       if (fit.correct) (*fit.correct)(one.stages, correction);
+      if (fit.plain) one.trusted = fit.plain->solve(fit.sums, one.stages.target(), correction);
     }
-    if (!fit.correct) solve(fit.sums, problem, Precision::extended, workers, space, correction);
+    if (!fit.correct && !fit.plain)
+      solve(fit.sums, problem, Precision::extended, workers, space, correction);
 
     std::vector<Pending> unfinished;
     for (size_t i = 0; i < pending.size(); ++i) {
       Pending& one = pending[i];
-      const bool exact = one.may_be_exact && sums_of(i)[p + of_misses].hi == 0;
+      const double rss = correction.rss(one.stages.target());
+      const bool may_be_exact = rss <= one.exact_below, exact = may_be_exact && !sums.flagged(i);
       const bool stalled = one.squares > one.before / 4 || stage == most_stages;
-      if (exact || stalled ||
-          correction.rss(one.stages.target()) >= least_unexplained * one.squares) {
+      if (exact || stalled || (one.trusted && rss >= least_unexplained * one.squares)) {
         std::optional<Stages> model;
-        if (one.may_be_exact && !exact && !saturated)
+        if (may_be_exact && !exact && !saturated)
           model = find_exact_model(fit, one.stages, correction, workers);
         finish(one.stages, exact || saturated || model, fit, correction, record);
         done.push_back(std::move(model ? *model : one.stages));
       } else {
-        one.stages.add(correction, fit.sums);
+        one.stages.add(correction, fit.sums, least_share);
         unfinished.push_back(std::move(one));
       }
     }

@@ -11,9 +11,22 @@ namespace gramfit::detail {
 /// Solves moments in the given precision, with workspace from `space`.
 inline void solve(ConstMomentsView sums, kernels::Problem problem, Precision precision,
                   Workers& workers, Buffer& space, RecordView record, FactorView factor = {}) {
-  problem.parallel = workers.for_solver(sums.p);
+  problem.parallel = workers.for_solver(sums.width());
   double* memory = space.reserve(cpu().solve_space(sums.p, sums.k, precision, false));
   cpu().solve(sums.layout(), problem, precision, memory, record.data(), factor.data());
+}
+
+/// out = B B' v: the inverse of the kept columns' cross products, times v. Returns v' out.
+inline double times_inverse(ConstFactorView factor, const double* v, double* out) {
+  double squares = 0;
+  std::fill_n(out, factor.columns(), 0.0);
+  for (size_t j = 0; j < factor.columns(); ++j) {
+    if (factor.aliased(j)) continue;
+    const double *column = factor.column(j).data(), along = cpu().dot(column, v, j + 1);
+    cpu().add_multiple(column, along, j + 1, out);
+    squares += along * along;
+  }
+  return squares;
 }
 
 }  // namespace gramfit::detail

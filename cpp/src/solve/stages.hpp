@@ -48,7 +48,9 @@ class Stages {
     for (size_t i = 0; i < block.rows; ++i) missed |= misses(block, i);
     return missed;
   }
-  double work_per_row() const { return 12 * real(params_.size() / 2 + shape_.p); }
+  double work_per_row() const {
+    return work::double_double_term * real(params_.size() / 2 + shape_.p);
+  }
 
   /// Whether every column and the target are integers.
   bool all_whole() const;

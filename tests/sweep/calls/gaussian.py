@@ -32,7 +32,7 @@ def fit(problem):
     result = problem.fit(gf.fit, **options)
     results.check_fit(result, e, problem)
     assert result.cov_type == problem.cov
-    assert result.extended or problem.kind != "little noise"
+    assert result.extended or problem.kind != "little noise" or problem.width >= 64
 
 
 @swept(cov=COVARIANCES, never=NEVER)
