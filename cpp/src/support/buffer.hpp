@@ -7,6 +7,9 @@
 
 namespace gramfit::detail {
 
+/// Faulting in a large block by small pages costs more than filling it.
+void prefer_huge_pages(void* start, std::size_t bytes);
+
 /// Uninitialised doubles on a cache-line boundary.
 class Buffer {
  public:
@@ -24,9 +27,14 @@ class Buffer {
   double* data() const { return data_; }
 
  private:
+  struct Release {
+    std::size_t slot;
+    void operator()(std::byte* memory) const;
+  };
+
   void grow(std::size_t size);
 
-  std::unique_ptr<std::byte[]> memory_;
+  std::unique_ptr<std::byte, Release> memory_;
   double* data_ = nullptr;
   std::size_t capacity_ = 0;
 };

@@ -6,13 +6,17 @@
 #include <array>
 #include <vector>
 
+#include "support/buffer.hpp"
 #include "support/numbers.hpp"
 #include "support/workers.hpp"
 
 namespace gramfit::detail {
 
 /// Long enough to be worth handing to a thread, and done in well under a millisecond.
-inline constexpr size_t stretch_rows = 16384;
+inline constexpr size_t stretch_rows = 4096;
+
+/// Fresh memory for this many takes about as long.
+inline constexpr size_t grown_rows = 1 << 16;
 
 /// Calls `visit(begin, end)` for each stretch of the rows.
 template <class Visit>
@@ -63,13 +67,21 @@ auto sum_rows(Workers& workers, size_t rows, const Term& term) {
   });
 }
 
-/// Appends zeros up to `size`. Fresh memory is slow to touch, so this too can be cancelled.
-inline void grow(const Workers& workers, std::vector<double>& values, size_t size) {
-  values.reserve(size);
-  while (values.size() < size) {
-    workers.poll();
-    values.resize(std::min(size, values.size() + stretch_rows));
-  }
+/// Appends zeros to each vector, up to `size`. Fresh memory is slow to touch, so this too shares
+/// threads and can be cancelled.
+inline void grow(Workers& workers, std::initializer_list<std::vector<double>*> vectors,
+                 size_t size) {
+  Workers alone = workers.alone();
+  Workers& used = size < grown_rows ? alone : workers;
+  used.run(vectors.size(), [&](size_t index, size_t worker) {
+    std::vector<double>& values = *vectors.begin()[index];
+    values.reserve(size);
+    prefer_huge_pages(values.data(), size * sizeof(double));
+    while (values.size() < size) {
+      used.checkpoint(worker);
+      values.resize(std::min(size, values.size() + grown_rows));
+    }
+  });
 }
 
 }  // namespace gramfit::detail
