@@ -103,6 +103,8 @@ class Matrix {
   /// Whether it was made from a single vector.
   bool is_vector() const { return vector_; }
 
+  /// Empty unless it was made from separate columns.
+  std::span<const Column> list() const { return {list_, list_ ? count_ : 0}; }
   Column column(std::size_t j) const {
     if (list_) return list_[j];
     Column result = first_;

@@ -191,7 +191,7 @@ struct MatrixProduct {
   Strided right;
   Range rows, columns, terms;
   double sign = 1;
-  Triangle left_shape = Triangle::none, right_shape = Triangle::none;
+  Triangle left_shape = Triangle::none;
   bool lower_only = false;  ///< What lies above the diagonal of `out` is not wanted.
 };
 
@@ -200,6 +200,27 @@ struct Linear {
   size_t p;
   double intercept, intercept_low;
   const double *slopes, *low;
+  /// What a result's error is to be held against, beside the result itself. By default each result
+  /// is right to its last digit.
+  double floor = -__builtin_inf();
+};
+
+/// Floats whose columns or else rows are contiguous. Strides are in bytes.
+struct FloatArray {
+  const Column* columns;  ///< If given, they take the place of `data` and `column_stride`.
+  const void* data;
+  std::ptrdiff_t row_stride, column_stride;
+  Type type;
+};
+
+/// Predictions for some rows of an array, or y minus them. `y` and `out` start at the first row.
+struct QuickJob {
+  FloatArray x;
+  Linear model;
+  size_t first, rows;
+  const void* y;    ///< Doubles, or null.
+  double* out;      ///< It may be null if `y` is not.
+  bool far = true;  ///< The array is too large for the caches.
 };
 
 /// Consecutive windows of one series. Window t of `count` is a decayed sum of the positions from
@@ -287,8 +308,10 @@ struct Kernels {
   size_t (*solve_space)(size_t p, size_t k, Precision precision, bool in_lanes);
   void (*solve)(State<double> state, const Problem& problem, Precision precision, double* space,
                 double* record, double* factor);
-  /// The Cholesky factor of centred moments, p by p and row-major. `space` as for `solve`.
-  void (*square_root)(State<double> state, const Problem& problem, double* space, double* out);
+  /// Writes the lower triangle of the Cholesky factor of centred moments, in rows that lie
+  /// `out_pitch` apart, and its inverse to `factor` if that is given. `space` as for `solve`.
+  void (*square_root)(State<double> state, const Problem& problem, Precision precision,
+                      double* space, double* out, size_t out_pitch, double* factor);
   /// Solves up to `lanes` consecutive states at once, in extended precision.
   void (*solve_lanes)(State<double> first, size_t count, const Problem& problem, double* space,
                       double* const* records, double* const* factors);
@@ -300,11 +323,22 @@ struct Kernels {
   double (*residual_squares)(State<double> state, size_t target, bool intercept,
                              const double* params, double* score);
 
-  /// Predictions for a loaded block, or y minus them, to their last digit. `y` may be null.
+  /// Also adds the squares of any residuals to `squares`. Returns false if it gave up, because
+  /// there are few rows, a result is not finite, or many need more than float64.
+  bool (*combine_quickly)(const QuickJob& job, double& squares);
+  /// Predictions for a loaded block, or y minus them. `y` may be null.
   void (*combine)(const double* x, size_t rows, const Linear& model, const double* y, double* out,
                   Ahead ahead);
-  /// The same for 8 or more columns of floats of one type, whose columns or else rows are
-  /// contiguous. `scratch` is two columns.
+  /// The same, given in `out` the plain sums of the slopes' terms. `scale` times `bounds` is at
+  /// least the sum of their magnitudes.
+  void (*finish_sums)(const double* x, size_t rows, const Linear& model, const double* y,
+                      const double* bounds, double scale, double* out);
+  /// Writes `count` columns of a block as rows that lie `out_pitch` apart. Returns whether every
+  /// value is finite.
+  bool (*write_rows)(const double* columns, size_t count, size_t rows, double* out,
+                     size_t out_pitch);
+  /// As `combine`, to the last digit, for 8 or more columns of floats of one type, whose columns or
+  /// else rows are contiguous. `scratch` is two columns.
   void (*combine_in_place)(const Column* columns, const Linear& model, size_t first, size_t rows,
                            const double* y, double* scratch, double* out, Ahead ahead);
   /// Predictions for a loaded block where row i has the parameters at params[i], their low parts
@@ -326,8 +360,18 @@ struct Kernels {
   /// do not decrease.
   void (*transform)(const double* x, size_t rows, Strided matrix, const size_t* lengths,
                     size_t count, double* out);
+  /// out = (x - means) times a factor for each row, and 0 where that is 0 whatever x holds. The
+  /// means, the factors and the `remainders` of x may each be null.
+  void (*centre_rows)(const double* x, const double* remainders, size_t count, size_t rows,
+                      const DoubleDouble* means, const double* factors, double* out);
+  /// The sum of each row's squares.
+  void (*row_squares)(const double* x, size_t count, size_t rows, double* out);
   /// The sum of (root * value)^2 over the rows whose root is not 0.
   double (*sum_squares)(const double* values, const double* roots, size_t rows);
+  /// With t = weight * (residual * inverse)^2, adds the sums of count times log(1 + t), t / (1 +
+  /// t), t / (1 + t)^2 and 1 to `totals`.
+  void (*student_sums)(const double* residuals, const double* weights, const double* counts,
+                       size_t rows, double inverse, double* totals);
   /// Natural logarithms of positive numbers, in place. The array is padded to `line`.
   void (*logarithms)(double* values, size_t count);
 };

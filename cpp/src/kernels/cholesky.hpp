@@ -77,7 +77,7 @@ class Cholesky {
   Number effect(size_t target, size_t j) const { return lower_[j * pitch_ + p_ + target]; }
   /// Element j of inverse(L) times the means.
   E offset(size_t j) const { return lower_.data[j * pitch_ + state_.width()]; }
-  E factor(size_t i, size_t j) const { return i < j ? E{} : lower_.data[j * pitch_ + i]; }
+  E factor(size_t i, size_t j) const { return lower_.data[j * pitch_ + i]; }
   E inverse(size_t i, size_t j) const { return upper_.data[j * pitch_ + i]; }
   E pivot(size_t j) const { return pivots_[j]; }
   /// For an aliased column, the bound that its residual is within.
@@ -209,7 +209,6 @@ class Cholesky {
                             {begin, live_},
                             -1,
                             upper ? Triangle::upper : Triangle::none,
-                            Triangle::none,
                             !upper});
       } else {
         update_rows(row, upper ? end : 0, row, upper ? 0 : end, first, last, begin);

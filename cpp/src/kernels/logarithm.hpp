@@ -36,6 +36,23 @@ GRAMFIT_INLINE Vec logarithm(Vec x) {
   return madd(e, splat(log_two), s * series);
 }
 
+void student_sums(const double* residuals, const double* weights, const double* counts, size_t rows,
+                  double inverse, double* totals) {
+  for (size_t first = 0; first < rows; first += block_rows) {
+    Vec sums[4] = {};
+    for (size_t i = first; i < lesser(first + block_rows, rows); i += lanes) {
+      const Vec z = load_first(residuals + i, rows - i) * inverse,
+                count = load_first(counts + i, rows - i);
+      const Vec t = load_first(weights + i, rows - i) * (z * z), rest = 1.0 / (1.0 + t);
+      sums[0] += count * (logarithm(1.0 + t) + (t - ((1.0 + t) - 1.0)) * rest);
+      sums[1] += count * t * rest;
+      sums[2] += count * t * rest * rest;
+      sums[3] += count;
+    }
+    for (size_t s = 0; s < 4; ++s) totals[s] += sum(sums[s]);
+  }
+}
+
 void logarithms(double* values, size_t count) {
   for (size_t i = 0; i < count; i += lanes) store(values + i, logarithm(load(values + i)));
 }

@@ -53,7 +53,6 @@ void add_strip(const MatrixProduct& job, size_t row, size_t begin, size_t end, s
   };
   size_t j = job.columns.begin, last = job.columns.end, fetched = 0;
   if (job.lower_only) last = lesser(last, row + height);
-  if (job.right_shape == Triangle::lower) last = lesser(last, end);
   if (j >= last) return;
   const size_t share = next_rows ? (end - begin) / ((last - j) / columns + 1) + 1 : 0;
   for (; j + columns <= last; j += columns) {

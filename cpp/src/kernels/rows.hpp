@@ -2,33 +2,39 @@
 #pragma once
 
 #include "kernels/product.hpp"
+#include "kernels/quick.hpp"
 
 namespace gramfit::kernels {
 namespace {
 
-/// The terms of a prediction may be far larger than their sum, as on timestamps, so each row is
-/// summed from an anchor of four times their magnitudes and keeps its rounding errors.
+/// The terms of a prediction may be far larger than their sum, as on timestamps. Such a row is
+/// summed again from an anchor of four times their magnitudes, and keeps its rounding errors.
 template <size_t Runs, bool Low>
-GRAMFIT_INLINE void combine_runs(const double* x, size_t p, Pair<double> constant,
-                                 const double* slopes, const double* low, const double* y,
-                                 double* out, Ahead ahead, size_t row) {
-  // Each visit to a column prefetches half of a run, so that the requests do not come in a burst.
-  const auto prefetch = [&](size_t run, size_t half) __attribute__((always_inline)) {
-    constexpr size_t lines = Runs * lanes / line;
-    if (run >= ahead.count) return;
-    for (size_t l = half * (lines / 2); l < (half == 0 ? lines / 2 : lines); ++l) {
-      __builtin_prefetch(ahead.strips[run] + (row + l * line) * sizeof(double));
-    }
+GRAMFIT_INLINE void combine_runs(const double* x, const Linear& model, const double* y, double* out,
+                                 Ahead ahead, size_t row) {
+  const size_t p = model.p;
+  const double *slopes = model.slopes, *low = model.low;
+  const Pair<double> constant{model.intercept, model.intercept_low};
+  const auto prefetch = [&](size_t run) __attribute__((always_inline)) {
+    for (size_t l = 0; l < Runs * lanes; l += line)
+      __builtin_prefetch(ahead.strips[run] + (row + l) * sizeof(double));
   };
-  Vec anchors[Runs], sums[Runs], errors[Runs];
-  GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) anchors[r] = splat(magnitude(constant.hi));
+  Vec anchors[Runs] = {}, sums[Runs] = {}, errors[Runs];
   for (size_t j = 0; j < p; ++j) {
-    prefetch(j, 0);
-    GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
-      const Vec size = magnitude(load(x + j * pitch + r * lanes));
-      anchors[r] = madd(size, splat(magnitude(slopes[j])), anchors[r]);
-    }
+    if (j < ahead.count) prefetch(j);
+    GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r)
+        add_term(pinned(load(x + j * pitch + r * lanes)), splat(slopes[j]), sums[r], anchors[r]);
   }
+  for (size_t run = p; run < ahead.count; ++run) prefetch(run);
+  Bits doubtful{};
+  GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
+    const Vec result = y ? load(y + r * lanes) - (sums[r] + constant.hi) : sums[r] + constant.hi;
+    anchors[r] += magnitude(constant.hi);
+    doubtful |= cancels(result, anchors[r], model.floor);
+    store(out + r * lanes, result);
+  }
+  if (!any(doubtful)) return;
+
   GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
     anchors[r] *= 4.0;
     const Pair<Vec> start = ordered_sum(anchors[r], splat(constant.hi));
@@ -36,47 +42,71 @@ GRAMFIT_INLINE void combine_runs(const double* x, size_t p, Pair<double> constan
     errors[r] = start.lo + constant.lo;
   }
   for (size_t j = 0; j < p; ++j) {
-    prefetch(j, 1);
     GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
       const Vec value = load(x + j * pitch + r * lanes);
       add_anchored(sums[r], errors[r], value, splat(slopes[j]));
       if constexpr (Low) errors[r] = madd(value, splat(low[j]), errors[r]);
     }
   }
-  for (size_t run = p; run < ahead.count; ++run) {
-    prefetch(run, 0);
-    prefetch(run, 1);
-  }
   GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
     const Vec fitted = sums[r] - anchors[r];
     Vec result = y ? (load(y + r * lanes) - fitted) - errors[r] : fitted + errors[r];
     // What is under the error of the parameters' low parts is noise. In a wild row that is large.
     if constexpr (Low) result = magnitude(result) < 0x1p-104 * anchors[r] ? Vec{} : result;
-    store(out + r * lanes, result);
+    const Vec plain = load(out + r * lanes);
+    store(out + r * lanes, cancels(plain, anchors[r] / 4.0, model.floor) ? result : plain);
   }
 }
 
 /// Rows from i on, in tiles of Runs vectors and then of fewer.
 template <bool Low, size_t Runs = registers / 4>
-GRAMFIT_INLINE void combine_rows(const double* x, size_t p, size_t rows, Pair<double> constant,
-                                 const double* slopes, const double* low, const double* y,
+GRAMFIT_INLINE void combine_rows(const double* x, size_t rows, const Linear& model, const double* y,
                                  double* out, Ahead ahead, size_t i = 0) {
-  for (; i + (Runs - 1) * lanes < rows; i += Runs * lanes) {
-    combine_runs<Runs, Low>(x + i, p, constant, slopes, low, y ? y + i : nullptr, out + i, ahead,
-                            i);
-  }
-  if constexpr (Runs > 1)
-    combine_rows<Low, Runs / 2>(x, p, rows, constant, slopes, low, y, out, ahead, i);
+  for (; i + (Runs - 1) * lanes < rows; i += Runs * lanes)
+    combine_runs<Runs, Low>(x + i, model, y ? y + i : nullptr, out + i, ahead, i);
+  if constexpr (Runs > 1) combine_rows<Low, Runs / 2>(x, rows, model, y, out, ahead, i);
 }
 
-void combine(const double* x, size_t rows, const Linear& model, const double* y, double* out,
-             Ahead ahead) {
-  const Pair<double> constant{model.intercept, model.intercept_low};
-  if (model.low) {
-    combine_rows<true>(x, model.p, rows, constant, model.slopes, model.low, y, out, ahead);
-  } else {
-    combine_rows<false>(x, model.p, rows, constant, model.slopes, nullptr, y, out, ahead);
+[[gnu::noinline]] void combine(const double* x, size_t rows, const Linear& model, const double* y,
+                               double* out, Ahead ahead) {
+  const Linear own = model;  // No store can change a copy.
+  own.low ? combine_rows<true>(x, rows, own, y, out, ahead)
+          : combine_rows<false>(x, rows, own, y, out, ahead);
+}
+
+void finish_sums(const double* x, size_t rows, const Linear& model, const double* y,
+                 const double* bounds, double scale, double* out) {
+  const double intercept = model.intercept, floor = model.floor;
+  for (size_t i = 0; i < rows; i += lanes) {
+    const Vec fitted = load(out + i) + intercept, result = y ? load(y + i) - fitted : fitted;
+    store(out + i, result);
+    if (any(cancels(result, madd(load(bounds + i), splat(scale), splat(magnitude(intercept))),
+                    floor)))
+      combine(x + i, lanes, model, y ? y + i : nullptr, out + i, {});
   }
+}
+
+bool write_rows(const double* columns, size_t count, size_t rows, double* out, size_t out_pitch) {
+  Vec poison{};
+  for (size_t i = 0; i < rows; i += lanes) {
+    const size_t height = lesser(lanes, rows - i);
+    for (size_t j = 0; j < count; j += lanes) {
+      Vec v[lanes];
+      GRAMFIT_UNROLL for (size_t c = 0; c < lanes; ++c) {
+        v[c] = j + c < count ? load(columns + (j + c) * pitch + i) : Vec{};
+        poison = madd(v[c], Vec{}, poison);
+      }
+      if (out_pitch == 1) {
+        store_first(out + i, v[0], height);
+        continue;
+      }
+      transpose(v);
+      GRAMFIT_UNROLL for (size_t r = 0; r < lanes; ++r) {
+        if (r < height) store_first(out + (i + r) * out_pitch + j, v[r], count - j);
+      }
+    }
+  }
+  return !any(poison != 0.0);
 }
 
 void combine_each(const double* x, const double* low, size_t p, size_t rows, bool intercept,
@@ -105,6 +135,28 @@ void transform(const double* x, size_t rows, Strided matrix, const size_t* lengt
     product.strip<columns>(0, rows, j, 0, lengths[j + columns - 1], false, write);
   }
   for (; j < count; ++j) product.strip<1>(0, rows, j, 0, lengths[j], false, write);
+}
+
+void centre_rows(const double* x, const double* remainders, size_t count, size_t rows,
+                 const DoubleDouble* means, const double* factors, double* out) {
+  for (size_t j = 0; j < count; ++j) {
+    const DoubleDouble mean = means ? means[j] : DoubleDouble{};
+    for (size_t i = 0, at = j * pitch; i < rows; i += lanes, at += lanes) {
+      Vec value = (load(x + at) - mean.hi) - mean.lo;
+      if (remainders) value += load(remainders + at);
+      if (factors) value = load(factors + i) != 0.0 ? value * load(factors + i) : Vec{};
+      store(out + at, value);
+    }
+  }
+}
+
+void row_squares(const double* x, size_t count, size_t rows, double* out) {
+  for (size_t i = 0; i < rows; i += lanes) {
+    Vec squares{};
+    for (size_t j = 0; j < count; ++j)
+      squares = madd(load(x + j * pitch + i), load(x + j * pitch + i), squares);
+    store(out + i, squares);
+  }
 }
 
 double sum_squares(const double* values, const double* roots, size_t rows) {

@@ -115,6 +115,18 @@ GRAMFIT_INLINE Vec load_first(const void* from, size_t count) {
 #endif
 }
 
+/// Writes only the first `count` values.
+GRAMFIT_INLINE void store_first(double* to, Vec value, size_t count) {
+  if (count >= lanes) return store(to, value);
+#if defined(GRAMFIT_ISA_avx512)
+  _mm512_mask_storeu_pd(to, static_cast<__mmask8>((1U << count) - 1), value);
+#else
+  GRAMFIT_UNROLL for (size_t i = 0; i + 1 < lanes; ++i) {
+    if (i < count) to[i] = value[i];
+  }
+#endif
+}
+
 /// a * b + c, with one rounding if `has_fma`.
 GRAMFIT_INLINE double madd(double a, double b, double c) { return Fma<double>::of(a, b, c); }
 GRAMFIT_INLINE Vec madd(Vec a, Vec b, Vec c) {

@@ -102,12 +102,25 @@ void solve(State<double> state, const Problem& problem, Precision precision, dou
   }
 }
 
-void square_root(State<double> state, const Problem& problem, double* space, double* out) {
-  Cholesky<double, true> cholesky(state, problem, space);
+template <bool Extended>
+void write_root(State<double> state, const Problem& problem, double* space, double* out,
+                size_t out_pitch, double* factor) {
+  Cholesky<double, Extended> cholesky(state, problem, space);
   cholesky.factorise();
-  for (size_t i = 0; i < state.p; ++i) {
-    for (size_t j = 0; j < state.p; ++j) *out++ = cholesky.factor(i, j);
+  if (factor) write_factor(cholesky, state, factor);
+  // A line of columns at a time, since the factor lies the other way.
+  for (size_t first = 0; first < state.p; first += line) {
+    for (size_t i = first; i < state.p; ++i) {
+      for (size_t j = first; j <= lesser(i, first + line - 1); ++j)
+        out[i * out_pitch + j] = cholesky.factor(i, j);
+    }
   }
+}
+
+void square_root(State<double> state, const Problem& problem, Precision precision, double* space,
+                 double* out, size_t out_pitch, double* factor) {
+  (precision == Precision::plain ? write_root<false> : write_root<true>)(state, problem, space, out,
+                                                                         out_pitch, factor);
 }
 
 }  // namespace

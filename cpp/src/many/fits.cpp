@@ -48,8 +48,9 @@ std::vector<double> Fits::cov(size_t fit, size_t target) const {
   if (!all.has_factors()) fail("the covariances of windows are kept only on request; set keep_cov");
   const double variance = checked_record(all, fit, target).residual_variance(target);
   std::vector<double> space;
+  Workers alone;
   return Basis(all, all.whole_factor(fit, space))
-      .covariance(variance, {}, std_errors(fit, target).data(), Workers());
+      .covariance(variance, {}, std_errors(fit, target).data(), alone);
 }
 
 std::vector<double> Fits::covariances(const Options& options) const {
@@ -106,14 +107,14 @@ void Fits::predict(const Matrix& X, std::span<const std::int64_t> fits, std::spa
       }
       cpu().combine_each(block.column(0), block.remainders(0), all.p, block.rows, all.intercept,
                          params, values);
-      block.write(values, t, all.k, out, totals);
+      block.write(values, t, 1, all.k, out, totals);
       for (size_t i = 0; i < block.rows; ++i) {
         if (params[i] == nothing.data()) out[(block.first + i) * all.k + t] = not_a_number;
       }
     }
   };
   Workers workers(options);
-  each_block(table, workers, {2, 100 * real(all.params() * all.k), visit});
+  each_block(table, workers, {2, work::function * real(all.params() * all.k), visit});
 }
 
 }  // namespace gramfit

@@ -109,7 +109,7 @@ class WindowRepair {
       }
     };
     if (windows_.log_decay != 0)
-      each_block({given_, first, count, windows_.order}, workers_, {0, 100, fade});
+      each_block({given_, first, count, windows_.order}, workers_, {0, work::function, fade});
     const Rows rows(faded_, first, count, windows_.order);
     // A column that has all but faded away is out of a single fit's range.
     if (windows_.log_decay != 0 && !fitter_.accumulator().try_extended(rows, workers_)) {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "input/faults.hpp"
-#include "support/message.hpp"
+#include "support/memory.hpp"
 #include "values/double_double.hpp"
 
 namespace gramfit::detail {
@@ -25,6 +25,7 @@ constexpr int most_repeats = 8;
 
 Accumulator::Accumulator(size_t p, size_t k) : p_(p), k_(k), gram_(p, k, true) {
   const size_t size = MomentsView::size(p, k), pitch = round_up(p + k);
+  require_memory(real(size), "the moments", "fit fewer targets at a time");
   double* rest = memory_.reserve(fenced(size) + 3 * fenced(pitch));
   sums_ = carve(rest, size);
   for (double** part : {&shift_, &scale_, &nonzero_}) *part = carve(rest, pitch);
@@ -135,14 +136,9 @@ bool Accumulator::sum_extended(const Rows& rows, const double* scale, Workers& w
 
 void Accumulator::refuse_range(const Table& table) const {
   for (size_t j = 0; weight_in_range() && j < p_ + k_; ++j) {
-    if (in_range(j)) continue;
-    fail(describe_column(table, j),
-         " has values too large or too small for float64 to hold their "
-         "weighted squares; rescale it to within 1e-120 to 1e120");
+    if (!in_range(j)) detail::refuse_range(table, j);
   }
-  fail(
-      "the weights or counts are too large or too small for float64 to hold their sum; "
-      "rescale them to within 1e-240 to 1e240");
+  refuse_weight_range();
 }
 
 void Accumulator::extended(const Rows& rows, Workers& workers) {

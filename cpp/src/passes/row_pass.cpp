@@ -7,6 +7,7 @@
 
 #include "input/faults.hpp"
 #include "passes/blocking.hpp"
+#include "passes/quick_pass.hpp"
 #include "support/buffer.hpp"
 #include "support/message.hpp"
 #include "values/double_double.hpp"
@@ -18,22 +19,6 @@ namespace {
 constexpr size_t least_in_place = 24;
 /// A wider block of rows would push the one at hand out of the second-level cache.
 constexpr size_t widest_prefetched = 256;
-
-/// Whether `combine_in_place` can read X, and X is wide enough for that to pay.
-bool is_wide_array(std::span<const Column> columns) {
-  if (columns.size() < least_in_place ||
-      (columns[0].type != Type::f64 && columns[0].type != Type::f32))
-    return false;
-  const Column& first = columns[0];
-  const std::ptrdiff_t size = first.type == Type::f64 ? 8 : 4;
-  auto address = reinterpret_cast<std::uintptr_t>(first.data);
-  return std::ranges::all_of(columns, [&](const Column& column) {
-    const bool adjacent = reinterpret_cast<std::uintptr_t>(column.data) ==
-                          std::exchange(address, address + static_cast<size_t>(size));
-    return column.type == first.type && column.stride == first.stride && !column.swapped &&
-           !column.chunks && (first.stride == size || adjacent);
-  });
-}
 
 }  // namespace
 
@@ -50,11 +35,12 @@ size_t RowBlock::size(const Table& table, size_t spare) {
 }
 
 RowBlock::RowBlock(kernels::Reader& reader, double* memory, size_t from, size_t count,
-                   kernels::Tally& tally, std::span<const Column> in_place)
+                   kernels::Tally& tally, const kernels::FloatArray* in_place, size_t skipped)
     : first(from),
       rows(count),
       reader_(reader),
       in_place_(in_place),
+      skipped_(skipped),
       pitch_(cpu().pitch),
       weighted_(reader.source.weights != nullptr),
       counted_(reader.source.counts != nullptr) {
@@ -66,17 +52,28 @@ RowBlock::RowBlock(kernels::Reader& reader, double* memory, size_t from, size_t 
   has_remainders_ = cpu().read(reader, first, block_, tally);
 }
 
-void RowBlock::combine(const Shape& shape, const double* params, const double* low,
-                       std::optional<size_t> target, double* out) const {
+kernels::Linear linear(const Shape& shape, const double* params, const double* low) {
   const size_t lead = shape.lead();
-  const kernels::Linear model{shape.p, lead ? params[0] : 0, lead && low ? low[0] : 0,
-                              params + lead, low ? low + lead : nullptr};
+  return {shape.p, lead ? params[0] : 0, lead && low ? low[0] : 0, params + lead,
+          low ? low + lead : nullptr};
+}
+
+kernels::Linear linear(ConstRecordView record, size_t target) {
+  return linear(record.shape(), record.params(target).data(), record.low_parts(target).data());
+}
+
+void RowBlock::combine(const kernels::Linear& model, std::optional<size_t> target,
+                       double* out) const {
   const kernels::Ahead ahead = std::exchange(reader_.ahead, {});
-  const double* y = target ? column(shape.p + *target) : nullptr;
-  if (in_place_.empty()) {
+  const double* y = target ? column(model.p + *target) : nullptr;
+  if (!in_place_) {
     cpu().combine(column(0), rows, model, y, out, ahead);
+  } else if (double squares = 0;
+             model.floor >= 0 &&
+             cpu().combine_quickly({*in_place_, model, first, rows, y, out}, squares)) {
+    std::fill(out + rows, out + round_up(rows), 0.0);
   } else {
-    cpu().combine_in_place(in_place_.data(), model, first, rows, y, block_.scratch + 2 * pitch_,
+    cpu().combine_in_place(in_place_->columns, model, first, rows, y, block_.scratch + 2 * pitch_,
                            out, ahead);
   }
   if (!has_remainders_) return;
@@ -84,14 +81,8 @@ void RowBlock::combine(const Shape& shape, const double* params, const double* l
     const double* part = remainders(j);
     for (size_t i = 0; i < rows; ++i) out[i] += factor * part[i];
   };
-  if (target) add(shape.p + *target, 1);
-  for (size_t j = in_place_.size(); j < shape.p; ++j)
-    add(j, target ? -model.slopes[j] : model.slopes[j]);
-}
-
-void RowBlock::residuals(ConstRecordView record, size_t target, double* out) const {
-  combine(record.shape(), record.params(target).data(), record.low_parts(target).data(), target,
-          out);
+  if (target) add(model.p + *target, 1);
+  for (size_t j = skipped_; j < model.p; ++j) add(j, target ? -model.slopes[j] : model.slopes[j]);
 }
 
 void RowBlock::check(const double* values, RowTotals& totals) const {
@@ -103,15 +94,10 @@ void RowBlock::check(const double* values, RowTotals& totals) const {
   }
 }
 
-void RowBlock::write(const double* values, size_t target, size_t targets, std::span<double> out,
-                     RowTotals& totals) const {
-  check(values, totals);
-  double* to = &out[first * targets + target];
-  if (targets == 1) {
-    std::copy_n(values, rows, to);
-  } else {
-    for (size_t i = 0; i < rows; ++i) to[i * targets] = values[i];
-  }
+void RowBlock::write(const double* columns, size_t target, size_t count, size_t targets,
+                     std::span<double> out, RowTotals& totals) const {
+  if (cpu().write_rows(columns, count, rows, &out[first * targets + target], targets)) return;
+  for (size_t t = 0; t < count; ++t) check(columns + t * pitch_, totals);
 }
 
 RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job) {
@@ -126,7 +112,9 @@ RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job) {
   const Buffer memory(workers.count(cut.tasks) * own);
 
   const std::span x(source.columns, table.p());
-  const bool in_place = job.only_combines && !rows.order && is_wide_array(x);
+  const std::optional in_place = job.only_combines && !rows.order && x.size() >= least_in_place
+                                     ? float_array(columns(x))
+                                     : std::nullopt;
   Source rest = source;
   rest.columns += x.size();
   rest.width -= x.size();
@@ -143,7 +131,9 @@ RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job) {
     for (; in_place && first < end; first += longest) {
       RowTotals part;
       part.pairs.resize(job.pairs);
-      job.visit(RowBlock(reader, mine, first, std::min(longest, end - first), part.tally, x), part);
+      job.visit(RowBlock(reader, mine, first, std::min(longest, end - first), part.tally,
+                         &*in_place, x.size()),
+                part);
       if (!part.sound()) break;
       totals += part;
     }
@@ -182,7 +172,7 @@ void check_widths(const Shape& shape, const Table& table) {
 Table output_table(const Shape& shape, const Matrix& X, const Matrix* y, std::span<double> out,
                    const Options& options) {
   refuse_weights(options, "a prediction");
-  Table table(X, y, options);
+  Table table(X, y, options, Width::any);
   table.drop_missing();
   check_widths(shape, table);
   require_size("the output", out.size(), table.rows() * shape.k);

@@ -22,49 +22,56 @@ struct RowTotals {
   bool sound() const { return !tally.fault && is_finite(sums[0] + sums[1] + sums[2]); }
 };
 
+/// The function that some parameters give. `low` may be null.
+kernels::Linear linear(const Shape& shape, const double* params, const double* low);
+kernels::Linear linear(ConstRecordView record, size_t target);
+
 /// A block of a table's rows, as they are, and columns to work in.
 class RowBlock {
  public:
   /// Doubles of memory that one needs.
   static size_t size(const Table& table, size_t spare);
 
-  /// Loads and weighs `count` rows. If `in_place` gives the columns of X, the reader has only those
-  /// of y, and X serves for nothing but `combine`.
+  /// Loads and weighs `count` rows. If `in_place` gives the `skipped` columns of X, the reader has
+  /// only those of y, and X serves for nothing but `combine`.
   RowBlock(kernels::Reader& reader, double* memory, size_t from, size_t count,
-           kernels::Tally& tally, std::span<const Column> in_place = {});
+           kernels::Tally& tally, const kernels::FloatArray* in_place = nullptr,
+           size_t skipped = 0);
 
   /// sqrt(weight * count), or 0 for a row that is absent or dropped.
   const double* roots() const { return block_.values; }
   /// Column j of the table.
-  double* column(size_t j) const { return block_.values + (1 + j - in_place_.size()) * pitch_; }
+  double* column(size_t j) const { return block_.values + (1 + j - skipped_) * pitch_; }
   /// What rounding took from its long integers; null if it took nothing from any column.
   const double* remainders(size_t j) const {
-    return has_remainders_ ? block_.low + (1 + j - in_place_.size()) * pitch_ : nullptr;
+    return has_remainders_ ? block_.low + (1 + j - skipped_) * pitch_ : nullptr;
   }
   double* spare(size_t j) const { return spare_ + j * pitch_; }
   double weight(size_t i) const { return weighted_ ? block_.scratch[i] : 1; }
   double count(size_t i) const { return counted_ ? block_.scratch[pitch_ + i] : 1; }
   bool absent(size_t i) const { return weight(i) == 0 || count(i) == 0; }
 
-  /// Writes the predictions of `params`, or the residuals of a target if one is given. The
+  /// Writes the predictions of a model, or the residuals of a target if one is given. The
   /// first call also prefetches the rows to come.
-  void combine(const Shape& shape, const double* params, const double* low,
-               std::optional<size_t> target, double* out) const;
-  void residuals(ConstRecordView record, size_t target, double* out) const;
+  void combine(const kernels::Linear& model, std::optional<size_t> target, double* out) const;
+  /// To their last digit.
+  void residuals(ConstRecordView record, size_t target, double* out) const {
+    combine(linear(record, target), target, out);
+  }
 
   /// Notes a fault if a value is not finite although its row has no NaN.
   void check(const double* values, RowTotals& totals) const;
-  /// Checks the values and writes them to one of the `targets` columns of a row-major array.
-  void write(const double* values, size_t target, size_t targets, std::span<double> out,
-             RowTotals& totals) const;
+  /// Checks `count` columns, and writes them to a row-major array of `targets`, from `target` on.
+  void write(const double* columns, size_t target, size_t count, size_t targets,
+             std::span<double> out, RowTotals& totals) const;
 
   size_t first, rows;  ///< Positions, which are rows unless the source has an order.
 
  private:
   kernels::Block block_;
   kernels::Reader& reader_;
-  std::span<const Column> in_place_;
-  size_t pitch_;
+  const kernels::FloatArray* in_place_;
+  size_t skipped_, pitch_;
   double* spare_;
   bool weighted_, counted_, has_remainders_;
 };

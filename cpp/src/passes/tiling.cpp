@@ -21,7 +21,7 @@ Tiling::Tiling(size_t p, size_t k, Precision precision, bool with_roots) {
   for (size_t top = start; top < columns; top += band_width) {
     const size_t bottom = std::min(top + band_width, columns);
     for (size_t left = start; left <= top; left += band_width) {
-      if (left > p && left != top) continue;
+      if (left > p) left = top;
       const size_t first = tiles.size(), right = std::min(left + band_width, columns);
       split_evenly(top, bottom, limits.height, [&](size_t row, size_t height) {
         split_evenly(left, std::max(left, std::min({right, row, p + 1})), limits.width,

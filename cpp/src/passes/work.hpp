@@ -7,6 +7,8 @@ namespace gramfit::detail::work {
 /// For each value: to pack it for the Gram pass, and to read it in a row pass, where there is no
 /// multiplying for memory's latency to hide behind.
 inline constexpr double packing = 12, reading = 16;
+/// To read a value where it lies, and use it once.
+inline constexpr double streaming = 16;
 /// A product of the extended pass takes four operations, on twice as many units.
 inline constexpr double extended_product = 2;
 /// A term of a prediction that keeps its rounding error.

@@ -14,6 +14,9 @@ inline constexpr double rounding_integer = 1e-29;
 inline constexpr double least_margin = 1e-14;
 /// A column or target with less of a margin is *weak*: moments give too few digits of its residual.
 inline constexpr double weak_margin = 1e-9;
+/// A prediction is summed in plain float64 if its terms are no larger than this many times the
+/// result, or the size that the result is to be held against. It then has 12 digits or more.
+inline constexpr double most_cancellation = 2048;
 
 /// The largest residual that counts as 0, given the norms that cancel in it: about the means, and
 /// of the means themselves.
