@@ -102,8 +102,8 @@ Chances simulated_chances(const Observed& observed, const Chances& limiting, con
   const size_t batch =
       std::min(std::max({batch_values / rows, least_batch, fit.columns() / 8}), most_batch);
   std::vector<double> values, spare, deviations;
-  grow(workers, values, batch * rows);
-  grow(workers, spare, batch * rows);
+  grow(workers, {&values}, batch * rows);
+  grow(workers, {&spare}, batch * rows);
   // Absent rows draw nothing, so they do not change the draws of the others.
   std::vector<size_t> present;
   Workers alone = workers.alone();

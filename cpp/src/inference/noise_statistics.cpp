@@ -48,7 +48,7 @@ struct Leverages {
 Leverages leverages(const Solution& solution, const Table& table, const RowValues& rows,
                     Workers& workers) {
   Leverages out;
-  grow(workers, out.of_rows, table.rows());
+  grow(workers, {&out.of_rows}, table.rows());
   const Whitener whiten(solution);
   const auto visit = [&](const RowBlock& block, RowTotals& totals) {
     double *norms = block.spare(0), *products = block.spare(1), *q = block.spare(2);
@@ -68,7 +68,7 @@ Leverages leverages(const Solution& solution, const Table& table, const RowValue
     // The pair across the edge of two blocks is taken to be like the others.
     if (block.rows > 1) totals.sums[0] += sum * real(block.rows) / real(block.rows - 1);
   };
-  const RowJob job{2 + solution.params(), whiten.work_per_row() + 100, visit};
+  const RowJob job{2 + solution.params(), whiten.work_per_row() + work::function, visit};
   out.neighbours = each_block(table, workers, job).sums[0];
   return out;
 }
@@ -158,12 +158,13 @@ struct Extent {
 /// is counted, and unequal counts make them worth fewer.
 Extent extent_of(const RowValues& rows, const std::vector<double>& leverage, double nobs,
                  bool tallied, Workers& workers) {
-  const auto [present, squares, crowding] = sum_rows(workers, leverage.size(), [&](size_t i) {
-    const double count = rows.counts[i];
-    if (count == 0) return std::array{0.0, 0.0, 0.0};
-    const double copies = tallied ? std::ceil(count) : 1;
-    return std::array{1.0, square(count / nobs) / copies, square(leverage[i]) / copies};
-  });
+  const auto [present, squares, crowding] =
+      sum_rows(workers, leverage.size(), [&, inverse = 1 / nobs](size_t i) {
+        const double count = rows.counts[i];
+        if (count == 0) return std::array{0.0, 0.0, 0.0};
+        const double share = tallied ? 1 / std::ceil(count) : 1;
+        return std::array{1.0, square(count * inverse) * share, square(leverage[i]) * share};
+      });
   return {present, 1 / squares, crowding};
 }
 
@@ -178,7 +179,7 @@ std::optional<Fit> without_unit_leverage(const Fit& fit, const Design& design, c
   });
   if (left_out == 0 || left == 0) return std::nullopt;
   std::vector<double> counts;
-  grow(workers, counts, design.rows());
+  grow(workers, {&counts}, design.rows());
   each_row(workers, counts.size(),
            [&](size_t i) { counts[i] = leverage[i] < most ? rows.counts[i] : 0; });
   Fit rest = Design{design.X, design.weights, counts, design.options}.fit(y);
@@ -219,12 +220,11 @@ NoiseStatistics noise_statistics(const Fit& fit, const Matrix& X, const Column& 
   out.nobs = checked.nobs();
   out.sigma = checked.sigma();
   out.aic = checked.aic();
-  out.tallied = are_tallies(checked, rows, leverage.of_rows, workers);
+  out.tallied = options.counts && are_tallies(checked, rows, leverage.of_rows, workers);
   out.ordered = !out.tallied && !(options.counts && is_sorted_by_response(checked, rows, workers));
   const Extent extent = extent_of(rows, leverage.of_rows, out.nobs, out.tallied, workers);
 
-  grow(workers, out.fitted, n);
-  grow(workers, out.residuals, n);
+  grow(workers, {&out.fitted, &out.residuals}, n);
   each_row(workers, n, [&](size_t i) {
     const bool present = rows.counts[i] != 0;
     out.fitted[i] = present ? rows.response[i] - rows.residuals[i] : not_a_number;

@@ -82,13 +82,18 @@ std::vector<double> log_response_aics(const Design& design, std::span<double> re
   std::vector<double> aics(responses.size() / design.rows());
   for (size_t t = 0; t < aics.size(); ++t) {
     double* y = &responses[t * design.rows()];
-    // The density of y is that of log y, over y.
-    const auto [jacobian, not_positive] = sum_rows(workers, design.rows(), [&](size_t i) {
-      const bool positive = y[i] > 0;
-      y[i] = positive ? std::log(y[i]) : 0;
-      return std::array{design.counts[i] * y[i], positive ? 0 : design.counts[i]};
+    const auto [negative] = sum_stretches(workers, design.rows(), [&](size_t i, size_t end) {
+      while (i < end && (y[i] > 0 || design.counts[i] == 0)) ++i;
+      return std::array{real(end - i)};
     });
-    aics[t] = not_positive > 0 ? not_a_number : 2 * jacobian;
+    aics[t] = not_a_number;
+    if (negative > 0) continue;
+    // The density of y is that of log y, over y.
+    const auto [jacobian] = sum_rows(workers, design.rows(), [&](size_t i) {
+      y[i] = y[i] > 0 ? std::log(y[i]) : 0;
+      return std::array{design.counts[i] * y[i]};
+    });
+    aics[t] = 2 * jacobian;
   }
   if (std::ranges::all_of(aics, is_nan)) return aics;
   const Fit logged = design.fit(design.targets(responses));

@@ -30,7 +30,8 @@ bool RowShares::needed(const Solution& solution, size_t target, const Table& tab
       totals.sums[0] += has_digits && size * std::sqrt(block.weight(i)) < lost ? 1 : 0;
     }
   };
-  return each_block(table, workers, {1, 8 * real(solution.params()), visit}).sums[0] > 0;
+  return each_block(table, workers, {1, work::compensated_term * real(solution.params()), visit})
+             .sums[0] > 0;
 }
 
 RowShares::RowShares(Solution& solution, size_t target, const Table& table, Workers& workers)

@@ -40,43 +40,81 @@ std::vector<double> Basis::unit_errors() const {
   return squares;
 }
 
+Dense Basis::of_centred() const {
+  const size_t lead = shape_.lead();
+  Dense matrix(shape_.params(), Triangle::upper);
+  if (lead != 0) matrix(0, 0) = (*this)(0, 0);
+  for (size_t j = 0; j < shape_.p; ++j) {
+    if (!factor_.aliased(j)) std::ranges::copy(factor_.column(j), &matrix(lead, lead + j));
+  }
+  return matrix;
+}
+
+Dense Basis::matrix() const {
+  Dense matrix = of_centred();
+  for (size_t j = 1; shape_.intercept && j < matrix.size(); ++j) matrix(0, j) = (*this)(0, j);
+  return matrix;
+}
+
+Dense Basis::times(std::span<const double> lower, Workers& workers) const {
+  return matrix().times({lower.data(), shape_.params(), 1}, Triangle::lower, workers);
+}
+
 std::vector<double> Basis::covariance(double variance, std::span<const double> meat,
-                                      const double* std_errors, const Workers& workers,
+                                      const double* std_errors, Workers& workers,
                                       double least) const {
   const size_t n = shape_.params();
-  std::vector<double> columns(n * n), result(n * n), errors(std_errors, std_errors + n);
-  // The columns of T F, or of T times the deviation, which is triangular.
+  std::vector<double> errors(std_errors, std_errors + n);
   for (size_t i = 0; i < n; ++i) {
-    workers.poll();
-    const std::vector<double> values = meat.empty() ? row(i) : times(meat, row(i));
-    if (least > 0 && norm(values) < least * norm(row(i))) errors[i] = not_a_number;
-    for (size_t l = 0; l < n; ++l)
-      columns[l * n + i] = meat.empty() ? values[l] * std::sqrt(variance) : values[l];
-  }
-  for (size_t i = 0; i < n; ++i) {
-    workers.poll();
-    double* out = &result[i * n];
-    for (size_t l = meat.empty() ? i : 0; l < n; ++l) {
-      const double* column = &columns[l * n];
-      for (size_t j = i, end = meat.empty() ? l + 1 : n; j < end; ++j)
-        out[j] += column[i] * column[j];
-    }
-    if (!can_square(std_errors[i])) {
+    if (!can_square(errors[i]))
       fail("the variance of parameter ", i, " leaves the range of float64; rescale its column");
-    }
-    for (size_t j = i; j < n; ++j) {
-      if (is_nan(errors[i] + errors[j])) out[j] = not_a_number;
-      result[j * n + i] = out[j];
-    }
+  }
+  // T F, or T times the deviation, which is triangular.
+  Dense root = meat.empty() ? matrix() : times(meat, workers);
+  for (size_t j = 0; meat.empty() && j < n; ++j) {
+    for (size_t i = 0; i <= j; ++i) root(i, j) *= std::sqrt(variance);
+  }
+  if (least > 0) {
+    const std::vector<double> found = root.row_norms(), units = unit_errors();
+    for (size_t i = 0; i < n; ++i)
+      errors[i] = found[i] < least * units[i] ? not_a_number : errors[i];
+  }
+  const Dense product =
+      root.times(root.transposed(), meat.empty() ? Triangle::lower : Triangle::none, workers, true);
+  std::vector<double> result(n * n);
+  for (size_t j = 0; j < n; ++j) {
+    for (size_t i = j; i < n; ++i)
+      result[i * n + j] = result[j * n + i] =
+          is_nan(errors[i] + errors[j]) ? not_a_number : product(i, j);
   }
   return result;
 }
 
-void set_variance(Solution& solution, size_t target, double variance) {
+void set_variance(Solution& solution, size_t target, double variance,
+                  std::span<const double> units) {
   solution.variance(target) = variance;
-  const std::vector<double> units = Basis(solution).unit_errors();
-  for (size_t j = 0; j < solution.params(); ++j)
+  for (size_t j = 0; j < units.size(); ++j)
     solution.record().std_errors(target)[j] = std::sqrt(variance) * units[j];
+}
+
+void write_errors(Solution& solution, Workers& workers) {
+  const Basis basis(solution);
+  const std::vector<double> units = basis.unit_errors();
+  const std::vector<double> lost = solution.undefined.empty()
+                                       ? std::vector<double>(units.size())
+                                       : basis.times(solution.undefined, workers).row_norms();
+  for (size_t t = 0; t < solution.k; ++t) {
+    if (solution.meat.empty()) {
+      set_variance(solution, t, solution.variance(t), units);
+      continue;
+    }
+    const std::vector<double> errors = basis.times(solution.meat_of(t), workers).row_norms();
+    const double least = least_error(solution, t);
+    for (size_t j = 0; j < units.size(); ++j) {
+      const bool defined = lost[j] <= undefined_share * units[j] && errors[j] >= least * units[j];
+      solution.record().std_errors(t)[j] = defined ? errors[j] : not_a_number;
+    }
+  }
 }
 
 double least_error(const Solution& solution, size_t target) {

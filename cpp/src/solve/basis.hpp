@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "solve/dense.hpp"
 #include "support/vectors.hpp"
 #include "support/workers.hpp"
 #include "values/solution.hpp"
@@ -20,15 +21,21 @@ class Basis {
   std::vector<double> row(size_t i) const;
   /// The norms of its rows, which are the standard errors for a variance of 1; NaN if aliased.
   std::vector<double> unit_errors() const;
+  /// The same matrix but for the means' part: it takes centred rows into the basis.
+  Dense of_centred() const;
+  /// T times a row-major lower triangle.
+  Dense times(std::span<const double> lower, Workers& workers) const;
   /// T M T', with M = F F' for the meat F or, if that is empty, `variance` times the identity. Rows
   /// and columns whose standard error is NaN are NaN, as are those that the meat
   /// cannot tell from rounding: `least` is the `least_error`. Throws Error if float64 cannot hold
   /// it.
   std::vector<double> covariance(double variance, std::span<const double> meat,
-                                 const double* std_errors, const Workers& workers,
+                                 const double* std_errors, Workers& workers,
                                  double least = 0) const;
 
  private:
+  Dense matrix() const;
+
   Shape shape_;
   ConstFactorView factor_;
 };
@@ -36,8 +43,12 @@ class Basis {
 /// A direction has an undefined variance if more than this share of its length lies in `undefined`.
 inline constexpr double undefined_share = 1e-6;
 
-/// Sets the variance of a target's noise, and the standard errors that follow from it.
-void set_variance(Solution& solution, size_t target, double variance);
+/// Sets the variance of a target's noise, and its standard errors from those for a variance of 1.
+void set_variance(Solution& solution, size_t target, double variance,
+                  std::span<const double> units);
+
+/// Sets every standard error, as `error_along` would give it.
+void write_errors(Solution& solution, Workers& workers);
 
 /// The least robust standard error, in a direction of length 1, that is more than rounding.
 double least_error(const Solution& solution, size_t target);

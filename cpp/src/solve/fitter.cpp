@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "input/faults.hpp"
 #include "solve/repair.hpp"
 #include "solve/rescale.hpp"
 #include "solve/weak_columns.hpp"
@@ -32,8 +33,7 @@ bool extended_at_once(const Shape& shape, size_t rows) {
 }  // namespace
 
 void require_present(ConstMomentsView sums) {
-  if (sums.weight().hi > 0) return;
-  fail("no row is left to fit: there are none, or each is missing or has weight or count 0");
+  if (!(sums.weight().hi > 0)) refuse_no_rows();
 }
 
 Shape fit_shape(const Table& table, const Options& options) {

@@ -87,6 +87,56 @@ std::vector<Restriction> restrictions_of(const Solution& solution, size_t target
   return all;
 }
 
+/// Whether the meat is so far from singular that no restriction can be in doubt.
+bool is_clear(const Solution& solution, size_t target) {
+  constexpr double clear_share = 1e-4;
+  const size_t n = solution.params();
+  const std::span meat = solution.meat_of(target);
+  double least = infinity, most = least_error(solution, target);
+  for (size_t j = 0; j < n; ++j) {
+    if (solution.aliased(j)) continue;
+    least = is_nan(solution.record().std_errors(target)[j]) ? 0 : std::min(least, meat[j * n + j]);
+    most = std::max(most, meat[j * n + j]);
+  }
+  return solution.undefined.empty() && least > clear_share * most;
+}
+
+/// Takes parameters into the orthonormal basis, and on into that in which their covariance is the
+/// identity. Both steps are triangular.
+std::vector<double> standardised(const Solution& solution, size_t target, std::vector<double> v) {
+  const size_t n = v.size(), lead = solution.lead();
+  for (size_t j = solution.p; j-- > 0;) {
+    const std::span column = solution.factor().column(j);
+    v[lead + j] = solution.factor().aliased(j) ? 0 : v[lead + j] / column[j];
+    cpu().add_multiple(column.data(), -v[lead + j], j, &v[lead]);
+  }
+  const std::span meat = solution.meat_of(target);
+  for (size_t i = 0; i < n; ++i)
+    v[i] =
+        solution.aliased(i) ? 0 : (v[i] - cpu().dot(&meat[i * n], v.data(), i)) / meat[i * n + i];
+  return v;
+}
+
+/// The squared distance, in standard errors, from the estimate to the nearest multiple of `level`.
+/// It is the sum that `wald_test` would find for all restrictions at once, in O(n^2).
+double distance_from_line(const Solution& solution, size_t target, std::vector<double> level,
+                          size_t anchor) {
+  const std::span params = solution.record().params(target);
+  std::vector<double> estimate(params.begin(), params.end());
+  if (anchor < level.size()) {
+    const double multiple = estimate[anchor] / level[anchor];
+    cpu().add_multiple(level.data(), -multiple, level.size(), estimate.data());
+  }
+  estimate = standardised(solution, target, std::move(estimate));
+  if (anchor < level.size()) {
+    level = standardised(solution, target, std::move(level));
+    const double length = norm(level);
+    for (double& value : level) value /= length;
+    cpu().add_multiple(level.data(), -dot(level, estimate), level.size(), estimate.data());
+  }
+  return dot(estimate, estimate);
+}
+
 }  // namespace
 
 Wald wald_test(const Solution& solution, size_t target, std::span<const double> R,
@@ -128,6 +178,9 @@ double overall_wald_statistic(const Solution& solution, size_t target, const Wor
     const auto share = [&](size_t j) { return std::abs(level[j] * solution.mean(j).hi); };
     for (size_t j = 0; j < n; ++j) anchor = share(j) > share(anchor) ? j : anchor;
   }
+  const double count = solution.record().rank() - (anchor < n ? 1 : 0);
+  if (count > 0 && is_clear(solution, target))
+    return distance_from_line(solution, target, level, anchor) / count;
   for (size_t j = 0; j < n; ++j) {
     if (j == anchor || solution.aliased(j)) continue;
     R.resize(R.size() + n);

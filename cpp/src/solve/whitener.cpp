@@ -5,30 +5,30 @@
 
 namespace gramfit::detail {
 
-Whitener::Whitener(const Solution& solution)
-    : solution_(solution), matrix_(solution.p * solution.p), lengths_(solution.p) {
-  for (size_t j = 0; j < solution.p; ++j) {
-    lengths_[j] = j + 1;
-    if (solution.aliased(j + solution.lead())) continue;
-    std::ranges::copy(solution.factor().column(j), &matrix_[j * solution.p]);
-  }
+Whitener::Whitener(const Solution& solution) : solution_(solution), lengths_(solution.p) {
+  for (size_t j = 0; j < solution.p; ++j) lengths_[j] = j + 1;
+  for (size_t j = 0; solution.intercept && j < solution.p; ++j) means_.push_back(solution.mean(j));
+}
+
+const double* Whitener::matrix() const {
+  std::call_once(made_, [&, p = solution_.p] {
+    matrix_.resize(p * p);
+    for (size_t j = 0; j < p; ++j) {
+      if (!solution_.factor().aliased(j))
+        std::ranges::copy(solution_.factor().column(j), &matrix_[j * p]);
+    }
+  });
+  return matrix_.data();
 }
 
 void Whitener::operator()(const RowBlock& block, double* out) const {
-  centre(block);
+  centre(block, nullptr, block.column(0));
   apply(nullptr, block.column(0), block.rows, out);
 }
 
-void Whitener::centre(const RowBlock& block) const {
-  const size_t rows = round_up(block.rows, cpu().lanes);
-  for (size_t j = 0; solution_.intercept && j < solution_.p; ++j) {
-    double* x = block.column(j);
-    const auto [mean, low] = solution_.mean(j);
-    for (size_t i = 0; i < rows; ++i) x[i] = (x[i] - mean) - low;
-    if (const double* part = block.remainders(j)) {
-      for (size_t i = 0; i < rows; ++i) x[i] += part[i];
-    }
-  }
+void Whitener::centre(const RowBlock& block, const double* factors, double* out) const {
+  cpu().centre_rows(block.column(0), block.remainders(0), solution_.p, block.rows,
+                    means_.empty() ? nullptr : means_.data(), factors, out);
 }
 
 void Whitener::apply(const double* ones, const double* x, size_t rows, double* out) const {
@@ -38,15 +38,11 @@ void Whitener::apply(const double* ones, const double* x, size_t rows, double* o
       out[i] = ones ? ones[i] * unit : unit;
     out += cpu().pitch;
   }
-  cpu().transform(x, rows, {matrix_.data(), 1, solution_.p}, lengths_.data(), solution_.p, out);
+  cpu().transform(x, rows, {matrix(), 1, solution_.p}, lengths_.data(), solution_.p, out);
 }
 
 void Whitener::squared_norms(const double* columns, size_t rows, double* out) const {
-  std::fill_n(out, rows, 0.0);
-  for (size_t j = 0; j < solution_.params(); ++j) {
-    const double* column = columns + j * cpu().pitch;
-    for (size_t i = 0; i < rows; ++i) out[i] += square(column[i]);
-  }
+  cpu().row_squares(columns, solution_.params(), rows, out);
 }
 
 }  // namespace gramfit::detail

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import unicodedata
+from bisect import bisect
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 _HEADER = ("", "Estimate", "Std. error", "t value", "Pr(>|t|)", "")
-_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+_LEVELS, _STARS = (0.001, 0.01, 0.05, 0.1), ("***", "**", "*", ".", "")
 
 
 class _Section(NamedTuple):
@@ -62,7 +63,7 @@ def summarise(fit: Any, targets: Sequence[str], model: str, notes: Sequence[list
     sections = [
         _Section(
             f"{model} of {_printable(target)}",
-            [_row(names[j], aliased[j], *table[j, t]) for j in range(len(names))],
+            list(map(_row, names, aliased.tolist(), *table[:, t].T.tolist())),
             before + notes[t] + (after if aliased.any() else []),
         )
         for t, target in enumerate(targets)
@@ -87,7 +88,7 @@ def _row(
 ) -> tuple[str, ...]:
     if aliased:
         return (_printable(name), "aliased", "", "", "", "")
-    stars = next((mark for level, mark in _STARS if p < level), "")
+    stars = "" if math.isnan(p) else _STARS[bisect(_LEVELS, p)]
     t_text = f"{t:.2f}" if abs(t) < 1e6 else f"{t:.2e}"
     return (_printable(name), f"{value:.6g}", f"{error:.4g}", t_text, format_p(p), stars)
 
@@ -115,6 +116,8 @@ def format_p(p: float) -> str:
 
 
 def _printable(name: str) -> str:
+    if name.isprintable():
+        return name
     return "".join(
         c if c.isprintable() or unicodedata.category(c) == "Zs" else repr(c)[1:-1] for c in name
     )
@@ -122,15 +125,16 @@ def _printable(name: str) -> str:
 
 def _width(text: str) -> int:
     """In terminal cells."""
+    if text.isascii():
+        return len(text)
     visible = (c for c in text if not unicodedata.combining(c))
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in visible)
 
 
 def _as_text(section: _Section) -> str:
     rows = [_HEADER, *section.rows]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    lines = [section.title, ""]
-    for name, *cells, stars in rows:
-        numbers = "".join(c.rjust(w + 2) for c, w in zip(cells, widths[1:-1], strict=True))
-        lines.append(f"{name}{' ' * (widths[0] - _width(name))}{numbers} {stars}".rstrip())
-    return "\n".join([*lines, "", *section.notes])
+    names, *numbers, _ = zip(*rows, strict=True)
+    width = max(map(_width, names))
+    line = ("{}" + "".join(f"{{:>{max(map(len, cells)) + 2}}}" for cells in numbers) + " {}").format
+    lines = [line(row[0] + " " * (width - _width(row[0])), *row[1:]).rstrip() for row in rows]
+    return "\n".join([section.title, "", *lines, "", *section.notes])

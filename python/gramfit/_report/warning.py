@@ -34,7 +34,7 @@ def warn(message: str, category: type[Warning]) -> None:
 
 
 def warn_of_rank(core: _gramfit.Estimate, names: Sequence[str]) -> None:
-    aliased = [j for j in range(len(names)) if core.aliased(j)]
+    aliased = core.aliased().nonzero()[0].tolist()
     listed = ", ".join(repr(names[j]) for j in aliased[:50])
     if len(aliased) > 50:
         listed += f" and {len(aliased) - 50} more (see `aliased`)"
