@@ -28,21 +28,25 @@ double median(std::vector<double> values) {
 
 RowValues detail::row_values(const Solution& solution, const Table& table, Workers& workers) {
   RowValues out;
-  for (auto* values : {&out.response, &out.residuals, &out.weights, &out.counts})
-    grow(workers, *values, table.rows());
+  grow(workers, {&out.response, &out.residuals, &out.weights, &out.counts}, table.rows());
   const auto visit = [&](const RowBlock& block, RowTotals& totals) {
     double* residuals = block.spare(0);
     block.residuals(solution.record(), 0, residuals);
     totals.sums[0] += cpu().sum_squares(residuals, block.roots(), block.rows);
-    for (size_t i = 0, row = block.first; i < block.rows; ++i, ++row) {
-      if (block.roots()[i] == 0) continue;
-      out.response[row] = block.column(table.p())[i];
-      out.residuals[row] = residuals[i];
-      out.weights[row] = block.weight(i);
-      out.counts[row] = block.count(i);
-    }
+    const auto keep = [&, roots = block.roots()](std::vector<double>& values, auto value) {
+      double* to = &values[block.first];
+      for (size_t i = 0; i < block.rows; ++i) {
+        const double found = value(i);
+        to[i] = roots[i] != 0 ? found : 0;
+      }
+    };
+    keep(out.response, [y = block.column(table.p())](size_t i) { return y[i]; });
+    keep(out.residuals, [&](size_t i) { return residuals[i]; });
+    keep(out.weights, [&](size_t i) { return block.weight(i); });
+    keep(out.counts, [&](size_t i) { return block.count(i); });
   };
-  const RowTotals totals = each_block(table, workers, {1, 50, visit});
+  const RowTotals totals = each_block(
+      table, workers, {1, work::compensated_term * real(table.p()) + 2 * work::scalar_step, visit});
   check_same_rows(solution, 0, totals.tally, totals.sums[0]);
   return out;
 }
@@ -52,7 +56,9 @@ void detail::write_residuals(const Solution& solution, const Table& table, const
   const auto visit = [&](const RowBlock& block, RowTotals&) {
     double* residuals = block.spare(0);
     for (size_t t = 0; t < solution.k; ++t) {
-      block.residuals(solution.record(), t, residuals);
+      kernels::Linear model = linear(solution.record(), t);
+      model.floor = 0;
+      block.combine(model, t, residuals);
       double* column = out + t * table.rows();
       for (size_t i = 0, row = block.first; i < block.rows; ++i, ++row) {
         const double residual = residuals[i];
@@ -60,7 +66,9 @@ void detail::write_residuals(const Solution& solution, const Table& table, const
       }
     }
   };
-  each_block(table, workers, {1, real(solution.k) * (20 + 4 * real(solution.p)), visit});
+  each_block(table, workers,
+             {1, real(solution.k) * (work::scalar_step + work::compensated_term * real(solution.p)),
+              visit});
 }
 
 Reweighting::Reweighting(const Matrix& X, const Column& y, const Options& options)
@@ -80,11 +88,15 @@ Reweighting::Reweighting(const Matrix& X, const Column& y, const Options& option
 }
 
 double Reweighting::spread() {
+  // Each stretch gives its share of a sample.
+  constexpr size_t sample_rows = 1 << 14, least_share = 16;
+  const size_t share = std::max(least_share, sample_rows / divide_up(rows(), stretch_rows));
   const auto typical = [&](auto value) {
     return median(map_stretches(workers_, rows(), [&](size_t begin, size_t end) {
-      std::vector<double> part(end - begin);
-      for (size_t i = begin; i < end; ++i)
-        part[i - begin] = values_.counts[i] != 0 ? value(i) : not_a_number;
+      std::vector<double> part;
+      for (size_t i = begin; i < end && part.size() < share; ++i) {
+        if (values_.counts[i] != 0 && !is_nan(value(i))) part.push_back(value(i));
+      }
       return median(std::move(part));
     }));
   };
@@ -125,9 +137,26 @@ void Reweighting::restart(const Solution& from) {
   refresh();
 }
 
+void Reweighting::restart_at_zero() {
+  for (size_t j = 0; j < solution_->params(); ++j) solution_->record().param(0, j).set({});
+  values_.residuals = values_.response;
+}
+
+void Reweighting::add_centred(const Solution& step) {
+  const RecordView record = solution_->record();
+  for (size_t j = 0; j < solution_->params(); ++j) {
+    const DoubleDouble change = step.record().param(0, j).value();
+    record.param(0, j).set(record.param(0, j).value() + change);
+    if (solution_->intercept && j > 0)
+      record.param(0, 0).set(record.param(0, 0).value() - change * solution_->mean(j - 1));
+  }
+  refresh();
+}
+
 RobustFit Reweighting::finish(const RobustModel& noise, double variance) {
   solution_->model = noise;
-  set_variance(*solution_, 0, is_nan(solution_->variance(0)) ? not_a_number : variance);
+  set_variance(*solution_, 0, is_nan(solution_->variance(0)) ? not_a_number : variance,
+               Basis(*solution_).unit_errors());
   return RobustFit(solution_);
 }
 

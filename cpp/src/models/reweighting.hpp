@@ -33,6 +33,7 @@ class Reweighting {
   /// About the median distance of y from its median, ties left out: a yardstick for convergence
   /// that one wild value cannot stretch.
   double spread();
+  const Table& table() const { return table_; }
   Workers& workers() { return workers_; }
   RowValues& values() { return values_; }
 
@@ -46,6 +47,9 @@ class Reweighting {
   void refresh();
   /// Goes back to the parameters of an earlier copy of `start()`.
   void restart(const Solution& from);
+  void restart_at_zero();
+  /// Adds the parameters of a fit to the centred columns.
+  void add_centred(const Solution& step);
 
   /// `variance` is the factor on inverse(X'WX) in the covariance.
   RobustFit finish(const RobustModel& noise, double variance);

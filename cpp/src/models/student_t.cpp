@@ -13,6 +13,7 @@
 #include <cmath>
 #include <functional>
 #include <queue>
+#include <utility>
 
 #include "models/gaussian.hpp"
 #include "models/reweighting.hpp"
@@ -57,36 +58,23 @@ std::array<double, 3> normaliser(double df) {
 
 /// The likelihood of fixed residuals and its derivatives in s = log(scale) and v = log(df).
 struct Surface {
-  double scale, df;
+  double scale, df, share;
   double value = 0, s = 0, v = 0, ss = 0, sv = 0, vv = 0;
   double missed = 0;  ///< As the scale falls to 0, the observations that the fit does not touch.
 
-  Surface(Reweighting& problem, double at_scale, double at_df) : scale(at_scale), df(at_df) {
+  /// With a `share` under 1, it is that of the first so much of each stretch of the rows.
+  Surface(Reweighting& problem, double at_scale, double at_df, double at_share = 1)
+      : scale(at_scale), df(at_df), share(at_share) {
     const RowValues& rows = problem.values();
-    const double nobs = problem.nobs(), inverse = 1 / (scale * std::sqrt(df));
-    const auto sums = [&](size_t begin, size_t end) {
-      constexpr size_t block = 256;
-      std::array<double, block> ratios{}, logs{};
-      std::array<double, 3> total{};
-      for (size_t first = begin; first < end; first += block) {
-        const size_t count = std::min(block, end - first);
-        for (size_t i = 0; i < count; ++i) {
-          ratios[i] = rows.weights[first + i] * square(rows.residuals[first + i] * inverse);
-          logs[i] = 1 + ratios[i];
-        }
-        cpu().logarithms(logs.data(), count);
-        std::array<double, 3> part{};
-        for (size_t i = 0; i < count; ++i) {
-          const double t = ratios[i], rest = 1 / (1 + t), repeats = rows.counts[first + i];
-          add(part, {repeats * (logs[i] + (t - ((1 + t) - 1)) * rest), repeats * t * rest,
-                     repeats * t * rest * rest});
-        }
-        add(total, part);
-      }
+    const auto sums = [&, inverse = 1 / (scale * std::sqrt(df))](size_t begin, size_t end) {
+      std::array<double, 4> total{};
+      cpu().student_sums(&rows.residuals[begin], &rows.weights[begin], &rows.counts[begin],
+                         static_cast<size_t>(share * real(end - begin)), inverse, total.data());
       return total;
     };
-    const auto [sum_log, sum_share, sum_curve] =
+    const auto [sum_log, sum_share, sum_curve, counted] =
         sum_stretches(problem.workers(), problem.rows(), sums);
+    const double nobs = share < 1 ? counted : problem.nobs();
     missed = sum_share;
     const auto [g, first, second] = normaliser(df);
     value = nobs * (g - std::log(scale)) - (df + 1) / 2 * sum_log;
@@ -115,9 +103,34 @@ Surface improve(Reweighting& problem, const Surface& here, DfBounds range) {
   }
   double ds = std::clamp(-(here.s + here.sv * dv) / here.ss, -1.0, 1.0);
   for (int halving = 0; halving < 20; ++halving, ds /= 2, dv /= 2) {
-    const Surface next(problem, here.scale * std::exp(ds), range.nearest(here.df * std::exp(dv)));
+    const Surface next(problem, here.scale * std::exp(ds), range.nearest(here.df * std::exp(dv)),
+                       here.share);
     if (next.value >= here.value - 1e-13 * (problem.nobs() + std::abs(here.value))) return next;
   }
+  return here;
+}
+
+double drift_between(const Surface& a, const Surface& b) {
+  return std::abs(std::log(a.scale / b.scale)) + std::abs(1 / a.df - 1 / b.df);
+}
+
+/// Where to start. With many rows, the scale and the df are first fitted to the residuals as they
+/// are, on a sample and then on all. Those steps cost far less than ones that move the parameters.
+Surface first_surface(Reweighting& problem, double sigma, DfBounds range) {
+  constexpr double sample_rows = 1 << 14, most_share = 0.25, settled = 1e-5;
+  constexpr int most_steps = 10;
+  const double share = sample_rows / real(problem.rows());
+  Surface here(problem, sigma, range.nearest(first_df), share > most_share ? 1 : share);
+  const auto settle = [&] {
+    for (int step = 0; step < most_steps && here.ss < 0; ++step) {
+      const Surface before = std::exchange(here, improve(problem, here, range));
+      if (drift_between(before, here) < settled) break;
+    }
+  };
+  if (share > most_share) return here;
+  settle();
+  here = Surface(problem, here.scale, here.df);
+  settle();
   return here;
 }
 
@@ -126,7 +139,7 @@ bool climb(Reweighting& problem, Surface& here, DfBounds range) {
   const RowValues& rows = problem.values();
   const double nobs = problem.nobs(), least_scale = 1e-15 * std::min(here.scale, problem.spread());
   std::vector<double> weights, unwanted;
-  grow(problem.workers(), weights, problem.rows());
+  grow(problem.workers(), {&weights}, problem.rows());
   for (int iteration = 0; iteration < 2000 && here.scale > least_scale; ++iteration) {
     const Surface next = improve(problem, here, range);
     const double inverse = 1 / next.scale;
@@ -136,8 +149,7 @@ bool climb(Reweighting& problem, Surface& here, DfBounds range) {
     });
     // The step's length in standard errors, squared.
     const double length = problem.regress(rows.residuals, weights, unwanted) * square(inverse);
-    const double drift =
-        std::abs(std::log(next.scale / here.scale)) + std::abs(1 / next.df - 1 / here.df);
+    const double drift = drift_between(next, here);
     const bool near = drift < 0.1;
     problem.advance(near ? std::min((next.df + 3) / (next.df + 1), most_stretch) : 1);
     problem.refresh();
@@ -152,6 +164,7 @@ double fewest_missed(Reweighting& problem) {
   const double rank = problem.start().record().rank();
   const std::vector<double>& counts = problem.values().counts;
   std::priority_queue<double, std::vector<double>, std::greater<>> largest;
+  if (!problem.table().source().counts) return std::max(problem.nobs() - rank, 0.0);
   double missed = 0;
   Workers alone = problem.workers().alone();
   each_row(alone, counts.size(), [&](size_t i) {
@@ -191,7 +204,7 @@ RobustFit fit_student_t(const Matrix& X, const Column& y, std::optional<double> 
   while (true) {
     const double least = df.value_or(std::max(least_df, clearance * bound));
     const DfBounds range{least, df.value_or(std::max(most_df, least))};
-    Surface here(problem, sigma, range.nearest(first_df));
+    Surface here = first_surface(problem, sigma, range);
     bool reached = climb(problem, here, range);
     if (reached && !df && here.value < gaussian && here.df < range.most / 2) {
       problem.restart(start);  // That was a lesser peak than the one at the Gaussian end.
