@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -31,6 +32,20 @@ GRAMFIT_API Coefficients centring(const Moments& moments);
 GRAMFIT_API Coefficients least_norm(const Estimate& estimate, const Moments& moments,
                                     const Options& options = {});
 
+struct ShortestFit {
+  Coefficients coefficients;
+  std::size_t rank =
+      0;  ///< Of the centred X if the last alpha is 0, and else of the penalised one.
+};
+
+/// For fewer rows than columns, of which there may be any number: the shortest slopes that minimise
+/// RSS + alpha |slopes|^2. `alphas` has a value for each target. It gives nothing where the
+/// columns' own moments are the better way: if they are few, or within the limit and of unclear
+/// rank.
+GRAMFIT_API std::optional<ShortestFit> shortest_fit(const Matrix& X, const Matrix& y,
+                                                    std::span<const double> alphas,
+                                                    const Options& options = {});
+
 /// Minimises RSS + alpha |slopes|^2 over slopes of 0 or more, with the accuracy of `Moments::fit`
 /// on the columns that it uses. `alphas` has a value for each target, or is empty for no penalty.
 /// Where several answers fit alike, it gives one whose columns are independent. Reads `intercept`,
@@ -48,5 +63,7 @@ GRAMFIT_API Coefficients non_negative(const Moments& moments, const Matrix& X, c
 /// 2e-14 sqrt(columns) of their own norms. Reads `intercept`, `threads` and `poll`.
 GRAMFIT_API std::vector<double> singular_values(const Moments& moments,
                                                 const Options& options = {});
+/// The same from rows, of which there may be far fewer than columns.
+GRAMFIT_API std::vector<double> singular_values(const Matrix& X, const Options& options = {});
 
 }  // namespace gramfit

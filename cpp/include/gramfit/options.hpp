@@ -9,7 +9,8 @@
 
 namespace gramfit {
 
-/// The widest X that is accepted. Memory grows with the square of the width.
+/// The widest X that is accepted where memory grows with the square of the width. For `fit_map` and
+/// `shortest_fit`, it is enough that the rows are within it.
 inline constexpr std::size_t max_columns = 16384;
 
 /// What a NaN in a row does. Infinity is always an error.

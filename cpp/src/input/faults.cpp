@@ -104,4 +104,20 @@ std::vector<double> find_fault(const Rows& rows, const Workers& workers, bool ea
   return largest;
 }
 
+void refuse_range(const Table& table, size_t column) {
+  fail(describe_column(table, column),
+       " has values too large or too small for float64 to hold their "
+       "weighted squares; rescale it to within 1e-120 to 1e120");
+}
+
+void refuse_weight_range() {
+  fail(
+      "the weights or counts are too large or too small for float64 to hold their sum; "
+      "rescale them to within 1e-240 to 1e240");
+}
+
+void refuse_no_rows() {
+  fail("no row is left to fit: there are none, or each is missing or has weight or count 0");
+}
+
 }  // namespace gramfit::detail

@@ -15,6 +15,10 @@ namespace gramfit::detail {
 std::vector<double> find_fault(const Rows& rows, const Workers& workers,
                                bool each_in_range = false);
 
+[[noreturn]] void refuse_range(const Table& table, size_t column);
+[[noreturn]] void refuse_weight_range();
+[[noreturn]] void refuse_no_rows();
+
 /// Such as "X, column 'age',": the subject of a sentence about column j of the table.
 std::string describe_column(const Table& table, size_t j);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/memory.hpp"
 #include "support/message.hpp"
 
 namespace gramfit::detail {
@@ -27,14 +28,11 @@ void move(Column& column, std::ptrdiff_t bytes) {
 
 }  // namespace
 
-void check_width(size_t columns, size_t targets) {
+void check_width(size_t columns) {
   if (columns > max_columns) {
     fail("X has ", columns, " columns, more than the limit of ", max_columns,
-         "; if its observations are in columns, transpose it");
-  }
-  if (targets > max_columns) {
-    fail("y has ", targets, " columns, more than the limit of ", max_columns,
-         "; if its observations are in columns, transpose it");
+         "; if its observations are in columns, transpose it. With fewer rows than columns, a "
+         "penalised fit takes more");
   }
 }
 
@@ -47,9 +45,15 @@ void Table::reserve(size_t width) {
   rounding_.reserve(width);
 }
 
-void Table::assign(const Matrix& X, const Matrix* y, const Options& options) {
+void Table::assign(const Matrix& X, const Matrix* y, const Options& options, Width width) {
   const size_t targets = y ? y->cols() : 0;
-  check_width(X.cols(), targets);
+  if (width == Width::limited) check_width(X.cols());
+  if (X.cols() + targets > max_columns) {
+    // A pass holds a block of each.
+    require_memory(real(X.cols() + targets) * real(cpu().pitch),
+                   "the work on so many columns of X and y",
+                   "if their observations are in columns, transpose them");
+  }
   if (y && targets == 0) fail("y has no columns; there is nothing to fit");
   rows_ = X.rows();
   p_ = X.cols();
@@ -79,6 +83,14 @@ Table Table::with_target(const Column& y, std::optional<Column> counts) const {
           {.weights = weights_,
            .counts = counts ? counts : counts_,
            .missing = drop_ ? Missing::drop : Missing::raise}};
+}
+
+Table Table::without_columns() const {
+  const Matrix y{std::span(columns_).subspan(p_), rows_};
+  return {
+      Matrix(std::span<const Column>(), rows_),
+      &y,
+      {.weights = weights_, .counts = counts_, .missing = drop_ ? Missing::drop : Missing::raise}};
 }
 
 void Table::require_rows() const {

@@ -10,7 +10,10 @@
 namespace gramfit::detail {
 
 /// Refuses a width past the limit, before anything is allocated for it.
-void check_width(size_t columns, size_t targets);
+void check_width(size_t columns);
+
+/// The limit is for calls whose memory grows with the square of the columns.
+enum class Width : std::uint8_t { limited, any };
 
 /// For calls that take no rows of their own, or give each row's result whatever its weight.
 void refuse_weights(const Options& options, std::string_view call);
@@ -20,14 +23,17 @@ class Table {
  public:
   Table() = default;
   /// `y` may be null.
-  Table(const Matrix& X, const Matrix* y, const Options& options) { assign(X, y, options); }
+  Table(const Matrix& X, const Matrix* y, const Options& options, Width width = Width::limited) {
+    assign(X, y, options, width);
+  }
   Table(const Matrix& X, const Column& y, const Options& options) {
     const Matrix targets(y);
     assign(X, &targets, options);
   }
 
   /// Allocates nothing if it has held as many columns before.
-  void assign(const Matrix& X, const Matrix* y, const Options& options);
+  void assign(const Matrix& X, const Matrix* y, const Options& options,
+              Width width = Width::limited);
   void reserve(size_t width);
   void require_rows() const;
 
@@ -52,6 +58,8 @@ class Table {
   }
   /// The same rows with one other target, and other counts if they are given.
   Table with_target(const Column& y, std::optional<Column> counts = std::nullopt) const;
+  /// The same rows and targets.
+  Table without_columns() const;
   void drop_missing() { drop_ = true; }
   /// Moves the views by so many bytes, to another problem of a stack.
   void advance(std::ptrdiff_t x, std::ptrdiff_t y, std::ptrdiff_t weights, std::ptrdiff_t counts);

@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "models/dual.hpp"
 #include "models/excerpt.hpp"
 #include "models/precise_params.hpp"
+#include "models/ridge.hpp"
 #include "models/spectrum.hpp"
 #include "support/message.hpp"
 
@@ -125,6 +127,41 @@ Coefficients least_norm(const Estimate& estimate, const Moments& moments, const 
   Coefficients result{estimate.columns(), {}, {}};
   for (size_t t = 0; t < estimate.targets(); ++t) append(result, shortening.params(t));
   return result;
+}
+
+std::optional<ShortestFit> shortest_fit(const Matrix& X, const Matrix& y,
+                                        std::span<const double> alphas, const Options& options) {
+  require_size("alphas", alphas.size(), y.cols());
+  for (const double alpha : alphas) check_alpha(alpha);
+  if (!Dual::suits(X.rows(), X.cols())) return std::nullopt;
+  const Table table(X, &y, options, Width::any);
+  Workers workers(options);
+  Dual dual(table, options.intercept, workers);
+  const OwnedRecord solved({table.p(), table.k(), true});
+  ShortestFit result{{table.p(), {}, {}}};
+  for (size_t t = 0; t < alphas.size(); ++t) {
+    if (t == 0 || alphas[t] != alphas[t - 1]) {
+      const bool clear = (alphas[t] > 0 && dual.solve(alphas[t])) || dual.solve_shortest();
+      if (!clear && table.p() <= max_columns) return std::nullopt;
+      dual.write_params(solved);
+    }
+    append(result.coefficients, precise_params(solved, t));
+  }
+  result.rank = static_cast<size_t>(dual.inner().record().rank());
+  return result;
+}
+
+std::vector<double> singular_values(const Matrix& X, const Options& options) {
+  const double zero = 0;
+  const Matrix y = Column(&zero, X.rows(), 0);
+  if (!Dual::suits(X.rows(), X.cols()))
+    return singular_values(moments(X, y, options), Workers(options).options(options.intercept));
+  const Table table(X, &y, options, Width::any);
+  Workers workers(options);
+  Dual dual(table, options.intercept, workers);
+  std::vector<double> values = dual.spectrum({}).matrix().singular_values(workers);
+  values.resize(static_cast<size_t>(dual.rows().tally.rows));
+  return values;
 }
 
 std::vector<double> singular_values(const Moments& moments, const Options& options) {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "models/dual_posterior.hpp"
 #include "solve/basis.hpp"
 #include "support/message.hpp"
 
@@ -45,8 +46,10 @@ std::span<const double> Estimate::std_errors(size_t target) const {
 std::vector<double> Estimate::cov(size_t target, const Options& options) const {
   const double* errors = std_errors(target).data();
   const detail::Solution& s = solution();
-  return detail::Basis(s).covariance(s.variance(target), s.meat_of(target), errors,
-                                     detail::Workers(options), detail::least_error(s, target));
+  detail::Workers workers(options);
+  if (!s.has_factor()) return detail::dual_covariance(s, s.variance(target), workers);
+  return detail::Basis(s).covariance(s.variance(target), s.meat_of(target), errors, workers,
+                                     detail::least_error(s, target));
 }
 
 bool Estimate::aliased(size_t param) const {

@@ -1,5 +1,5 @@
 // The search for alpha. The evidence may have several peaks, so the whole range is scanned on the
-// Spectrum, where a point is cheap. The double-double solve then confirms the highest, and climbs
+// Spectrum, where a point is cheap. A solve then confirms the highest, and climbs
 // the rest of the way if rounding has moved it.
 //
 // In the terms of prior.cpp, the slope of a target's log evidence in log(alpha) is
@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "models/moments_data.hpp"
+#include "support/message.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -101,25 +102,25 @@ std::vector<size_t> informative_targets(const Moments& moments, const Options& o
   return noisy.empty() ? varying : noisy;
 }
 
-void maximise_evidence(const Moments& moments, bool intercept, std::span<const size_t> targets,
-                       Workers& workers, const RidgeSolver& solve) {
+void maximise_evidence(std::span<const double> squares, double observations, bool any_target,
+                       const std::function<Spectrum()>& reduce, const RidgeSolver& solve,
+                       Workers& workers) {
+  if (observations <= 0) fail("the evidence needs more than one observation; give alpha");
   double least = infinity, most = 0;
-  for (size_t j = 0; j < moments.columns(); ++j) {
-    const double size = moments.data().sums().squared_norm(j, intercept);
+  for (const double size : squares) {
     if (size > 0) least = std::min(least, size);
     most = std::max(most, size);
   }
   const double floor = std::log(least) - log_reach_below;
   const double ceiling = (most > 0 ? std::log(most) : 0) + log_reach_above;
-  const double observations = moments.nobs() - (intercept ? 1 : 0);
   const auto solved = [&](double log_alpha) {
     const std::optional<RidgeTerms> terms = solve(std::exp(log_alpha));
     return terms ? point_of(log_alpha, *terms, observations) : Point{log_alpha};
   };
 
   std::vector<Point> peaks;
-  if (most > 0 && !targets.empty()) {
-    Spectrum spectrum(moments, intercept, targets, workers);
+  if (most > 0 && any_target) {
+    Spectrum spectrum = reduce();
     peaks = peaks_of(floor, ceiling, [&](double log_alpha) {
       workers.poll();
       return point_of(log_alpha, spectrum.at(std::exp(log_alpha)), observations);

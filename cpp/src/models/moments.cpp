@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "models/moments_data.hpp"
+#include "support/memory.hpp"
 #include "support/message.hpp"
 
 namespace gramfit {
@@ -10,7 +11,9 @@ using namespace detail;
 
 Moments::Data::Data(size_t columns, size_t targets)
     : p(columns), k(targets), y_is_vector(targets == 1) {
-  check_width(p, k);
+  check_width(p);
+  require_memory(real(p + line) * (real(p) + real(k)) * 2, "the moments",
+                 "take fewer targets at a time");
   if (k == 0) fail("moments need at least one target");
   memory.reserve(MomentsView::size(p, k));
   sums().clear();

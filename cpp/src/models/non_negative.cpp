@@ -18,6 +18,7 @@
 #include <utility>
 
 #include "models/excerpt.hpp"
+#include "models/moments_data.hpp"
 #include "models/precise_params.hpp"
 #include "models/ridge.hpp"
 #include "solve/fitter.hpp"
@@ -115,7 +116,7 @@ class ActiveSet {
     workers_.poll();
     const Moments::Data part = excerpt(data_, columns, target_);
     solution_.resize({columns.size(), 1, intercept_});
-    kernels::Problem problem = ridge_problem(part, intercept_, alpha_);
+    kernels::Problem problem = ridge_problem(part.rounding.data(), intercept_, alpha_);
     problem.mark_weak = true;
     detail::solve(part.sums(), problem, precision_, workers_, space_, solution_.record());
     return {std::move(columns), precise_params(solution_.record(), 0),
@@ -229,9 +230,9 @@ std::vector<DoubleDouble> repaired(const Trial& start, const Table& rows, Moment
   const Callback<const Stages&, RecordView> correct(search);
   Workers workers(options);
   Buffer space;
-  repair(
-      {rows, s, workspace.sums(), ridge_problem(workspace, s.intercept, alpha), nullptr, &correct},
-      workers, space, record);
+  repair({rows, s, workspace.sums(), ridge_problem(workspace.rounding.data(), s.intercept, alpha),
+          nullptr, &correct},
+         workers, space, record);
   // A slope that its correction outweighs was lost to the condition of X, which rows cannot mend.
   const std::vector<DoubleDouble> params = precise_params(record, target);
   const bool feasible = std::all_of(params.begin() + 1, params.end(),

@@ -1,11 +1,12 @@
 // Predictions, residuals and their errors.
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "gramfit/coefficients.hpp"
+#include "models/dual_posterior.hpp"
 #include "models/gaussian.hpp"
-#include "passes/row_pass.hpp"
+#include "passes/combinations.hpp"
+#include "passes/quick_pass.hpp"
 #include "solve/basis.hpp"
 #include "solve/whitener.hpp"
 #include "support/message.hpp"
@@ -16,29 +17,51 @@ using namespace detail;
 
 namespace {
 
-/// `coefficients(target)` gives the parameters and their low parts.
-template <class Coefficients>
-void write_combinations(const Shape& shape, const Table& table, Coefficients coefficients,
-                        std::span<double> out, const Options& options) {
-  const auto visit = [&](const RowBlock& block, RowTotals& totals) {
-    for (size_t t = 0; t < shape.k; ++t) {
-      const auto [params, low] = coefficients(t);
-      block.combine(shape, params, low, table.k() > 0 ? std::optional(t) : std::nullopt,
-                    block.spare(0));
-      block.write(block.spare(0), t, shape.k, out, totals);
-    }
-  };
+/// Writes the predictions of `model(target)`, or with y the residuals. A row with NaN is an error
+/// unless `options` or `any_row` lets it pass.
+template <class Model>
+void write_combinations(const Shape& shape, const Matrix& X, const Matrix* y, Model model,
+                        bool any_row, std::span<double> out, const Options& options) {
   Workers workers(options);
-  each_block(table, workers, {1, 8 * real(shape.params() * shape.k), visit, true});
+  refuse_weights(options, "a prediction");
+  if (shape.k == 1 && X.cols() == shape.p && out.size() == X.rows() && (!y || y->cols() == 1)) {
+    const Column target = y ? y->column(0) : Column();
+    if (quick_pass(X, y ? &target : nullptr, model(0), out.data(), workers)) return;
+  }
+  const Table table =
+      any_row ? output_table(shape, X, y, out, options) : Table(X, y, options, Width::any);
+  if (shape.k == 0) return;
+  std::vector<kernels::Linear> models(shape.k);
+  for (size_t t = 0; t < shape.k; ++t) models[t] = model(t);
+  const Combinations combinations(models);
+  const auto visit = [&](const RowBlock& block, RowTotals& totals) {
+    combinations.each(block, 0, y != nullptr,
+                      [&](size_t first, size_t count, const double* values) {
+                        block.write(values, first, count, shape.k, out, totals);
+                      });
+  };
+  each_block(table, workers, combinations.job(0, 0, visit));
 }
 
+/// The errors of a fit's results are held against its noise.
 void write_combinations(const Solution& solution, const Matrix& X, const Matrix* y,
                         std::span<double> out, const Options& options) {
-  const auto coefficients = [&, record = solution.record()](size_t t) {
-    return std::pair(record.params(t).data(), record.low_parts(t).data());
+  const auto model = [&, record = solution.record()](size_t t) {
+    kernels::Linear function = linear(record, t);
+    // A robust fit's rss is that of its outliers.
+    const double noise = std::sqrt(record.rss(t) / solution.weight());
+    function.floor =
+        is_finite(noise) && !std::holds_alternative<RobustModel>(solution.model) ? noise : 0;
+    return function;
   };
-  write_combinations(solution, output_table(solution, X, y, out, options), coefficients, out,
-                     options);
+  write_combinations(solution, X, y, model, true, out, options);
+}
+
+/// Parameters that come with no fit have only their own results to be held against.
+kernels::Linear bare_model(const Shape& shape, const double* params, const double* low) {
+  kernels::Linear function = linear(shape, params, low);
+  function.floor = 0;
+  return function;
 }
 
 /// |F' q|^2 for each row of the columns q.
@@ -89,7 +112,6 @@ class Unseen {
 
 void predict(const Matrix& X, std::span<const double> params, std::span<double> out,
              const Options& options) {
-  refuse_weights(options, "a prediction");
   Shape shape{X.cols(), 0, options.intercept};
   require_params(shape);
   const size_t n = shape.params();
@@ -99,13 +121,12 @@ void predict(const Matrix& X, std::span<const double> params, std::span<double> 
                  shape.intercept);
   }
   require_size("the output", out.size(), X.rows() * shape.k);
-  const auto coefficients = [&](size_t t) { return std::pair(&params[t * n], nullptr); };
-  write_combinations(shape, Table(X, nullptr, options), coefficients, out, options);
+  const auto model = [&](size_t t) { return bare_model(shape, &params[t * n], nullptr); };
+  write_combinations(shape, X, nullptr, model, false, out, options);
 }
 
 void predict(const Matrix& X, const Coefficients& coefficients, std::span<double> out,
              const Options& options) {
-  refuse_weights(options, "a prediction");
   const size_t n = 1 + coefficients.columns;
   const Shape shape{X.cols(), divide_up(coefficients.params.size(), n), true};
   require_size("a row of X", X.cols(), coefficients.columns);
@@ -115,9 +136,9 @@ void predict(const Matrix& X, const Coefficients& coefficients, std::span<double
   for (size_t t = 0; t < shape.k; ++t)
     check_params({&coefficients.params[t * n], n}, shape.p, true);
   const auto of_target = [&](size_t t) {
-    return std::pair(&coefficients.params[t * n], &coefficients.low[t * n]);
+    return bare_model(shape, &coefficients.params[t * n], &coefficients.low[t * n]);
   };
-  write_combinations(shape, Table(X, nullptr, options), of_target, out, options);
+  write_combinations(shape, X, nullptr, of_target, false, out, options);
 }
 
 void Estimate::predict(const Matrix& X, std::span<double> out, const Options& options) const {
@@ -144,6 +165,8 @@ std::vector<double> Estimate::residuals(const Matrix& X, const Matrix& y) const 
 void Estimate::mean_errors(const Matrix& X, std::span<double> out, const Options& options) const {
   const Solution& s = solution();
   const Table table = output_table(s, X, nullptr, out, options);
+  Workers workers(options);
+  if (!s.has_factor()) return dual_mean_errors(s, table, out, workers);
   const Whitener whiten(s);
   const Unseen find_unseen(s);
   const auto visit = [&](const RowBlock& block, RowTotals& totals) {
@@ -168,8 +191,8 @@ void Estimate::mean_errors(const Matrix& X, std::span<double> out, const Options
       }
     }
   };
-  Workers workers(options);
-  each_block(table, workers, {4 + 2 * s.params(), whiten.work_per_row() + 100 * real(s.k), visit});
+  each_block(table, workers,
+             {4 + 2 * s.params(), whiten.work_per_row() + work::function * real(s.k), visit});
 }
 
 }  // namespace gramfit

@@ -8,7 +8,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/dual.hpp"
+#include "models/dual_posterior.hpp"
 #include "models/evidence.hpp"
+#include "models/moments_data.hpp"
 #include "models/ridge.hpp"
 #include "solve/basis.hpp"
 #include "solve/fitter.hpp"
@@ -21,19 +24,49 @@ using namespace detail;
 
 namespace {
 
-const PriorModel& prior_of(const Solution& s) { return std::get<PriorModel>(s.model); }
-
-/// Past this condition number the solve keeps under 5 digits, too few to judge the evidence by.
-constexpr double drowned_condition = 1e12;
-
-double observations(const Solution& s) { return s.record().nobs() - real(s.lead()); }
+/// With fewer columns, a solve in double-double costs next to nothing.
+constexpr size_t least_plain_columns = 64;
 
 double log_evidence_of(const Solution& s, size_t target) {
-  const double m = observations(s), penalised = prior_of(s).penalised[target];
+  const double m = s.record().nobs() - real(s.lead()), penalised = prior_of(s).penalised[target];
   if (prior_of(s).log_det == infinity) return -infinity;
   return (-m * (log_two_pi + std::log(penalised / m) + 1) - prior_of(s).log_det +
           s.record().log_weight() - (s.intercept ? std::log(s.weight()) : 0)) /
          2;
+}
+
+/// Solves in plain precision, and returns whether that keeps the promise.
+bool solve_plain(ConstMomentsView sums, const kernels::Problem& problem, double inflation,
+                 Workers& workers, Buffer& space, Solution& s) {
+  solve(sums, problem, Precision::plain, workers, space, s.record(), s.factor());
+  // The plain rss is what the penalty leaves of the penalised one.
+  double share = 1;
+  for (size_t t = 0; t < s.k; ++t) {
+    const double taken = square(std::sqrt(problem.ridge) * norm(s.record().slopes(t)));
+    share = std::min(share, 1 - taken / s.record().rss(t));
+  }
+  const PlainResult result{s, sums, s.record(), s.factor(), inflation, 1, false, problem.ridge};
+  return share > 0 && PlainError(result, share * promised_error).all_within();
+}
+
+/// After the solve.
+void complete(Solution& s, ConstMomentsView sums, double alpha) {
+  s.complete(sums);
+  s.precision = Precision::extended;  // A MapFit stores none of its own.
+  PriorModel prior = prior_from(s.factor(), alpha);
+  for (size_t t = 0; t < s.k; ++t) prior.penalised.push_back(s.record().rss(t));
+  s.model = std::move(prior);
+}
+
+MapFit finish(const std::shared_ptr<Solution>& solution) {
+  Solution& s = *solution;
+  const std::vector<double> units = Basis(s).unit_errors();
+  for (size_t t = 0; t < s.k; ++t) {
+    set_variance(s, t, posterior_variance(s, t), units);
+    s.record().rss(t) = std::max(prior_of(s).penalised[t] - penalty(s, t), 0.0);
+    s.record().explained(t) = not_a_number;
+  }
+  return MapFit(solution);
 }
 
 class Posterior {
@@ -46,73 +79,44 @@ class Posterior {
     require_present(data.sums());
   }
 
+  const std::shared_ptr<Solution>& solution() const { return solution_; }
+
   void solve_at(double alpha) {
     Solution& s = *solution_;
     workers_.poll();
-    kernels::Problem problem = ridge_problem(data_, s.intercept, alpha);
-    problem.mark_weak = rows_ != nullptr;
-    solve(data_.sums(), problem, Precision::extended, workers_, space_, s.record(), s.factor());
-    repaired_ = s.record().any_marked();
+    kernels::Problem problem = ridge_problem(data_.rounding.data(), s.intercept, alpha);
+    repaired_ = false;
+    if (s.p < least_plain_columns || !solve_plain(data_.sums(), problem, 1, workers_, space_, s)) {
+      problem.mark_weak = rows_ != nullptr;
+      solve(data_.sums(), problem, Precision::extended, workers_, space_, s.record(), s.factor());
+      repaired_ = s.record().any_marked();
+    }
     if (repaired_) {
       if (!workspace_) workspace_ = std::make_unique<Moments::Data>(data_);
       repair({*rows_, s, workspace_->sums(), problem, nullptr}, workers_, space_, s.record());
     }
-    s.complete(data_.sums());
-    s.precision = Precision::extended;  // That of the solve, which is what a MapFit stores.
-    double log_det = 0, gamma = 0;
-    for (size_t j = 0; j < s.p; ++j) {
-      const double pivot = s.factor().pivot(j);
-      if (pivot == 0) continue;
-      const std::span column = s.factor().column(j);
-      log_det -= std::log(alpha) + 2 * std::log(pivot);
-      gamma += 1 - alpha * dot(column, column);
-    }
-    PriorModel prior{alpha, log_det, std::max(gamma, 0.0), std::vector<double>(s.k)};
-    for (size_t t = 0; t < s.k; ++t) prior.penalised[t] = s.record().rss(t);
-    s.model = std::move(prior);
+    complete(s, data_.sums(), alpha);
   }
 
   /// Leaves the posterior at the alpha of greatest evidence.
   void maximise(const Moments& moments, const Options& options) {
     const std::vector<size_t> targets = informative_targets(moments, options);
-    maximise_evidence(moments, options.intercept, targets, workers_, [&](double alpha) {
+    std::vector<double> squares(data_.p);
+    for (size_t j = 0; j < data_.p; ++j)
+      squares[j] = data_.sums().squared_norm(j, options.intercept);
+    const auto terms_at = [&](double alpha) {
       solve_at(alpha);
-      return terms_of(targets);
-    });
-  }
-
-  MapFit finish() {
-    Solution& s = *solution_;
-    const double m = observations(s);
-    for (size_t t = 0; t < s.k; ++t) {
-      const double penalised = prior_of(s).penalised[t];
-      set_variance(s, t, m > 0 ? penalised / m : not_a_number);
-      s.record().rss(t) = std::max(penalised - penalty(t), 0.0);
-      s.record().explained(t) = not_a_number;
-    }
-    return MapFit(solution_);
+      std::optional<RidgeTerms> terms = ridge_terms(*solution_, targets);
+      if (terms) terms->repaired = repaired_;
+      return terms;
+    };
+    maximise_evidence(
+        squares, moments.nobs() - real(solution_->lead()), !targets.empty(),
+        [&] { return Spectrum(moments, options.intercept, targets, workers_); }, terms_at,
+        workers_);
   }
 
  private:
-  /// alpha |b|^2.
-  double penalty(size_t target) const {
-    const Solution& s = *solution_;
-    return square(std::sqrt(prior_of(s).alpha) * norm(s.record().slopes(target)));
-  }
-
-  std::optional<RidgeTerms> terms_of(std::span<const size_t> targets) const {
-    const Solution& s = *solution_;
-    if (s.record().rank() < real(s.params()) || s.record().condition() > drowned_condition)
-      return std::nullopt;
-    RidgeTerms terms{prior_of(s).log_det, prior_of(s).effective_params, {}, repaired_};
-    for (const size_t t : targets) {
-      const double penalised = prior_of(s).penalised[t];
-      if (penalised == 0) return std::nullopt;
-      terms.targets.push_back({penalised, penalty(t)});
-    }
-    return terms;
-  }
-
   const Moments::Data& data_;
   const Table* rows_;
   std::unique_ptr<Moments::Data> workspace_;  ///< Other threads may be reading `data_`.
@@ -129,12 +133,35 @@ MapFit posterior_of(const Moments& moments, const Table* rows, std::optional<dou
   Posterior posterior(moments.data(), rows, options);
   if (alpha) {
     posterior.solve_at(*alpha);
-  } else if (moments.nobs() <= (options.intercept ? 1 : 0)) {
-    fail("the evidence needs more than one observation; give alpha");
   } else {
     posterior.maximise(moments, options);
   }
-  return posterior.finish();
+  return finish(posterior.solution());
+}
+
+/// Null unless there are fewer rows than columns, and a penalty that does not drown.
+std::shared_ptr<Solution> by_rows(const Matrix& X, const Matrix& y, std::optional<double> alpha,
+                                  const Options& options) {
+  check_alpha(alpha);
+  if (alpha == 0 || !Dual::suits(X.rows(), X.cols())) return nullptr;
+  Workers workers(options);
+  return dual_posterior(Table(X, &y, options, Width::any), options.intercept, alpha, workers);
+}
+
+/// Null unless the plain pass keeps the promise.
+std::shared_ptr<Solution> by_plain_pass(const Table& table, double alpha, const Options& options) {
+  if (table.p() < least_plain_columns || table.rows() <= table.p()) return nullptr;
+  Workers workers(options);
+  Accumulator accumulator(table.p(), table.k());
+  const double inflation = accumulator.plain(table, workers);
+  const auto solution = std::make_shared<Solution>();
+  solution->resize({table.p(), table.k(), options.intercept});
+  const kernels::Problem problem = ridge_problem(table.rounding(), options.intercept, alpha);
+  if (inflation == infinity || !solve_plain(accumulator.sums(), problem, inflation, workers,
+                                            accumulator.spare_memory(), *solution))
+    return nullptr;
+  complete(*solution, accumulator.sums(), alpha);
+  return solution;
 }
 
 }  // namespace
@@ -148,13 +175,17 @@ MapFit fit_map(const Moments& moments, const Matrix& X, const Matrix& y,
                std::optional<double> alpha, const Options& options) {
   const Table rows(X, &y, options);
   check_widths({moments.columns(), moments.targets()}, rows);
+  if (const auto solution = by_rows(X, y, alpha, options)) return MapFit(solution);
   return posterior_of(moments, &rows, alpha, options);
 }
 
 MapFit fit_map(const Matrix& X, const Matrix& y, std::optional<double> alpha,
                const Options& options) {
-  check_alpha(alpha);
-  return fit_map(moments(X, y, options), X, y, alpha, options);
+  if (const auto solution = by_rows(X, y, alpha, options)) return MapFit(solution);
+  const Table rows(X, &y, options);
+  if (const auto solution = alpha ? by_plain_pass(rows, *alpha, options) : nullptr)
+    return finish(solution);
+  return posterior_of(moments(X, y, options), &rows, alpha, options);
 }
 
 double MapFit::alpha() const { return prior_of(solution()).alpha; }
@@ -162,8 +193,11 @@ double MapFit::effective_params() const { return prior_of(solution()).effective_
 double MapFit::log_shrinkage() const { return prior_of(solution()).log_det; }
 
 std::vector<double> MapFit::unit_cov() const {
+  const Options options;
+  Workers workers(options);
+  if (!solution().has_factor()) return dual_covariance(solution(), 1, workers);
   const Basis basis(solution());
-  return basis.covariance(1, {}, basis.unit_errors().data(), Workers());
+  return basis.covariance(1, {}, basis.unit_errors().data(), workers);
 }
 
 double MapFit::sigma(size_t target) const {

@@ -3,8 +3,10 @@
 
 #include <optional>
 
-#include "models/moments_data.hpp"
+#include "kernels/dispatch.hpp"
+#include "models/spectrum.hpp"
 #include "support/message.hpp"
+#include "values/solution.hpp"
 
 namespace gramfit::detail {
 
@@ -15,11 +17,19 @@ inline void check_alpha(std::optional<double> alpha) {
 }
 
 /// A penalty determines every slope, so the rounding of the input then aliases no column.
-inline kernels::Problem ridge_problem(const Moments::Data& data, bool intercept, double alpha) {
-  return {.intercept = intercept,
-          .rounding = data.rounding.data(),
-          .centred_rule = alpha > 0,
-          .ridge = alpha};
+inline kernels::Problem ridge_problem(const double* rounding, bool intercept, double alpha) {
+  return {.intercept = intercept, .rounding = rounding, .centred_rule = alpha > 0, .ridge = alpha};
 }
+
+inline const PriorModel& prior_of(const Solution& s) { return std::get<PriorModel>(s.model); }
+
+/// All but the targets' part, from the factor of C + alpha or of its dual.
+PriorModel prior_from(ConstFactorView factor, double alpha);
+/// alpha |slopes|^2.
+double penalty(const Solution& s, size_t target);
+/// The sigma^2 at which the evidence is greatest.
+double posterior_variance(const Solution& s, size_t target);
+/// Nothing if the solve is too coarse to judge the evidence by.
+std::optional<RidgeTerms> ridge_terms(const Solution& s, std::span<const size_t> targets);
 
 }  // namespace gramfit::detail

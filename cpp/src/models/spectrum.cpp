@@ -54,7 +54,7 @@ class Root {
     cpu().square_root(
         sums.layout(),
         {.intercept = false, .rounding = exact.data(), .parallel = workers.for_solver(width_)},
-        space.data(), factor_.data());
+        Precision::extended, space.data(), factor_.data(), width_, nullptr);
   }
 
   const double* row(size_t i) const { return &factor_[i * width_]; }
@@ -110,10 +110,20 @@ Spectrum::Spectrum(const Moments& moments, bool intercept, std::span<const size_
       workers.poll();
     }
   }
-  matrix_ = bidiagonalise(rows, p, kept.size(), workers);
-  effects_.assign(rows.begin() + static_cast<std::ptrdiff_t>(p * kept.size()), rows.end());
-  pivots_.resize(kept.size());
-  terms_.targets.resize(targets.size());
+  reduce(rows, p, kept.size(), workers);
+}
+
+Spectrum::Spectrum(std::vector<double> rows, size_t count, size_t width,
+                   std::vector<double> unexplained, Workers& workers)
+    : unexplained_(std::move(unexplained)) {
+  reduce(rows, count, width, workers);
+}
+
+void Spectrum::reduce(std::vector<double>& rows, size_t count, size_t width, Workers& workers) {
+  matrix_ = bidiagonalise(rows, count, width, workers);
+  effects_.assign(rows.begin() + static_cast<std::ptrdiff_t>(count * width), rows.end());
+  pivots_.resize(width);
+  terms_.targets.resize(unexplained_.size());
 }
 
 // The penalty is the slope of the penalised RSS in log(alpha), and gamma that of -log_det, so each

@@ -25,6 +25,9 @@ class Spectrum {
  public:
   Spectrum(const Moments& moments, bool intercept, std::span<const size_t> targets,
            Workers& workers);
+  /// From a row-major A of `count` rows with A'A = C, followed by a row of effects for each target.
+  Spectrum(std::vector<double> rows, size_t count, size_t width, std::vector<double> unexplained,
+           Workers& workers);
 
   /// Has the singular values of X, centred if there is an intercept, but for some that are 0.
   const Bidiagonal& matrix() const { return matrix_; }
@@ -32,6 +35,8 @@ class Spectrum {
   const RidgeTerms& at(double alpha);
 
  private:
+  void reduce(std::vector<double>& rows, size_t count, size_t width, Workers& workers);
+
   Bidiagonal matrix_;
   /// A row for each target: its coordinates in the columns' span, where X is `matrix_` transposed.
   std::vector<double> effects_;

@@ -18,7 +18,7 @@ namespace {
 
 constexpr Format format{"GRAMFITE", "results", 2};
 
-enum class Kind : std::uint8_t { gaussian = 0, map = 1, robust = 2 };
+enum class Kind : std::uint8_t { gaussian = 0, map = 1, robust = 2, map_of_rows = 3 };
 
 /// The kind of model, and its four numbers.
 struct StoredModel {
@@ -28,7 +28,8 @@ struct StoredModel {
 
 StoredModel as_stored(const GaussianModel& /*model*/) { return {}; }
 StoredModel as_stored(const PriorModel& prior) {
-  return {Kind::map, {prior.alpha, prior.log_det, prior.effective_params, 0}};
+  return {prior.rows ? Kind::map_of_rows : Kind::map,
+          {prior.alpha, prior.log_det, prior.effective_params, 0}};
 }
 StoredModel as_stored(const RobustModel& noise) {
   return {Kind::robust, {noise.scale, noise.df, noise.log_likelihood, noise.noise_params}};
@@ -57,8 +58,11 @@ void restore_model(Solution& s, const StoredModel& stored) {
   if (stored.kind == Kind::robust) {
     s.model =
         RobustModel{.scale = first, .df = second, .log_likelihood = third, .noise_params = fourth};
-  } else if (stored.kind == Kind::map) {
-    PriorModel prior{.alpha = first, .log_det = second, .effective_params = third, .penalised = {}};
+  } else if (stored.kind != Kind::gaussian) {
+    PriorModel prior;
+    prior.alpha = first;
+    prior.log_det = second;
+    prior.effective_params = third;
     for (size_t t = 0; t < s.k; ++t) {
       prior.penalised.push_back(s.record().rss(t));
       s.record().rss(t) = std::exchange(s.record().explained(t), not_a_number);
@@ -89,19 +93,32 @@ std::vector<double> read_vector(ByteReader& in, size_t size) {
   return values;
 }
 
+void read_rows(ByteReader& in, Solution& s) {
+  auto& prior = std::get<PriorModel>(s.model);
+  in.require(s.meat.empty() && s.undefined.empty() && prior.alpha > 0);
+  prior.row_count = in.integer(std::min(max_columns, s.p - 1));
+  const size_t size = prior.row_count * s.p;
+  in.expect(size);
+  const auto rows = std::make_shared<Buffer>(size);
+  in.numbers({rows->data(), size});
+  prior.rows = rows;
+}
+
 std::shared_ptr<Solution> read_solution(std::span<const std::byte> bytes, Kind kind) {
   ByteReader in(format, bytes);
   auto s = std::make_shared<Solution>();
-  const Shape shape = read_shape(in);
-  in.require(in.integer() == static_cast<size_t>(kind));
+  const Shape shape = read_shape(in, most_stored_columns);
+  const auto found = static_cast<Kind>(in.integer(static_cast<size_t>(Kind::map_of_rows)));
+  const bool of_rows = found == Kind::map_of_rows && kind == Kind::map && in.version() > 1;
+  in.require(of_rows ? shape.p > 0 : found == kind && shape.p <= max_columns);
   s->covariance = static_cast<Covariance>(in.integer(static_cast<size_t>(Covariance::hac)));
   s->precision = in.integer(1) == 1 ? Precision::extended : Precision::plain;
   for (size_t* field : {&s->dropped, &s->clusters, &s->unit_leverage_rows}) *field = in.integer();
-  StoredModel model{kind};
+  StoredModel model{found};
   in.numbers(model.numbers);
 
-  in.expect(stored_record_size(shape) + stored_factor_size(shape.p));
-  s->resize(shape);
+  in.expect(stored_record_size(shape) + stored_factor_size(of_rows ? 0 : shape.p));
+  s->resize(shape, !of_rows);
   read_fields(in, s->record());
   read_fields(in, s->factor());
   const std::vector<double> means = read_vector(in, s->p + s->k);
@@ -111,8 +128,9 @@ std::shared_ptr<Solution> read_solution(std::span<const std::byte> bytes, Kind k
   s->meat = read_vector(in, s->covariance == Covariance::classical ? 0 : s->k * matrix);
   s->undefined = read_vector(in, s->unit_leverage_rows > 0 ? matrix : 0);
   in.require(is_count(s->record().rank(), real(s->params())));
-  in.finish();
   restore_model(*s, model);
+  if (of_rows) read_rows(in, *s);
+  in.finish();
   // The numbers that a kind does not use are 0.
   in.require(std::bit_cast<std::array<std::uint64_t, 4>>(model.numbers) ==
              std::bit_cast<std::array<std::uint64_t, 4>>(stored_model(*s).numbers));
@@ -139,6 +157,11 @@ std::vector<std::byte> Estimate::to_bytes() const {
   for (size_t t = 0; t < s.k; ++t) out.number(s.variance(t));
   out.numbers(s.meat);
   out.numbers(s.undefined);
+  if (model.kind == Kind::map_of_rows) {
+    const auto& prior = std::get<PriorModel>(s.model);
+    out.integer(prior.row_count);
+    out.numbers({prior.rows->data(), prior.row_count * s.p});
+  }
   return out.finish();
 }
 

@@ -65,8 +65,11 @@ inline void write_shape(ByteWriter& out, const Shape& shape) {
   for (const size_t field : {shape.p, shape.k, shape.lead()}) out.integer(field);
 }
 
-inline Shape read_shape(ByteReader& in) {
-  const Shape shape{in.integer(max_columns), in.integer(max_columns), in.integer(1) == 1};
+/// More columns or targets than memory holds, and few enough that no size overflows.
+inline constexpr size_t most_stored_columns = size_t{1} << 28U;
+
+inline Shape read_shape(ByteReader& in, size_t most_columns = max_columns) {
+  const Shape shape{in.integer(most_columns), in.integer(most_stored_columns), in.integer(1) == 1};
   in.require(shape.k > 0 && shape.params() > 0);
   return shape;
 }

@@ -78,7 +78,7 @@ std::vector<std::byte> Moments::to_bytes() const {
 
 Moments Moments::from_bytes(std::span<const std::byte> bytes) {
   ByteReader in(format, bytes);
-  const size_t p = in.integer(max_columns), k = in.integer(max_columns);
+  const size_t p = in.integer(max_columns), k = in.integer(most_stored_columns);
   const size_t named = in.integer(), named_targets = in.integer(),
                is_vector = in.integer(k == 1 ? 1 : 0);
   in.require(k > 0 && (named == 0 || named == p) && (named_targets == 0 || named_targets == k));

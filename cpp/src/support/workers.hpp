@@ -53,6 +53,11 @@ class Workers {
   /// The calling thread of this call, without helpers.
   Workers alone() const { return Workers(poll_); }
 
+  /// For a public call that this one makes: the same threads, and the same way to cancel.
+  Options options(bool intercept) const {
+    return {.intercept = intercept, .threads = threads_, .poll = poll_ ? *poll_ : nullptr};
+  }
+
   void poll() const {
     if (poll_ && *poll_) (*poll_)();
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <variant>
 #include <vector>
 
@@ -20,6 +21,10 @@ struct PriorModel {
   double log_det = 0;  ///< Of I + C / alpha, where C is the cross products.
   double effective_params = 0;
   std::vector<double> penalised;  ///< For each target, rss + alpha |slopes|^2.
+  /// With fewer rows than columns, these take the place of the factor: rows Z, column-major, with
+  /// Z'Z = C.
+  std::shared_ptr<const Buffer> rows;
+  size_t row_count = 0;
 };
 
 /// Student's t or Laplace noise. Its record has the sums of squares of least squares.
@@ -51,15 +56,17 @@ struct Solution : Shape {
 
   /// How many numbers the record, the factor, the means and the variances come to.
   static size_t size(const Shape& shape);
-  /// Allocates nothing if it has been as large before.
-  void resize(const Shape& shape);
+  /// Allocates nothing if it has been as large before. Unless `with_factor`, the factor has only
+  /// the weight.
+  void resize(const Shape& shape, bool with_factor = true);
+  bool has_factor() const { return factor_columns_ == p; }
   /// Takes the means and the counts from the moments, and the variances from the record.
   void complete(ConstMomentsView moments);
 
   RecordView record() { return {numbers_.data(), *this}; }
   ConstRecordView record() const { return {numbers_.data(), *this}; }
-  FactorView factor() { return {numbers_.data() + factor_at(), p}; }
-  ConstFactorView factor() const { return {numbers_.data() + factor_at(), p}; }
+  FactorView factor() { return {numbers_.data() + factor_at(), factor_columns_}; }
+  ConstFactorView factor() const { return {numbers_.data() + factor_at(), factor_columns_}; }
   /// Of a column, or of target t at p + t.
   DoubleDouble mean(size_t j) const { return {numbers_[mean_at(j)], numbers_[mean_at(p + k + j)]}; }
   void set_mean(size_t j, DoubleDouble value) {
@@ -72,7 +79,9 @@ struct Solution : Shape {
 
   double weight() const { return factor().weight(); }
   bool extended() const { return precision == Precision::extended; }
-  bool aliased(size_t param) const { return param >= lead() && factor().aliased(param - lead()); }
+  bool aliased(size_t param) const {
+    return param >= lead() && has_factor() && factor().aliased(param - lead());
+  }
   /// A target's F, row-major; empty under the classical covariance.
   std::span<const double> meat_of(size_t target) const {
     return std::span(meat).subspan(target * (meat.size() / k), meat.size() / k);
@@ -87,9 +96,10 @@ struct Solution : Shape {
 
  private:
   size_t factor_at() const { return RecordView::size(*this); }
-  size_t mean_at(size_t j) const { return factor_at() + FactorView::size(p) + j; }
+  size_t mean_at(size_t j) const { return factor_at() + FactorView::size(factor_columns_) + j; }
   size_t variance_at(size_t target) const { return mean_at(2 * (p + k)) + target; }
 
+  size_t factor_columns_ = 0;
   /// In one allocation, which is much of the time of a small fit.
   std::vector<double> numbers_;
 };

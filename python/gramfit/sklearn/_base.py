@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from copy import deepcopy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from sklearn.utils.validation import (
 from gramfit._input.arrays import is_sparse
 from gramfit._input.inputs import readable
 from gramfit._models.moments import Moments
-from gramfit._types import Array, Data
+from gramfit._types import Array, Data, Inputs
 from gramfit.sklearn._origins import far_origins, less_origins, lowered
 from gramfit.sklearn._reading import Learned, in_place, needs_blocks, predict_rows, read_rows
 
@@ -38,6 +39,8 @@ class MomentsRegressor:
     coef_: Array
     intercept_: Any
     _moments: Moments
+    _rows: tuple[Any, ...]
+    """In place of `_moments` after a fit with fewer rows than columns: a copy of its `Inputs`."""
     _coefficients: Array = np.empty((2, 0, 0))
     """As fitted: each target's intercept and slopes, then what rounding took from them."""
 
@@ -57,7 +60,7 @@ class MomentsRegressor:
 
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Adds rows. The result is that of `fit` on all the rows so far."""
-        return self._learn(X, y, sample_weight, first=not hasattr(self, "_moments"))
+        return self._learn(X, y, sample_weight, first=not {"_moments", "_rows"} & vars(self).keys())
 
     def predict(self, X: Data) -> Array:
         """Predicts from `coef_` and `intercept_`."""
@@ -133,16 +136,35 @@ class MomentsRegressor:
         self._check_params()
         before = self.__dict__.copy()
         try:
-            found = self._read_in_place(X, y, weights, first)
-            learned = found or self._read_validated(X, y, weights, first)
-            if not first:
-                learned = Learned(self._moments._core.plus(learned.moments))
-            self._solve(learned)
-            self._moments = Moments(learned.moments)
+            if (found := self._read_in_place(X, y, weights, first)) is None:
+                self._absorb(self._read_validated(X, y, weights, first), first)
+            else:
+                try:
+                    self._absorb(found, first)
+                except ValueError:
+                    if found.wide_rows is not None:  # They had not been read before.
+                        self._read_validated(X, y, weights, first)
+                    raise
         except BaseException:
             self.__dict__ = before
             raise
         return self
+
+    def _absorb(self, learned: Learned, first: bool) -> None:
+        if not first:
+            learned = Learned(self._learned().moments.plus(learned.moments))
+        self._solve(learned)
+        self.__dict__.pop("_moments", None)
+        self.__dict__.pop("_rows", None)
+        if (rows := learned.wide_rows) is None:
+            self._moments = Moments(learned.moments)
+        else:
+            self._rows = deepcopy(tuple(rows))
+
+    def _learned(self) -> Learned:
+        if hasattr(self, "_rows"):
+            return Learned(None, None, Inputs(*self._rows))
+        return Learned(self._moments._core)
 
     def _read(self, X: Any, y: Any, weights: Any, first: bool) -> Any:
         return read_rows(X, y, weights, self.fit_intercept if first else None, self._threads())
@@ -161,7 +183,7 @@ class MomentsRegressor:
         except (TypeError, ValueError):
             return None
         self._check_features(X, reset=first)
-        return found if found.moments.nobs() > 0 else None
+        return None if found.is_empty() else found
 
     def _validated_target(self, y: Data) -> Any:
         _refuse_masks(y=y)

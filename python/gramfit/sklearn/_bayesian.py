@@ -17,8 +17,6 @@ from gramfit._types import Data
 from gramfit.sklearn._base import MomentsRegressor
 from gramfit.sklearn._reading import Learned
 
-"""Past this, float64 rounds integers, so only the core can take their mean from them."""
-
 
 class BayesianRidge(MomentsRegressor, linear_model.BayesianRidge):  # type: ignore[misc]
     """Ridge with its penalty chosen by the evidence, with scikit-learn's priors and attributes.

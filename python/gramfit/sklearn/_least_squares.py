@@ -16,28 +16,34 @@ class LinearRegression(MomentsRegressor, linear_model.LinearRegression):  # type
     """Ordinary least squares, with the parameters and attributes of scikit-learn's.
 
     Collinear or wide data gets the solution of least norm. Rank follows gramfit's aliasing rule,
-    which does not depend on units, so `tol` has no part in it. X is never changed or copied.
+    which does not depend on units, so `tol` has no part in it. X is never changed, and is copied
+    only if it has fewer rows than columns.
     """
 
     @property
     def singular_(self) -> Array:
         """The singular values of the centred X, computed on each use."""
-        threads = self._threads()
-        return np.array(_gramfit.singular_values(self._moments._core, self.fit_intercept, threads))
+        learned, intercept = self._learned(), self.fit_intercept
+        if (rows := learned.wide_rows) is not None:
+            return np.array(_gramfit.singular_values_of_rows(rows, intercept))
+        return np.array(_gramfit.singular_values(learned.moments, intercept, self._threads()))
 
     def _threads(self) -> int:
         return thread_limit(self.n_jobs if self.n_jobs and self.n_jobs > 0 else None)
 
     def _solve(self, learned: Learned) -> None:
-        moments = learned.moments
-        threads = self._threads()
+        targets, single = learned.targets()
+        if not self.positive and (found := learned.shortest(np.zeros(targets), self.fit_intercept)):
+            fitted, self.rank_ = found
+            return self._set_coefficients(fitted, single)
+        moments, threads = learned.moments, self._threads()
         fit = learned.fit or moments.fit(self.fit_intercept, threads)
         self.rank_ = fit.rank() - self.fit_intercept
         if self.positive:
             fitted = _gramfit.non_negative(moments, learned.rows, (), self.fit_intercept, threads)
         else:
             fitted = _gramfit.least_norm(fit, moments, threads)
-        self._set_coefficients(fitted, moments.y_is_vector())
+        return self._set_coefficients(fitted, single)
 
 
 class Ridge(MomentsRegressor, linear_model.Ridge):  # type: ignore[misc]
@@ -47,26 +53,27 @@ class Ridge(MomentsRegressor, linear_model.Ridge):  # type: ignore[misc]
     """
 
     def _solve(self, learned: Learned) -> None:
-        moments = learned.moments
-        targets, intercept = moments.targets(), self.fit_intercept
+        (targets, single), intercept = learned.targets(), self.fit_intercept
         alphas = np.ravel(self.alpha).astype(np.float64)
         if len(alphas) not in (1, targets):
             raise ValueError(
                 "Number of targets and number of penalties do not correspond: "
                 f"{len(alphas)} != {targets}"
             )
+        each = np.resize(alphas, targets)
         if self.positive:
-            each = list(np.resize(alphas, targets))
-            fitted = _gramfit.non_negative(moments, learned.rows, each, intercept, 0)
+            fitted = _gramfit.non_negative(learned.moments, learned.rows, list(each), intercept, 0)
+        elif found := learned.shortest(each, intercept):
+            fitted = found[0]
         else:
             solved = {
-                a: _gramfit.least_norm(learned.posterior(a, intercept), moments, 0)
+                a: _gramfit.least_norm(learned.posterior(a, intercept), learned.moments, 0)
                 for a in set(alphas)
             }
             fitted = solved[alphas[0]]
             if len(solved) > 1:
                 fitted = np.stack([solved[a][:, t] for t, a in enumerate(alphas)], axis=1)
         self._set_coefficients(fitted, single=targets == 1)
-        if intercept and targets == 1 and not moments.y_is_vector():
+        if intercept and targets == 1 and not single:
             self.intercept_ = np.array([self.intercept_])
         self.n_iter_, self.solver_ = np.ones(targets, np.int32), "cholesky"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -37,12 +37,48 @@ def in_place(value: Data, *ndims: int) -> Any:
     return columns if columns.ndim in ndims else None
 
 
-class Learned(NamedTuple):
-    moments: _gramfit.Moments
-    fit: _gramfit.Fit | None = None
-    """That of least squares, if it is already known."""
-    rows: Inputs | None = None
-    """Those of the moments, if they are all at hand."""
+class Learned:
+    """What an estimator has read: moments, rows, or both."""
+
+    def __init__(
+        self,
+        moments: _gramfit.Moments | None,
+        fit: _gramfit.Fit | None = None,
+        rows: Inputs | None = None,
+    ) -> None:
+        self.known_moments = moments
+        """None for rows that are fewer than their columns, until the moments are needed."""
+        self.fit = fit
+        """That of least squares, if it is already known."""
+        self.rows = rows
+        """Those of the moments, if they are all at hand."""
+
+    @property
+    def moments(self) -> _gramfit.Moments:
+        if self.known_moments is None:
+            assert self.rows is not None
+            self.known_moments = _gramfit.unnamed_moments(self.rows, None)[1]
+        return self.known_moments
+
+    @property
+    def wide_rows(self) -> Inputs | None:
+        return self.rows if self.known_moments is None else None
+
+    def is_empty(self) -> bool:
+        if (rows := self.wide_rows) is None:
+            return self.moments.nobs() == 0
+        return rows.counts is not None and not rows.counts.any()
+
+    def targets(self) -> tuple[int, bool]:
+        """How many there are, and whether y is a vector."""
+        if (rows := self.wide_rows) is None:
+            return self.moments.targets(), self.moments.y_is_vector()
+        return _gramfit.targets(rows), rows.y.ndim == 1
+
+    def shortest(self, alphas: Array, intercept: bool) -> tuple[Array, int] | None:
+        """The coefficients and the rank, if they can be had without moments."""
+        rows = self.wide_rows
+        return None if rows is None else _gramfit.shortest_fit(rows, alphas.tolist(), intercept)
 
     def posterior(self, alpha: float, intercept: bool) -> _gramfit.MapFit:
         if self.rows is None:
@@ -51,9 +87,16 @@ class Learned(NamedTuple):
 
 
 def read_rows(X: Any, y: Any, counts: Any, intercept: bool | None, threads: int) -> Learned:
-    """The moments, and the fit too if `intercept` is given and one pass can make both."""
+    """The moments, and the fit too if `intercept` is given and one pass can make both.
+
+    Rows that are fewer than their columns are then left unread, since moments would be larger.
+    """
     if not needs_blocks(X):
         whole = Inputs(X, _dense(y), counts=counts, threads=threads)
+        if intercept is not None and len(X) < (
+            X.shape[1] if type(X) is np.ndarray else len(X.names)
+        ):
+            return Learned(None, None, whole)
         fit, moments = _gramfit.unnamed_moments(whole, intercept)
         return Learned(moments, fit, whole)
     total = None

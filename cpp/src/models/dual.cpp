@@ -1,0 +1,168 @@
+#include "models/dual.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "gramfit/coefficients.hpp"
+#include "input/faults.hpp"
+#include "models/precise_params.hpp"
+#include "solve/fitter.hpp"
+#include "support/message.hpp"
+#include "support/vectors.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// With fewer columns, their own moments cost next to nothing.
+constexpr size_t least_columns = 64;
+/// The rank is clear if every column that varies exceeds the rows' rounding so many times.
+constexpr double clear_of_rounding = 1e3;
+
+size_t checked_rows(const CentredRows& rows) {
+  if (rows.tally.rows == 0) refuse_no_rows();
+  return rows.rows;
+}
+
+}  // namespace
+
+bool Dual::suits(size_t rows, size_t columns) {
+  return columns >= least_columns && rows > 0 && rows < columns && rows <= max_columns;
+}
+
+Dual::Dual(const Table& table, bool intercept, Workers& workers)
+    : table_(table),
+      intercept_(intercept),
+      workers_(workers),
+      rows_(table, intercept, workers),
+      accumulator_(checked_rows(rows_), 0),
+      memory_(MomentsView::size(rows_.rows, rows_.k)),
+      sums_(memory_.data(), rows_.rows, rows_.k),
+      least_rounding_(rows_.rows, rounding_integer) {
+  inner_.resize({rows_.rows, rows_.k, false});
+  take_moments(Precision::plain);
+}
+
+void Dual::take_moments(Precision precision) {
+  sums_.clear();
+  sums_.precision = precision;
+  if (rows_.rows == 0) return;
+  const Table transposed(rows_.transposed(), nullptr, {});
+  if (precision == Precision::plain) {
+    inflation_ = accumulator_.plain(transposed, workers_);
+    if (inflation_ == infinity) return take_moments(Precision::extended);
+  } else if (!accumulator_.try_extended(transposed, workers_)) {
+    fail("X has a weighted row whose squares float64 cannot hold; rescale X or the weights");
+  }
+  std::vector<size_t> all(rows_.rows);
+  std::iota(all.begin(), all.end(), size_t{0});
+  sums_.assign_picked(accumulator_.sums(), all);
+  set_targets({rows_.variable(rows_.p).data(), rows_.rows * rows_.k});
+}
+
+void Dual::set_targets(std::span<const double> values) {
+  const size_t m = rows_.rows;
+  for (size_t i = 0; i < values.size(); ++i) sums_.product(i % m, m + i / m).set({values[i]});
+}
+
+bool Dual::solve(double alpha, const double* rounding) {
+  workers_.poll();
+  detail::solve(sums_, {.intercept = false, .rounding = rounding, .ridge = alpha}, sums_.precision,
+                workers_, accumulator_.spare_memory(), inner_.record(), inner_.factor());
+  const bool full = inner_.record().rank() == real(rows_.rows);
+  if (sums_.precision == Precision::extended) return full;
+  const PlainResult result{inner_, sums_, inner_.record(), inner_.factor(), inflation_, 1,
+                           true,   alpha};
+  if (full && PlainError(result).columns_within()) return true;
+  take_moments(Precision::extended);
+  return solve(alpha, rounding);
+}
+
+bool Dual::solve(double alpha) { return solve(alpha, least_rounding_.data()); }
+
+bool Dual::solve_shortest() {
+  // A row's rounding is that of all its columns, each taken at its usual size.
+  const size_t m = rows_.rows;
+  double slack = 0, least = infinity;
+  for (size_t j = 0; j < rows_.p; ++j) {
+    if (rows_.squares[j] == 0) continue;
+    const double raw =
+        rows_.squares[j] + (intercept_ ? rows_.weight * square(rows_.means[j].hi) : 0);
+    slack += std::max(square(table_.rounding()[j]) * raw, square(least_margin) * rows_.squares[j]);
+    least = std::min(least, rows_.squares[j]);
+  }
+  std::vector<double> rounding(m);
+  for (size_t i = 0; i < m; ++i) {
+    const double size = sums_.squared_norm(i, false);
+    rounding[i] = size > 0 ? rows_.roots[i] * std::sqrt(slack / rows_.weight / size) : 0;
+  }
+  const auto is_clear = [&] { return inner_.record().condition() < 1 / weak_margin; };
+  if (solve(0, rounding.data())) return is_clear();
+  // The rounding of a column in large units may hide what the others say.
+  const bool hidden = least < square(clear_of_rounding) * slack;
+  if (hidden) rounding = least_rounding_;
+  if (hidden && solve(0, rounding.data())) return false;
+
+  // No slopes can fit the part of y along a combination of rows that vanishes.
+  std::vector<double> combinations, fitted(m * rows_.k), targets(fitted.size());
+  for (size_t i = 0; i < m; ++i) {
+    if (!inner_.aliased(i)) continue;
+    const std::span column = inner_.factor().column(i);
+    combinations.insert(combinations.end(), column.begin(), column.end());
+    combinations.resize(round_up(combinations.size(), m));
+  }
+  const Matrix basis = col_major(combinations.data(), m, combinations.size() / m);
+  const Matrix y = col_major(rows_.variable(rows_.p).data(), m, rows_.k);
+  const Options options = workers_.options(false);
+  moments(basis, y, options).fit(options).residuals(basis, y, fitted, options);
+  for (size_t i = 0; i < fitted.size(); ++i) targets[i] = fitted[i % m * rows_.k + i / m];
+  set_targets(targets);
+  solve(0, rounding.data());
+  set_targets({rows_.variable(rows_.p).data(), targets.size()});
+  return !hidden && is_clear();
+}
+
+void Dual::write_params(RecordView record) const {
+  const size_t p = rows_.p, k = rows_.k, lead = record.shape().lead();
+  std::vector<double> slopes(p * k);
+  if (rows_.rows > 0) {
+    Coefficients weights{rows_.rows, {}, {}};
+    for (size_t t = 0; t < k; ++t) append(weights, precise_params(inner_.record(), t));
+    predict(rows_.transposed(), weights, slopes, workers_.options(false));
+  }
+  for (size_t t = 0; t < k; ++t) {
+    DoubleDouble intercept = rows_.means[p + t];
+    for (size_t j = 0; j < p; ++j) {
+      record.param(t, lead + j).set({slopes[j * k + t]});
+      if (intercept_) intercept = intercept - rows_.means[j] * slopes[j * k + t];
+    }
+    if (lead != 0) record.param(t, 0).set(intercept_ ? intercept : DoubleDouble{});
+  }
+}
+
+double Dual::along_target(size_t target) const {
+  DoubleDouble total;
+  for (size_t i = 0; i < rows_.rows; ++i)
+    total = total + inner_.record().param(target, i).value() * rows_.variable(rows_.p + target)[i];
+  return total.hi;
+}
+
+Spectrum Dual::spectrum(std::span<const size_t> targets) {
+  solve(0);  // This finds the precision that the smallest eigenvalue needs.
+  const size_t m = rows_.rows;
+  std::vector<double> root(m * m), matrix(m * m);
+  cpu().square_root(
+      sums_.layout(),
+      {.intercept = false, .rounding = least_rounding_.data(), .parallel = workers_.for_solver(m)},
+      sums_.precision,
+      accumulator_.spare_memory().reserve(cpu().solve_space(m, rows_.k, sums_.precision, false)),
+      root.data(), m, nullptr);
+  for (size_t i = 0; i < matrix.size(); ++i) matrix[i] = root[i % m * m + i / m];
+  for (const size_t t : targets) {
+    const std::span y = rows_.variable(rows_.p + t);
+    matrix.insert(matrix.end(), y.begin(), y.end());
+  }
+  return {std::move(matrix), m, m, std::vector<double>(targets.size()), workers_};
+}
+
+}  // namespace gramfit::detail
