@@ -14,8 +14,8 @@ namespace {
 using std::size_t;
 
 double work_of_solves(size_t columns, size_t targets) {
-  constexpr double work_per_cube = 30;
-  return work_per_cube * std::pow(columns, 3) * static_cast<double>(targets);
+  constexpr double solves_per_target = 10;
+  return solves_per_target * work_per_cube * std::pow(columns, 3) * static_cast<double>(targets);
 }
 
 /// Runs a job whose cost is that of several solves.
@@ -86,6 +86,19 @@ void bind_coefficients(py::module_& module) {
     return on_columns(moments.columns(), 1, {.intercept = intercept, .threads = threads},
                       [&](const Options& options) { return singular_values(moments, options); });
   });
+  module.def("singular_values_of_rows", [](const py::tuple& given, Intercept intercept) {
+    Inputs inputs(given, intercept);
+    return inputs.run([&] { return singular_values(inputs.X, inputs.options); });
+  });
+  module.def("shortest_fit",
+             [](const py::tuple& given, const std::vector<double>& alphas,
+                Intercept intercept) -> py::object {
+               Inputs inputs(given, intercept);
+               const auto found = inputs.run(
+                   [&] { return shortest_fit(inputs.X, inputs.y, alphas, inputs.options); });
+               if (!found) return py::none();
+               return py::make_tuple(array_of(found->coefficients), found->rank);
+             });
   module.def("predict_from", [](const py::tuple& given, const Doubles& array) {
     const Coefficients coefficients = coefficients_of(array);
     Inputs inputs(given);

@@ -125,6 +125,13 @@ Columns::~Columns() = default;
 void bind_columns(py::module_& module) {
   py::class_<Columns>(module, "Columns")
       .def(py::init<py::list, std::vector<std::string>, std::size_t, int>())
+      .def("__reduce__",
+           [](py::handle self) {
+             const auto& columns = self.cast<const Columns&>();
+             return py::make_tuple(py::type::of(self),
+                                   py::make_tuple(columns.parts(), columns.names,
+                                                  columns.matrix().rows(), columns.ndim));
+           })
       .def_readonly("names", &Columns::names)
       .def_readonly("ndim", &Columns::ndim)
       .def("__len__", [](const Columns& columns) { return columns.matrix().rows(); });

@@ -26,6 +26,8 @@ class Columns {
   const std::vector<std::string> names;
   const int ndim;
 
+  const pybind11::list& parts() const { return parts_; }
+
  private:
   struct Stream;
 

@@ -26,8 +26,8 @@ template <class Job>
 auto by_row(Job job) {
   return [job](const Estimate& estimate, const py::tuple& given, bool single) {
     Inputs inputs(given);
-    Doubles out = single ? Doubles(static_cast<py::ssize_t>(inputs.X.rows()))
-                         : Doubles({inputs.X.rows(), estimate.targets()});
+    Doubles out =
+        single ? vector_of(inputs.X.rows()) : Doubles({inputs.X.rows(), estimate.targets()});
     inputs.run([&, values = writable(out)] { job(estimate, inputs, values); });
     return out;
   };
@@ -38,7 +38,7 @@ template <class Job>
 auto cubic(const Estimate& estimate, Job job) {
   const auto p = static_cast<double>(estimate.columns());
   Options options;
-  return run(10 * p * p * p, options, [&] { return job(options); });
+  return run(passes::whitening * work_per_cube * p * p * p, options, [&] { return job(options); });
 }
 
 void bind_estimate(py::module_& module) {
@@ -53,7 +53,13 @@ void bind_estimate(py::module_& module) {
              return frozen(
                  cubic(self, [&](const Options& options) { return self.cov(target, options); }));
            })
-      .def("aliased", &Estimate::aliased)
+      .def("aliased",
+           [](const Estimate& self) {
+             py::array_t<bool> flags(static_cast<py::ssize_t>(self.params().size()));
+             for (size_t j = 0; j < self.params().size(); ++j)
+               flags.mutable_data()[j] = self.aliased(j);
+             return flags;
+           })
       .def("dependence",
            [](const Estimate& self, size_t param) { return frozen(self.dependence(param)); })
       .def("rank", &Estimate::rank)
@@ -120,13 +126,15 @@ void bind_fitting(py::module_& module) {
         });
         return pointwise ? terms : totals;
       });
-  module.def("fit_map", [](const Moments& moments, const py::tuple& given, Intercept intercept,
+  module.def("fit_map", [](const Moments* moments, const py::tuple& given, Intercept intercept,
                            std::optional<double> alpha) {
     Inputs inputs(given, intercept);
-    // Unless the fit is nearly exact, the work is that of the solves.
-    const auto p = static_cast<double>(moments.columns());
-    return run(std::max((alpha ? 3 : 200) * p * p * p, work_of(inputs.X, inputs.y)), inputs.options,
-               [&] { return fit_map(moments, inputs.X, inputs.y, alpha, inputs.options); });
+    const auto p = static_cast<double>(inputs.X.cols());
+    const double solves = (alpha ? 1 : solves_of_search) * work_per_cube * p * p * p;
+    return run(std::max(solves, work_of(inputs.X, inputs.y)), inputs.options, [&] {
+      return moments ? fit_map(*moments, inputs.X, inputs.y, alpha, inputs.options)
+                     : fit_map(inputs.X, inputs.y, alpha, inputs.options);
+    });
   });
   module.def("targets", [](const py::tuple& given) { return Inputs(given).y.cols(); });
 }
@@ -138,7 +146,8 @@ void bind_inference(py::module_& module) {
     const CovarianceOptions options{
         kind, clusters ? span_of(*clusters) : std::span<const std::int64_t>(), lags};
     return inputs.run(
-        [&] { return with_covariance(fit, inputs.X, inputs.y, options, inputs.options); }, 3);
+        [&] { return with_covariance(fit, inputs.X, inputs.y, options, inputs.options); },
+        passes::whitening);
   });
   module.def("test", [](const Fit& fit, const Doubles& R, const Doubles& r, size_t target) {
     const FTest f = cubic(fit, [&, left = span_of(R), right = span_of(r)](const Options& options) {
@@ -154,7 +163,8 @@ void bind_inference(py::module_& module) {
   module.def("influence", [](const Fit& fit, const py::tuple& given, size_t target) {
     Inputs inputs(given);
     Influence r =
-        inputs.run([&] { return influence(fit, inputs.X, inputs.y, inputs.options, target); }, 3);
+        inputs.run([&] { return influence(fit, inputs.X, inputs.y, inputs.options, target); },
+                   passes::whitening);
     return py::dict("leverage"_a = frozen(std::move(r.leverage)),
                     "standardized"_a = frozen(std::move(r.standardized)),
                     "studentized"_a = frozen(std::move(r.studentized)),

@@ -89,15 +89,16 @@ void bind_fits(py::module_& module) {
         3);
   });
   module.def("fit_many", fit_stack);
-  module.def("fit_rolling", [](const py::tuple& given, Intercept intercept,
-                               std::optional<size_t> length, std::optional<size_t> min_rows,
-                               std::optional<double> half_life,
-                               const std::optional<Integers>& groups, bool keep_cov) {
-    Inputs inputs(given, intercept);
-    const Window window{length, min_rows, half_life,
-                        groups ? span_of(*groups) : std::span<const std::int64_t>(), keep_cov};
-    return inputs.run([&] { return fit_rolling(inputs.X, inputs.y, window, inputs.options); }, 30);
-  });
+  module.def(
+      "fit_rolling", [](const py::tuple& given, Intercept intercept, std::optional<size_t> length,
+                        std::optional<size_t> min_rows, std::optional<double> half_life,
+                        const std::optional<Integers>& groups, bool keep_cov) {
+        Inputs inputs(given, intercept);
+        const Window window{length, min_rows, half_life,
+                            groups ? span_of(*groups) : std::span<const std::int64_t>(), keep_cov};
+        return inputs.run([&] { return fit_rolling(inputs.X, inputs.y, window, inputs.options); },
+                          passes::windows);
+      });
 }
 
 }  // namespace gramfit::bindings

@@ -15,7 +15,8 @@ template <class Job>
 auto solving(const Moments& moments, Intercept intercept, unsigned threads, double solves,
              Job job) {
   Options options{.intercept = intercept, .threads = threads};
-  return run(solves * 3 * std::pow(moments.columns(), 3), options, [&] { return job(options); });
+  return run(solves * work_per_cube * std::pow(moments.columns(), 3), options,
+             [&] { return job(options); });
 }
 
 /// The likelihood (order 0) or its derivatives, for each row of `params` and value of `sigmas`.
@@ -39,7 +40,10 @@ Doubles evaluate(const Moments& moments, int order, const Doubles& params, const
       if (options.poll && (i % 64 == 0 || width > 100)) options.poll();
     }
   };
-  run(static_cast<double>(points * (width * width + 200) * 10), options, job);
+  // A product in double-double, and what a point costs beside its products.
+  constexpr size_t work_per_product = 10, products_per_point = 200;
+  run(static_cast<double>(points * (width * width + products_per_point) * work_per_product),
+      options, job);
   return result;
 }
 
@@ -77,7 +81,7 @@ void bind_moments(py::module_& module) {
       .def("fit_map",
            [](const Moments& self, std::optional<double> alpha, Intercept intercept,
               unsigned threads) {
-             return solving(self, intercept, threads, alpha ? 1 : 70,
+             return solving(self, intercept, threads, alpha ? 1 : solves_of_search,
                             [&](const Options& options) { return fit_map(self, alpha, options); });
            })
       .def("evaluate", evaluate)

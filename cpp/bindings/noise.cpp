@@ -8,15 +8,16 @@ namespace gramfit::bindings {
 using namespace py::literals;
 
 void bind_noise(py::module_& module) {
-  module.def(
-      "fit_student_t", [](const py::tuple& given, Intercept intercept, std::optional<double> df) {
-        Inputs inputs(given, intercept);
-        return inputs.run(
-            [&] { return fit_student_t(inputs.X, inputs.target(), df, inputs.options); }, 100);
-      });
+  module.def("fit_student_t", [](const py::tuple& given, Intercept intercept,
+                                 std::optional<double> df) {
+    Inputs inputs(given, intercept);
+    return inputs.run([&] { return fit_student_t(inputs.X, inputs.target(), df, inputs.options); },
+                      passes::iterations);
+  });
   module.def("fit_laplace", [](const py::tuple& given, Intercept intercept) {
     Inputs inputs(given, intercept);
-    return inputs.run([&] { return fit_laplace(inputs.X, inputs.target(), inputs.options); }, 100);
+    return inputs.run([&] { return fit_laplace(inputs.X, inputs.target(), inputs.options); },
+                      passes::iterations);
   });
   module.def("noise_statistics", [](const Fit& fit, const py::tuple& given) {
     Inputs inputs(given);

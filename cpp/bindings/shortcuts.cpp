@@ -11,35 +11,69 @@ namespace {
 
 using Arguments = std::span<PyObject* const>;
 
-/// Calls `job(X, y, options, rest)` for the arguments (X, y, intercept, *rest).
-template <std::size_t Count,
-          py::object (*job)(const Matrix&, const Column&, const Options&, Arguments)>
+template <std::size_t Count, py::object (*job)(Arguments)>
 PyObject* shortcut(PyObject* /*module*/, PyObject* const* given, Py_ssize_t count) noexcept {
   try {
-    if (count != Count || !is_plain(given[0]) || !is_plain(given[1]) || !PyBool_Check(given[2]))
-      Py_RETURN_NONE;
-    const Matrix X = matrix_of(given[0], "X"), y = matrix_of(given[1], "y");
-    if (!y.is_vector() || work_of(X, y) >= least_long_work) Py_RETURN_NONE;
-    return job(X, y.column(0), {.intercept = given[2] == Py_True},
-               Arguments(given, Count).subspan(3))
-        .release()
-        .ptr();
-  } catch (...) {
-    Py_RETURN_NONE;
+    if (count == Count) return job(Arguments(given, Count)).release().ptr();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the full way will say what is wrong.
   }
+  Py_RETURN_NONE;
 }
 
-py::object small_fit(const Matrix& X, const Column& y, const Options& options, Arguments /*rest*/) {
-  Fit result = fit(X, y, options);
+struct SmallRows {
+  Matrix X;
+  Column y;
+  Options options;
+};
+
+/// Of the arguments X, y, weights and intercept, if they are ordinary and the job is short. `work`
+/// gives that of a matrix and a target.
+std::optional<SmallRows> small_rows(Arguments given, double (*work)(const Matrix&, const Matrix&)) {
+  const bool weighted = given[2] != Py_None;
+  if (!is_plain(given[0]) || !is_plain(given[1]) || (weighted && !is_plain(given[2])) ||
+      !PyBool_Check(given[3])) {
+    return std::nullopt;
+  }
+  const Matrix X = matrix_of(given[0], "X"), y = matrix_of(given[1], "y");
+  if (!y.is_vector() || work(X, y) >= least_long_work) return std::nullopt;
+  return SmallRows{
+      X,
+      y.column(0),
+      {.weights = weighted ? std::optional(column_of(given[2], "weights")) : std::nullopt,
+       .intercept = given[3] == Py_True}};
+}
+
+py::object small_fit(Arguments given) {
+  const std::optional rows = small_rows(given, work_of);
+  if (!rows) return py::none();
+  Fit result = fit(rows->X, rows->y, rows->options);
   if (!is_sound(result)) return py::none();
   return py::cast(std::move(result));
 }
 
-py::object small_log_likelihood(const Matrix& X, const Column& y, const Options& options,
-                                Arguments rest) {
-  const auto values = plain_doubles(rest[0]);
-  if (!values || !PyFloat_Check(rest[1])) return py::none();
-  return py::float_(log_likelihood(X, y, *values, PyFloat_AS_DOUBLE(rest[1]), options));
+py::object small_moments(Arguments given) {
+  const std::optional rows = small_rows(given, work_of);
+  if (!rows) return py::none();
+  return py::cast(moments(rows->X, rows->y, rows->options));
+}
+
+/// The parameters and sigma follow the rows.
+py::object small_log_likelihood(Arguments given) {
+  const std::optional rows = small_rows(given, work_of_reading);
+  const auto params = plain_doubles(given[4]);
+  if (!rows || !params || !PyFloat_Check(given[5])) return py::none();
+  return py::float_(
+      log_likelihood(rows->X, rows->y, *params, PyFloat_AS_DOUBLE(given[5]), rows->options));
+}
+
+/// For an estimate of one target, and X.
+py::object small_predict(Arguments given) {
+  if (!is_plain(given[1])) return py::none();
+  const Matrix X = matrix_of(given[1], "X");
+  if (work_of_reading(X, Column()) >= least_long_work) return py::none();
+  Doubles out = vector_of(X.rows());
+  py::handle(given[0]).cast<const Estimate&>().predict(X, writable(out));
+  return py::object(std::move(out));
 }
 
 template <class Function>
@@ -51,8 +85,10 @@ PyMethodDef method(const char* name, Function* function) {
 }  // namespace
 
 void bind_shortcuts(py::module_& module) {
-  static std::array methods{method("small_fit", shortcut<3, small_fit>),
-                            method("small_log_likelihood", shortcut<5, small_log_likelihood>),
+  static std::array methods{method("small_fit", shortcut<4, small_fit>),
+                            method("small_moments", shortcut<4, small_moments>),
+                            method("small_predict", shortcut<2, small_predict>),
+                            method("small_log_likelihood", shortcut<6, small_log_likelihood>),
                             PyMethodDef{}};
   if (PyModule_AddFunctions(module.ptr(), methods.data()) != 0) throw py::error_already_set();
 }

@@ -36,8 +36,27 @@ inline double work_of(const Matrix& X, const Matrix& y) {
   return (static_cast<double>(X.rows()) + width) * width * (width / 2 + 10);
 }
 
+/// Likewise of a call that only reads its rows, at some 16 of them a value.
+inline double work_of_reading(const Matrix& X, const Matrix& y) {
+  return 16 * static_cast<double>(X.rows() * (X.cols() + y.cols()));
+}
+
 /// Some 20 microseconds. Releasing the GIL for less would cost more than it gives.
 inline constexpr double least_long_work = 8e5;
+
+/// What other calls cost, in fits. They decide only whether the GIL is released.
+namespace passes {
+/// A pass that takes each row into the fit's basis.
+inline constexpr double whitening = 3;
+/// A solve for each row.
+inline constexpr double windows = 30;
+/// Steps until a robust fit settles, or the draws of a check of the noise.
+inline constexpr double iterations = 100;
+}  // namespace passes
+
+/// The work of a solve in double-double, for each cube of the columns, and how many solves the
+/// search for the evidence's peak is worth.
+inline constexpr double work_per_cube = 3, solves_of_search = 70;
 
 /// Runs a job, without the GIL if it is long.
 template <class Job>
@@ -55,7 +74,7 @@ struct Inputs {
   /// The only column of y.
   Column target() const;
 
-  /// `passes` says roughly how often the job reads the rows.
+  /// `passes` says roughly how many fits the job costs.
   template <class Job>
   auto run(Job job, double passes = 1) {
     return bindings::run(passes * work_of(X, y), options, job);
@@ -82,6 +101,18 @@ inline std::optional<std::span<const double>> plain_doubles(py::handle object) {
   if (array.ndim() != 1 || (array.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_) == 0)
     return std::nullopt;
   return span_of(array);
+}
+
+/// Uninitialised. pybind11's own constructor allocates its shape and strides, in a third of the
+/// time of a small prediction.
+inline Doubles vector_of(std::size_t size) {
+  const auto& numpy = py::detail::npy_api::get();
+  auto length = static_cast<Py_intptr_t>(size);
+  PyObject* array =
+      numpy.PyArray_NewFromDescr_(numpy.PyArray_Type_, py::dtype::of<double>().release().ptr(), 1,
+                                  &length, nullptr, nullptr, 0, nullptr);
+  if (!array) throw py::error_already_set();
+  return py::reinterpret_steal<Doubles>(array);
 }
 
 inline std::span<double> writable(Doubles& array) {

@@ -82,12 +82,14 @@ def test_ctrl_c_stops_a_long_fit(call):
 @linux
 def test_ctrl_c_stops_the_questions_put_to_a_wide_fit():
     code = """
-        X = np.random.default_rng(0).normal(size=(1700, 1401))
+        X = np.random.default_rng(0).normal(size=(3300, 3001))
         fit = gf.fit(X[:, 1:], X[:, 0], cov="HC1")
+        # With so few clusters, the F statistic has to go through its restrictions one by one.
+        few = gf.fit(X[:1700, 1:1401], X[:1700, 0], cov="cluster", clusters=np.arange(1700) // 2)
         signal.signal(signal.SIGALRM, signal.default_int_handler)
-        core, R = fit._core, np.eye(1401)
+        core, R = few._core, np.eye(1401)
         for call, *arguments in (
-            (core.cov, 0),
+            (fit._core.cov, 0),
             (core.statistic, gf._gramfit.Statistic.f_statistic, 0),
             (gf._gramfit.test, core, R, R[0], 0),
         ):

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gramfit._gramfit import Columns, max_columns
+from gramfit._gramfit import Columns
 from gramfit._input.arrays import package_of
 from gramfit._input.integers import as_exact
 
@@ -20,11 +20,6 @@ def as_columns(value: Any, name: str, wanted: tuple[str, ...] = ()) -> Any:
     library, kind = package_of(value), type(value).__name__
     if (library, kind) in _DIRECT:
         ndim = 2 if kind in _FRAMES else 1
-        if ndim == 2 and not wanted and value.shape[1] > max_columns:
-            raise ValueError(
-                f"{name} has {value.shape[1]} columns, more than the limit of {max_columns}; "
-                "if its observations are in columns, transpose it"
-            )
         labels, parts = _DIRECT[library, kind](value)
         positions, names = _choose(labels, ndim, name, wanted)
         try:
@@ -87,8 +82,9 @@ def _polars_series(series: Any) -> Any:
 
 
 def _pandas_frame(frame: Any) -> tuple[list[Any], list[Any]]:
-    labels = frame.columns.tolist()
-    return labels, [_pandas_series(series) for _, series in frame.items()]
+    # The public ways make a series of each column, which takes five times as long as a small fit.
+    arrays = frame._iter_column_arrays()
+    return frame.columns.tolist(), [a if a.dtype.kind in "fiub" else None for a in arrays]
 
 
 _FRAMES = ("DataFrame", "Table")

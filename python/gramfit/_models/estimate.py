@@ -76,7 +76,7 @@ class Estimate(Generic[Core]):
     @property
     def aliased(self) -> Array:
         """Which of `params` belong to columns that repeat earlier ones, and were set to 0."""
-        return frozen(np.array([self._core.aliased(j) for j in range(len(self.params))]))
+        return frozen(self._core.aliased())
 
     @property
     def rank(self) -> int:
@@ -113,6 +113,8 @@ class Estimate(Generic[Core]):
     def predict(self, X: Data) -> Array:
         """NaN where a row has a missing value. A frame's columns are matched by name."""
         labels = self._labels
+        if labels.single and (small := _gramfit.small_predict(self._core, X)) is not None:
+            return small
         return self._core.predict(prepare(X, columns=labels.columns), labels.single)
 
     def residuals(self, X: Data, y: Data = None) -> Array:

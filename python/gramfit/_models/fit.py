@@ -151,8 +151,8 @@ def fit(
     mask. `cov` may be "HC0" to "HC3", "cluster" (with `clusters`) or "HAC" (with `lags`).
     """
     classical = cov == "classical" and clusters is lags is None
-    if classical and weights is counts is threads is None and missing == "raise":
-        small = _gramfit.small_fit(X, y, intercept)
+    if classical and counts is threads is None and missing == "raise":
+        small = _gramfit.small_fit(X, y, weights, intercept)
         if small is not None:
             return Fit(small, ONE_TARGET)
     if not classical:

@@ -32,8 +32,8 @@ def log_likelihood(
     With `pointwise`, each row's term. A sigma of 0 or less gives -inf. For k targets, `params`
     has a last axis of k, and so has the result.
     """
-    if weights is counts is log_sigma is threads is None and missing == "raise" and not pointwise:
-        value = _gramfit.small_log_likelihood(X, y, intercept, params, sigma)
+    if counts is log_sigma is threads is None and missing == "raise" and not pointwise:
+        value = _gramfit.small_log_likelihood(X, y, weights, intercept, params, sigma)
         if value is not None:
             return value
     rows = prepare(X, y, weights, counts, missing, threads)

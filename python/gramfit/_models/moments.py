@@ -193,6 +193,10 @@ def moments(
     threads: int | None = None,
 ) -> Moments:
     """Reads the data once. The arguments are those of `fit`, but there may be no rows."""
+    if counts is threads is None and missing == "raise":
+        small = _gramfit.small_moments(X, y, weights, True)
+        if small is not None:
+            return Moments(small)
     rows = prepare(X, y, weights, counts, missing, threads)
     library = labels_of(X, rows).library
     return Moments(_gramfit.moments(rows), library)
@@ -240,5 +244,5 @@ def fit_map(
     penalty = pick_alpha(alpha)
     rows = prepare(X, y, weights, counts, missing, threads)
     labels = labels_of(X, rows)
-    core = _gramfit.fit_map(_gramfit.moments(rows), rows, intercept, penalty)
+    core = _gramfit.fit_map(None, rows, intercept, penalty)
     return MapFit(core, labels)._reviewed()
