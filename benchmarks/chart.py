@@ -1,34 +1,39 @@
-"""The README's chart."""
+"""The README's chart: a survey, as a map of rows by columns."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
+from survey import Draw
 
-def draw(ratios: dict[str, float], machine: str, path: Path) -> None:
-    """`ratios` has labels such as "100 x 3 C", in pairs of C and F."""
+MARKS = {
+    "o": ("fit", "weighted fit", "HC1 errors"),
+    "s": ("LinearRegression", "Ridge", "fit_map"),
+    "^": ("predict", "log_likelihood"),
+}
+STEPS = (0.5, 1, 1.5, 2, 3, 5, 10, 30)
+COLOURS = ("#d6604d", "#d1e5f0", "#a6cee3", "#6baed6", "#3182bd", "#08519c", "#08264d")
+
+
+def draw(ratios: dict[Draw, float], machine: str, path: Path) -> None:
     import matplotlib
 
     matplotlib.use("Agg")
-    from matplotlib import pyplot
+    from matplotlib import colors, pyplot
 
     matplotlib.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "gramfit"}
-    shapes = list(dict.fromkeys(label[:-2] for label in ratios))
-    figure, axes = pyplot.subplots(figsize=(7.5, 1.2 + 0.36 * len(shapes)), layout="constrained")
-    for order, name, offset, colour in [
-        ("C", "C", -0.2, "#1f5f99"),
-        ("F", "Fortran", 0.2, "#8fb8de"),
-    ]:
-        rows = [i for i, shape in enumerate(shapes) if f"{shape} {order}" in ratios]
-        values = [ratios[f"{shapes[i]} {order}"] for i in rows]
-        places = [i + offset for i in rows]
-        bars = axes.barh(places, values, 0.38, color=colour, label=f"{name} order")
-        axes.bar_label(bars, fmt="%.1f", padding=3, fontsize=8)
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_yticks(range(len(shapes)), shapes)
-    axes.invert_yaxis()
-    axes.set_xlabel("Times faster than the fastest of numpy's normal equations and intelex")
-    axes.set_title(f"gf.fit, rows x columns\n{machine}", fontsize=10)
+    figure, axes = pyplot.subplots(figsize=(8, 5), layout="constrained")
+    scale = {"cmap": colors.ListedColormap(COLOURS), "norm": colors.BoundaryNorm(STEPS, 7)}
+    for mark, calls in MARKS.items():
+        points = [(d.rows, d.columns, ratio) for d, ratio in ratios.items() if d.call in calls]
+        rows, columns, values = zip(*points, strict=True) if points else ((), (), ())
+        shown = axes.scatter(
+            rows, columns, 55, values, marker=mark, edgecolors="0.3", linewidths=0.4, **scale
+        )
+        axes.scatter([], [], 40, "0.6", marker=mark, label=", ".join(calls))
+    axes.set(xscale="log", yscale="log", xlabel="Rows", ylabel="Columns")
+    axes.set_title(f"{len(ratios)} random jobs on {machine}", fontsize=10)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right")
+    axes.legend(frameon=False, loc="upper right", fontsize=8)
+    figure.colorbar(shown, format="%g", label="Times as fast as numpy or scikit-learn")
     figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)

@@ -31,12 +31,24 @@ def normal_equations(X: np.ndarray, y: np.ndarray) -> Call:
         means = sums / n
         gram = X.T @ X
         gram -= sums[:, None] * means
-        right = y @ X - total * means
+        right = (
+            (y.T @ X - np.multiply.outer(total, means)).T if y.ndim > 1 else y @ X - total * means
+        )
         slopes = np.linalg.solve(gram, right)
+        if y.ndim > 1:
+            return total / n - means @ slopes, slopes
         rss = y @ y - total * total / n - slopes @ right
         return total / n - means @ slopes, slopes, -n / 2 * (np.log(2 * np.pi * rss / n) + 1)
 
     return call
+
+
+def weighted_normal_equations(X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[Any, Any]:
+    scaled = X.T * weights
+    sums, total = scaled.sum(axis=1), weights.sum()
+    right = scaled @ y - np.multiply.outer(sums, mean := weights @ y / total)
+    slopes = np.linalg.solve(scaled @ X - np.outer(sums, sums / total), right)
+    return mean - sums @ slopes / total, slopes
 
 
 def lstsq(X: np.ndarray, y: np.ndarray) -> Call:
@@ -65,7 +77,7 @@ def statsmodels(X: np.ndarray, y: np.ndarray, **options: Any) -> Call:
 
 def params(result: Any) -> np.ndarray:
     if isinstance(result, tuple) and not hasattr(result, "params"):
-        return np.r_[result[0], result[1]]
+        return np.concatenate([np.asarray(result[0])[None], result[1]])
     if hasattr(result, "coef_"):
         return np.concatenate([np.asarray(result.intercept_)[None], result.coef_.T])
     return np.asarray(getattr(result, "params", result))

@@ -44,11 +44,7 @@ def option_job(n: int, p: int, kind: str) -> Job:
 
     def numpy() -> Any:
         if kind == "weights":
-            scaled = X.T * weights
-            sums, total = scaled.sum(axis=1), weights.sum()
-            right = scaled @ y - sums * (mean := weights @ y / total)
-            slopes = np.linalg.solve(scaled @ X - np.outer(sums, sums / total), right)
-            return mean - sums @ slopes / total, slopes
+            return peers.weighted_normal_equations(X, y, weights)
         kept = ~np.isnan(gappy @ np.ones(p))
         return peers.normal_equations(gappy[kept], y[kept])()
 
@@ -143,13 +139,6 @@ def estimator_job(n: int, p: int, model: str) -> Job:
     return Job(lambda: estimator().fit(X, y), rivals, answer=peers.params)
 
 
-def predict_job(n: int, p: int) -> Job:
-    X, y = peers.make_data(n, p)
-    fit = gf.fit(X, y)
-    intercept, slopes = fit.intercept, fit.coef
-    return Job(lambda: fit.predict(X), {"numpy": lambda: lambda: X @ slopes + intercept})
-
-
 _KINDS = {
     array_job: ["float32 C", "float32 F", "int64 C", "strided"],
     option_job: ["weights", "1% missing"],
@@ -169,7 +158,6 @@ for _n, _p in [(1_000_000, 10), (100, 3)]:
     for _make, _kinds in _KINDS.items():
         DOORS |= {f"{_shape} {kind}": partial(_make, _n, _p, kind) for kind in _kinds}
     DOORS[f"{_shape} 4 targets"] = partial(targets_job, _n, _p, 4)
-    DOORS[f"{_shape} predict"] = partial(predict_job, _n, _p)
     DOORS[f"{_shape} plain formula"] = partial(plain_formula_job, _n, _p)
 for _n in (1_000_000, 200):
     DOORS[f"{_n:,} rows formula"] = partial(formula_job, _n, "y ~ a*b + exp(c) + g")

@@ -1,4 +1,4 @@
-"""The whole `gf.fit` call and `gf.log_likelihood`, on ordinary and on hard data."""
+"""The whole `gf.fit` call on ordinary and on hard data, and the calls that only read rows."""
 
 from __future__ import annotations
 
@@ -14,15 +14,23 @@ from timing import Job, Suite
 SHAPES = [
     (100, 3),
     (1_000, 10),
+    (300, 50),
     (10_000, 20),
+    (5_000, 50),
+    (5_000, 150),
     (100_000, 10),
     (5_000_000, 3),
     (2_000_000, 10),
     (1_000_000, 30),
     (500_000, 50),
     (200_000, 100),
+    (100_000, 150),
     (50_000, 300),
+    (50_000, 400),
+    (600, 400),
     (20_000, 1_000),
+    (1_500, 1_000),
+    (6_000, 4_000),
 ]
 
 
@@ -52,6 +60,14 @@ def likelihood_job(n: int, p: int, order: str) -> Job:
         {"reference": lambda: partial(reference.log_likelihood, X, y, params, 1.5)},
         arrays=(X, y),
     )
+
+
+def predict_job(n: int, p: int, order: str) -> Job:
+    X, y = peers.make_data(n, p, order)
+    fit = gf.fit(X, y)
+    intercept, slopes = fit.intercept, fit.coef
+    peer = {"numpy": lambda: lambda: X @ slopes + intercept}
+    return Job(lambda: fit.predict(X), peer, arrays=(X,))
 
 
 def residual_and_dot(X: np.ndarray, y: np.ndarray, params: np.ndarray, sigma: float) -> float:
@@ -88,9 +104,10 @@ def fit_suite(shapes: list[tuple[int, int]]) -> Suite:
 
 
 FIT = fit_suite(SHAPES)
-LIKELIHOOD: Suite = {
-    f"{n:,} x {p} {order}": partial(likelihood_job, n, p, order)
-    for n, p in [(100, 5), (1_000_000, 5), (1_000_000, 17), (300_000, 100)]
+ROWS: Suite = {
+    f"{name}, {n:,} x {p:,} {order}": partial(job, n, p, order)
+    for name, job in [("log_likelihood", likelihood_job), ("predict", predict_job)]
+    for n, p in [(100, 5), (10_000, 10), (1_000_000, 5), (300_000, 100), (10_000, 2_000)]
     for order in "CF"
 }
 HARD: Suite = {

@@ -1,13 +1,15 @@
 from suite_doors import DOORS
-from suite_fit import FIT, HARD, LIKELIHOOD
+from suite_fit import FIT, HARD, ROWS
 from suite_models import MODELS
 from suite_scaling import SCALING
+from suite_wide import WIDE
 from timing import Suite
 
 SUITES: dict[str, Suite] = {
     "fit": FIT,
-    "likelihood": LIKELIHOOD,
+    "rows": ROWS,
     "hard": HARD,
+    "wide": WIDE,
     "models": MODELS,
     "scaling": SCALING,
     "doors": DOORS,
