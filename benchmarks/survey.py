@@ -13,7 +13,7 @@ import numpy as np
 import gramfit as gf
 import peers
 from suite_fit import residual_and_dot
-from timing import OURS, Call, Job, race
+from timing import OURS, Job, race
 
 MOST_VALUES, MOST_PRODUCTS = 2e7, 2e10
 """They keep a job within a second or so."""
@@ -167,16 +167,13 @@ def penalised_job(data: Data, call: str) -> Job:
     model = "Ridge" if call == "fit_map" else call
     estimator = getattr(gramfit.sklearn, model)
 
-    def scikit_learn() -> Call:
-        return lambda: peers.scikit_learn(data.converted(), data.y, model)()
-
     ours = partial(gf.fit_map, alpha=1.0) if call == "fit_map" else lambda *a: estimator().fit(*a)
     return Job(
         lambda: ours(data.given, data.y),
-        {"scikit-learn": scikit_learn},
+        {"scikit-learn": partial(peers.scikit_learn, data.given, data.y, model)},
         answer=lambda fit: fitted(data, peers.params(fit)),
         expected=fitted(data, least_squares(data, alpha=model == "Ridge")),
-        unchecked=("scikit-learn",),  # It drops weak columns.
+        unchecked=("scikit-learn",),  # It drops weak columns, and keeps float32.
     )
 
 

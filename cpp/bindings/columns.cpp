@@ -11,6 +11,8 @@
 
 namespace gramfit::bindings {
 
+using std::size_t;
+
 namespace {
 
 /// Whether the numbers stand for something else, such as periods. The metadata is a count of pairs,
@@ -34,9 +36,24 @@ bool is_extension(const ArrowSchema& schema) {
   return false;
 }
 
+Column empty_column(const ArrowSchema& schema) {
+  const std::string_view format =
+      schema.dictionary || is_extension(schema) ? "encoded" : schema.format;
+  // In the order of Type.
+  constexpr std::string_view formats = "gfcsilCSIL";
+  constexpr std::array<std::ptrdiff_t, formats.size()> sizes{8, 4, 1, 2, 4, 8, 1, 2, 4, 8};
+  const std::size_t type = format.size() == 1 ? formats.find(format) : std::string_view::npos;
+  if (type == std::string_view::npos)
+    throw py::type_error("Arrow format '" + std::string(format) + "' is not a number");
+  Column column;
+  column.type = static_cast<Type>(type);
+  column.stride = sizes[type];
+  return column;
+}
+
 }  // namespace
 
-/// The chunks of one column, which it owns.
+/// The chunks of one column or table, which it owns.
 struct Columns::Stream {
   Stream() = default;
   Stream(const Stream&) = delete;
@@ -60,8 +77,10 @@ struct Columns::Stream {
     return column;
   }
 
-  Column read(py::handle source) {
-    if (py::isinstance<py::tuple>(source)) return read_with_gaps(source.cast<py::tuple>());
+  /// Appends the column of a series, or all those of a table.
+  void read(py::handle source, std::vector<Column>& out) {
+    if (py::isinstance<py::tuple>(source))
+      return out.push_back(read_with_gaps(source.cast<py::tuple>()));
     if (!py::hasattr(source, "__arrow_c_stream__"))
       throw py::type_error("a column is not an array");
     const py::object capsule = source.attr("__arrow_c_stream__")();
@@ -71,52 +90,64 @@ struct Columns::Stream {
     ArrowSchema schema{};
     if (!stream->release || stream->get_schema(stream, &schema) != 0)
       throw Error("an Arrow column has no schema");
-    const std::string format =
-        schema.dictionary || is_extension(schema) ? "encoded" : schema.format;
-    schema.release(&schema);
-    // In the order of Type.
-    constexpr std::string_view formats = "gfcsilCSIL";
-    constexpr std::array<std::ptrdiff_t, formats.size()> sizes{8, 4, 1, 2, 4, 8, 1, 2, 4, 8};
-    const std::size_t type = format.size() == 1 ? formats.find(format) : std::string_view::npos;
-    if (type == std::string_view::npos)
-      throw py::type_error("Arrow format '" + format + "' is not a number");
-
-    Column column;
-    column.type = static_cast<Type>(type);
-    column.stride = sizes[type];
+    const std::unique_ptr<ArrowSchema, void (*)(ArrowSchema*)> owner(&schema, schema.release);
+    const bool table = std::string_view(schema.format) == "+s" && !py::hasattr(source, "type");
+    const size_t first = out.size(), count = table ? static_cast<size_t>(schema.n_children) : 1;
+    for (size_t j = 0; j < count; ++j)
+      out.push_back(empty_column(table ? *schema.children[j] : schema));
     while (true) {
       ArrowArray& array = arrays.emplace_back();
       if (stream->get_next(stream, &array) != 0) throw Error("an Arrow column could not be read");
       if (!array.release) break;
-      if (array.length == 0) continue;
+    }
+    chunks.reserve(count * arrays.size());  // The columns point into it.
+    for (size_t j = 0; j < count; ++j)
+      add_chunks(out[first + j], table ? std::optional(j) : std::nullopt);
+  }
+
+  void add_chunks(Column& column, std::optional<size_t> child) {
+    const size_t before = chunks.size();
+    for (const ArrowArray& whole : arrays) {
+      if (!whole.release || whole.length == 0) continue;
+      const ArrowArray& array = child ? *whole.children[*child] : whole;
+      const std::int64_t offset = array.offset + (child ? whole.offset : 0);
       chunks.push_back(
-          {static_cast<const char*>(array.buffers[1]) + array.offset * column.stride, column.size,
+          {static_cast<const char*>(array.buffers[1]) + offset * column.stride, column.size,
            array.null_count == 0 ? nullptr : static_cast<const std::uint8_t*>(array.buffers[0]),
-           static_cast<std::size_t>(array.offset)});
-      column.size += static_cast<std::size_t>(array.length);
+           static_cast<size_t>(offset)});
+      column.size += static_cast<size_t>(whole.length);
     }
-    if (chunks.size() == 1 && !chunks[0].valid) {
-      column.data = chunks[0].data;
-    } else {
-      column.chunks = chunks.data();
-      column.chunk_count = chunks.size();
+    if (chunks.size() == before + 1 && !chunks.back().valid) {
+      column.data = chunks.back().data;
+    } else if (chunks.size() > before) {
+      column.chunks = &chunks[before];
+      column.chunk_count = chunks.size() - before;
     }
-    return column;
   }
 
   std::vector<ArrowArray> arrays;
   std::vector<Chunk> chunks;
 };
 
-Columns::Columns(py::list parts, std::vector<std::string> column_names, std::size_t rows,
-                 int dimensions)
-    : names(std::move(column_names)), ndim(dimensions), parts_(std::move(parts)), rows_(rows) {
+Columns::Columns(py::list parts, const py::sequence& column_names, std::size_t rows, int dimensions)
+    : names(column_names), ndim(dimensions), parts_(std::move(parts)), rows_(rows) {
+  columns_.reserve(names.size());
   for (const py::handle part : parts_) {
-    Column column = py::isinstance<py::array>(part)
-                        ? column_of(part, "a column")
-                        : streams_.emplace_back(std::make_unique<Stream>())->read(part);
-    if (!names.empty()) column.name = names.at(columns_.size());
-    columns_.push_back(column);
+    if (py::isinstance<py::array>(part)) {
+      const Matrix matrix = matrix_of(part, "a column");
+      for (size_t j = 0; j < matrix.cols(); ++j) columns_.push_back(matrix.column(j));
+    } else {
+      streams_.emplace_back(std::make_unique<Stream>())->read(part, columns_);
+    }
+  }
+  if (!names.empty() && names.size() != columns_.size())
+    throw py::type_error("a column has no name, or several");
+  for (size_t j = 0; j < names.size(); ++j) {
+    Py_ssize_t size = 0;
+    const char* text =
+        PyUnicode_AsUTF8AndSize(PyTuple_GET_ITEM(names.ptr(), static_cast<Py_ssize_t>(j)), &size);
+    if (!text) throw py::error_already_set();
+    columns_[j].name = {text, static_cast<size_t>(size)};
   }
 }
 
@@ -124,7 +155,7 @@ Columns::~Columns() = default;
 
 void bind_columns(py::module_& module) {
   py::class_<Columns>(module, "Columns")
-      .def(py::init<py::list, std::vector<std::string>, std::size_t, int>())
+      .def(py::init<py::list, const py::sequence&, std::size_t, int>())
       .def("__reduce__",
            [](py::handle self) {
              const auto& columns = self.cast<const Columns&>();

@@ -10,12 +10,12 @@
 
 namespace gramfit::bindings {
 
-/// The columns of a data frame, read where they lie. Each part is a 1-D numpy array, a tuple of one
-/// and its validity bitmap, or has an Arrow stream of numbers, and is kept alive. Anything else is
-/// a TypeError.
+/// The columns of a data frame, read where they lie. Each part is a numpy array, a tuple of a
+/// vector and its validity bitmap, or has an Arrow stream of numbers or of a table of them. It is
+/// kept alive. Anything else is a TypeError.
 class Columns {
  public:
-  Columns(pybind11::list parts, std::vector<std::string> column_names, std::size_t rows,
+  Columns(pybind11::list parts, const pybind11::sequence& column_names, std::size_t rows,
           int dimensions);
   Columns(const Columns&) = delete;
   Columns& operator=(const Columns&) = delete;
@@ -23,7 +23,7 @@ class Columns {
 
   Matrix matrix() const { return ndim == 1 ? Matrix(columns_.at(0)) : Matrix(columns_, rows_); }
 
-  const std::vector<std::string> names;
+  const pybind11::tuple names;
   const int ndim;
 
   const pybind11::list& parts() const { return parts_; }

@@ -50,6 +50,9 @@ GRAMFIT_INLINE double convert(const char* at) {
 
 GRAMFIT_INLINE bool is_long_integer(Type type) { return type == Type::i64 || type == Type::u64; }
 
+/// A shift this large is whole. Beside a smaller one, a value that rounds is far from it.
+constexpr double least_whole_shift = 0x1p52;
+
 /// A 64-bit integer less a whole number. The difference is exact if a double can hold it.
 template <class T>
 GRAMFIT_INLINE double difference(const char* at, double origin) {
@@ -160,8 +163,7 @@ void read_gathered(const ReadStep& step, const ReadRange& range, double* out) {
     const Column& column = step.column[c];
     Move<Weighted> move = Move<Weighted>::of(step, c, range);
     Gather gather = widening(column.type);
-    // A shift this large is whole. Beside a smaller one, a value that rounds is far from it.
-    if (is_long_integer(column.type) && magnitude(step.origin.shift[c]) >= 0x1p52) {
+    if (is_long_integer(column.type) && magnitude(step.origin.shift[c]) >= least_whole_shift) {
       for (size_t i = 0; i < rows; i += lanes) store(out + i, -move.offset);
       move.offset = Vec{};
       gather = subtracting(column.type);
@@ -227,7 +229,7 @@ void read_transposed(const ReadStep& step, const ReadRange& range, double* out) 
 /// Long rows may share a few cache sets, and the processor does not foresee their next lines. So a
 /// *stretch* of this many columns is read at once, and the next one prefetched.
 constexpr size_t stretch_columns = 16;
-constexpr std::ptrdiff_t least_long_row = 512;
+constexpr std::ptrdiff_t least_long_row = 256;
 
 template <class T, bool Weighted>
 void read_stretch(const ReadStep& step, const ReadRange& range, double* out) {
@@ -257,6 +259,56 @@ void read_stretch(const ReadStep& step, const ReadRange& range, double* out) {
                                     });
         }
       });
+}
+
+/// Rows of any other kind are converted along their length, which reads memory in order and in
+/// vectors, and then transposed. It pays from the first of these widths.
+constexpr size_t least_converted = 16, most_converted = 64;
+
+template <bool Weighted>
+void read_converted(const ReadStep& step, const ReadRange& range, double* out) {
+  if (range.rows < lanes) return read_gathered<Weighted>(step, range, out);
+  Column row = *step.column;
+  row.stride = static_cast<const char*>(step.column[1].data) - static_cast<const char*>(row.data);
+  const Gather gather = widening(row.type);
+  each_vector_of_rows(range.rows, step.count, out, [&](size_t i) {
+    alignas(64) double rows[lanes][most_converted];
+    for (size_t r = 0; r < lanes; ++r)
+      gather(row, address(step.base, range.first + i + r, step.stride), nullptr, step.count,
+             rows[r]);
+    const Vec factor = Weighted ? load(range.roots + i) : Vec{};
+    for (size_t j = 0; j < step.count; j += lanes) {
+      Vec v[lanes];
+      GRAMFIT_UNROLL for (size_t r = 0; r < lanes; ++r) v[r] =
+          load(&rows[r][j]) - load(step.origin.shift + j);
+      transpose(v);
+      GRAMFIT_UNROLL for (size_t c = 0; c < lanes; ++c)
+          store(out + (j + c) * pitch + i, Weighted ? v[c] * factor : v[c]);
+    }
+  });
+}
+
+/// Takes the step for those, if enough of the columns are such.
+template <bool Weighted>
+[[gnu::noinline]] void choose_converted_read(ReadStep& step, size_t available) {
+  const Column* columns = step.column;
+  const auto distance = [&](size_t c) {
+    return reinterpret_cast<std::uintptr_t>(columns[c].data) - step.base;
+  };
+  size_t count = 0;
+  for (; count < lesser(most_converted, available); ++count) {
+    const Column& next = columns[count];
+    const bool shifted_exactly =
+        is_long_integer(next.type) && magnitude(step.origin.shift[count]) >= least_whole_shift;
+    if (distance(count) != count * distance(1) || next.stride != step.stride ||
+        next.type != columns->type || next.swapped != columns->swapped || next.chunks ||
+        shifted_exactly) {
+      break;
+    }
+  }
+  if (count < least_converted || distance(count - 1) >= static_cast<size_t>(step.stride)) return;
+  step.count = count / lanes * lanes;
+  step.read = read_converted<Weighted>;
 }
 
 template <class T, bool Weighted>
@@ -309,16 +361,20 @@ GRAMFIT_INLINE void plan_step(ReadStep& step, const Column* columns, size_t j, s
   step.count = 1;
   step.place = j;
   step.end = SIZE_MAX;
-  static constexpr double no_shift[stretch_columns] = {};
+  static constexpr double no_shift[most_converted] = {};
   step.origin = {origin.shift ? origin.shift + j : no_shift,
                  origin.scale ? origin.scale + j : nullptr};
   if (ordered) return;
   if (column.chunks) {
     if (enter_chunk(step, first).valid || step.end < first + rows) return;
   }
-  if (column.swapped) return;
-  if (column.type == Type::f64) choose_vector_read<double, Weighted>(step, count - j);
-  if (column.type == Type::f32) choose_vector_read<float, Weighted>(step, count - j);
+  if (!column.swapped && column.type == Type::f64)
+    choose_vector_read<double, Weighted>(step, count - j);
+  if (!column.swapped && column.type == Type::f32)
+    choose_vector_read<float, Weighted>(step, count - j);
+  if (step.count == 1 && count - j >= least_converted && !origin.scale &&
+      column.stride >= std::ptrdiff_t{least_converted})
+    choose_converted_read<Weighted>(step, count - j);
 }
 
 void load_columns(const Column* columns, size_t count, const size_t* order, size_t first,

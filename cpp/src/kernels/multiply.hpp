@@ -169,6 +169,16 @@ GRAMFIT_INLINE void clear_edges(State<double> out, size_t left, size_t right) {
   }
 }
 
+/// Most tiles of a wide plain pass, with every place known beforehand.
+GRAMFIT_INLINE void unpack_full(const double* sums, Array<double> out, size_t step) {
+  GRAMFIT_UNROLL for (size_t c = 0; c < plain_tile.width; ++c) {
+    GRAMFIT_UNROLL for (size_t r = 0; r < plain_tile.height; ++r) {
+      const size_t slot = r * plain_tile.width + c, at = slot + slot / lanes * lanes;
+      out.set(c * step + r, {sums[at], sums[at + lanes]});
+    }
+  }
+}
+
 /// The weight and the sums of the columns, which are the products with block column 0, go to the
 /// weight and the gap. They are 0 if no tile has them.
 void unpack(const Tile* begin, const Tile* end, const double* totals, State<double> out) {
@@ -181,6 +191,11 @@ void unpack(const Tile* begin, const Tile* end, const double* totals, State<doub
   const Array<double> corner = x + (out.gap() - 1);
   for (const Tile* tile = begin; tile != end; ++tile) {
     const double* sums = totals + tile->offset;
+    if (tile->height == plain_tile.height && tile->width == plain_tile.width &&
+        tile->row != tile->column) {
+      unpack_full(sums, corner + (tile->column * step + tile->row), step);
+      continue;
+    }
     const size_t first = tile->column, last = first + tile->width;
     size_t slot = 0;
     for (size_t r = tile->row, rows_end = r + tile->height; r < rows_end; ++r) {

@@ -28,7 +28,7 @@ class QuickRows {
   bool run(double& squares) {
     const size_t p = model_.p;
     if (job_.x.row_stride == sizeof(T)) {
-      along_columns();
+      job_.rows < 4 * lanes ? along_columns<1>() : along_columns<4>();
     } else if (p >= least_along_rows) {
       along_rows();
     } else if (p % group == 0) {
@@ -49,7 +49,7 @@ class QuickRows {
   static constexpr size_t least_along_rows = 4 * lanes;
   /// Columns to read side by side: as many as the processor prefetches well. Wider data is taken in
   /// such sets, for a stretch of rows whose sums stay in the first-level cache.
-  static constexpr size_t side_by_side = 12, stretch_rows = 1024;
+  static constexpr size_t side_by_side = 12, stretch_rows = 2048;
   /// How many bytes ahead to prefetch, in each of those columns and in a stream of rows.
   static constexpr std::ptrdiff_t column_distance = 1024, row_distance = 4096;
 
@@ -59,11 +59,16 @@ class QuickRows {
                    job_.first + row, x.row_stride);
   }
 
+  /// For addresses that may lie outside the array.
+  GRAMFIT_INLINE static const char* offset(const char* from, std::ptrdiff_t bytes) {
+    return address(reinterpret_cast<std::uintptr_t>(from), 1, bytes);
+  }
+
   /// Asks for so many bytes, at a distance from an address.
   template <size_t Bytes>
   GRAMFIT_INLINE static void prefetch(const char* from, std::ptrdiff_t distance) {
     GRAMFIT_UNROLL for (size_t i = 0; i < Bytes; i += line * sizeof(double))
-        __builtin_prefetch(address(reinterpret_cast<std::uintptr_t>(from) + i, 1, distance));
+        __builtin_prefetch(offset(from, distance + static_cast<std::ptrdiff_t>(i)));
   }
 
   [[gnu::noinline, gnu::cold]] Vec mend(size_t i, Vec result, Vec size) {
@@ -101,35 +106,38 @@ class QuickRows {
 
   /// Calls `take(i, seen, squares)` for each vector of rows from i on. The last may overlap.
   template <class Take>
-  GRAMFIT_INLINE void each_vector(size_t i, size_t end, Take take) {
+  GRAMFIT_INLINE void each_vector(size_t i, Take take) {
+    const size_t end = job_.rows;
     Vec squares{};
     for (; i + lanes <= end && careful_left_ > 0; i += lanes) take(i, 0, squares);
     if (i < end && careful_left_ > 0) take(end - lanes, i + lanes - end, squares);
     squares_ += squares;
   }
 
-  /// Contiguous columns.
+  /// Contiguous columns, in tiles of Runs vectors.
+  template <size_t Runs>
   void along_columns() {
     const size_t p = model_.p, sets = (p + side_by_side - 1) / side_by_side;
-    Vec sums[stretch_rows / lanes + 2], sizes[stretch_rows / lanes + 2];
+    Vec sums[stretch_rows / lanes + 2 * Runs], sizes[stretch_rows / lanes + 2 * Runs];
+    constexpr size_t tile = Runs * lanes;
+    Vec squares{};
     for (size_t begin = 0, end = 0; begin < job_.rows && careful_left_ > 0; begin = end) {
-      end = job_.rows - begin < stretch_rows + lanes ? job_.rows : begin + stretch_rows;
-      for (size_t set = 0, j = 0; set < sets; ++set) {
-        const size_t count = (p - j) / (sets - set);
+      end = job_.rows - begin < stretch_rows + tile ? job_.rows : begin + stretch_rows;
+      for (size_t set = 0, j = 0, count = 0; set < sets; ++set, j += count) {
+        count = p / sets + (set < p % sets ? 1 : 0);
+        const bool first = set == 0, last = set + 1 == sets, far = job_.far;
         // Near the end of the stretch, what comes next is the start of the next set's.
         const char *columns[side_by_side], *next[side_by_side];
-        for (size_t c = 0; c < count; ++c) {
-          columns[c] = at(0, j + c);
-          next[c] = set + 1 < sets ? address(reinterpret_cast<std::uintptr_t>(
-                                                 at(begin, lesser(j + count + c, p - 1))),
-                                             end, -std::ptrdiff_t{sizeof(T)})
-                                   : at(0, c);
+        for (size_t c = 0; c < count; ++c) columns[c] = at(0, j + c);
+        for (size_t c = 0; far && c < count; ++c) {
+          next[c] = last ? at(0, c)
+                         : offset(at(begin, lesser(j + count + c, p - 1)),
+                                  -static_cast<std::ptrdiff_t>(end * sizeof(T)));
         }
         const double* slopes = model_.slopes + j;
-        const bool first = set == 0, last = set + 1 == sets;
-        const auto take = [&]<size_t Runs>(size_t i, size_t seen,
-                                           Vec& squares) __attribute__((always_inline)) {
-          const size_t slot = (i + seen - begin) / lanes;
+        // The last tile may overlap the one before.
+        for (size_t done = begin, slot = 0; done < end; done += tile, slot += Runs) {
+          const size_t i = lesser(done, end - tile);
           const char* const* fetched = (end - i) * sizeof(T) > column_distance ? columns : next;
           Vec sum[Runs], size[Runs];
           GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
@@ -137,34 +145,26 @@ class QuickRows {
             size[r] = first ? Vec{} : sizes[slot + r];
           }
           for (size_t c = 0; c < count; ++c) {
-            if (job_.far)
-              prefetch<Runs * lanes * sizeof(T)>(
-                  address(reinterpret_cast<std::uintptr_t>(fetched[c]), i, sizeof(T)),
-                  column_distance);
+            if (far)
+              prefetch<tile * sizeof(T)>(
+                  fetched[c], static_cast<std::ptrdiff_t>(i * sizeof(T)) + column_distance);
             GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
               add_term(pinned(load_widened<T>(columns[c] + (i + r * lanes) * sizeof(T))),
                        splat(slopes[c]), sum[r], size[r]);
             }
           }
-          GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
+          GRAMFIT_UNROLL for (size_t r = 0, row = i; r < Runs; ++r, row += lanes) {
             if (last) {
-              finish(i + r * lanes, sum[r], size[r], squares, seen);
+              finish(row, sum[r], size[r], squares, done > row ? done - row : 0);
             } else {
               sums[slot + r] = sum[r];
               sizes[slot + r] = size[r];
             }
           }
-        };
-        size_t i = begin;
-        Vec squares{};
-        for (; i + 4 * lanes <= end; i += 4 * lanes) take.template operator()<4>(i, 0, squares);
-        squares_ += squares;
-        each_vector(i, end, [&](size_t row, size_t seen, Vec& more) __attribute__((always_inline)) {
-          take.template operator()<1>(row, seen, more);
-        });
-        j += count;
+        }
       }
     }
+    squares_ += squares;
   }
 
   /// Short contiguous rows, with Rest columns after the last whole group.
@@ -175,52 +175,59 @@ class QuickRows {
     const size_t whole = model_.p - Rest;
     const char* first = at(0, 0);
     const double* slopes = model_.slopes;
-    each_vector(0, job_.rows,
-                [&](size_t i, size_t seen, Vec& squares) __attribute__((always_inline)) {
-                  const char* from = advance(first, i, stride);
-                  Vec sum{}, size{};
-                  for (std::ptrdiff_t b = 0;
-                       job_.far && b < lesser(stride, longest) * std::ptrdiff_t{lanes}; b += 64)
-                    prefetch<1>(from, row_distance + b);
-                  size_t j = 0;
-                  const auto add = [&](size_t c, Vec x) __attribute__((always_inline)) {
-                    add_term(x, splat(slopes[j + c]), sum, size);
-                  };
-                  for (; j < whole; j += group)
-                    transpose_group<T, group>(from + j * sizeof(T), stride, add);
-                  if constexpr (Rest > 0)
-                    transpose_group<T, Rest>(from + j * sizeof(T), stride, add);
-                  finish(i, sum, size, squares, seen);
-                });
+    each_vector(0, [&](size_t i, size_t seen, Vec& squares) __attribute__((always_inline)) {
+      const char* from = advance(first, i, stride);
+      Vec sum{}, size{};
+      for (std::ptrdiff_t b = 0; job_.far && b < lesser(stride, longest) * std::ptrdiff_t{lanes};
+           b += 64)
+        prefetch<1>(from, row_distance + b);
+      size_t j = 0;
+      const auto add = [&](size_t c, Vec x) __attribute__((always_inline)) {
+        add_term(x, splat(slopes[j + c]), sum, size);
+      };
+      for (; j < whole; j += group) transpose_group<T, group>(from + j * sizeof(T), stride, add);
+      if constexpr (Rest > 0) transpose_group<T, Rest>(from + j * sizeof(T), stride, add);
+      finish(i, sum, size, squares, seen);
+    });
   }
 
-  /// Long contiguous rows.
+  /// The sums of a vector of rows that lie `stride` apart.
+  GRAMFIT_INLINE void sum_rows(const char* from, std::ptrdiff_t stride, Vec& sum, Vec& size) const {
+    const size_t p = model_.p;
+    const double* slopes = model_.slopes;
+    Vec sums[lanes] = {}, sizes[lanes] = {};
+    const auto add = [&](size_t j, size_t count) __attribute__((always_inline)) {
+      const Vec slope = load_first(slopes + j, count);
+      GRAMFIT_UNROLL for (size_t r = 0; r < lanes; ++r) {
+        add_term(pinned(load_first<T>(advance(from, r, stride) + j * sizeof(T), count)), slope,
+                 sums[r], sizes[r]);
+      }
+    };
+    size_t j = 0;
+    for (; j + lanes <= p; j += lanes) add(j, lanes);
+    if (j < p) add(j, p - j);
+    sum = sum_each<lanes>(sums);
+    size = sum_each<lanes>(sizes);
+  }
+
+  /// Long contiguous rows. Each lane takes its own part of them, since a few long streams draw the
+  /// most from memory.
   void along_rows() {
     const std::ptrdiff_t stride = job_.x.row_stride;
-    const size_t p = model_.p;
-    const bool far = job_.far;
-    // Long rows are streams of their own. Short ones are asked for some vectors of rows ahead.
-    const size_t ahead = round_up(row_distance / (p * sizeof(T)), lanes);
-    const std::ptrdiff_t distance =
-        ahead > 0 ? stride * static_cast<std::ptrdiff_t>(ahead) : column_distance;
-    const char* first = at(0, 0);
-    const double* slopes = model_.slopes;
-    each_vector(0, job_.rows,
+    const size_t part = job_.rows / (lanes * lanes) * lanes;
+    for (size_t i = 0; i < part && careful_left_ > 0; i += lanes) {
+      Vec sums[lanes], sizes[lanes];
+      for (size_t r = 0; r < lanes; ++r)
+        sum_rows(at(i + r, 0), stride * static_cast<std::ptrdiff_t>(part), sums[r], sizes[r]);
+      transpose(sums);
+      transpose(sizes);
+      for (size_t l = 0; l < lanes; ++l) finish(l * part + i, sums[l], sizes[l], squares_);
+    }
+    each_vector(part * lanes,
                 [&](size_t i, size_t seen, Vec& squares) __attribute__((always_inline)) {
-                  const char* from = advance(first, i, stride);
-                  Vec sums[lanes] = {}, sizes[lanes] = {};
-                  const auto add = [&](size_t j, size_t count) __attribute__((always_inline)) {
-                    const Vec slope = load_first(slopes + j, count);
-                    GRAMFIT_UNROLL for (size_t r = 0; r < lanes; ++r) {
-                      const char* values = advance(from, r, stride) + j * sizeof(T);
-                      if (far) prefetch<1>(values, distance);
-                      add_term(pinned(load_first<T>(values, count)), slope, sums[r], sizes[r]);
-                    }
-                  };
-                  size_t j = 0;
-                  for (; j + lanes <= p; j += lanes) add(j, lanes);
-                  if (j < p) add(j, p - j);
-                  finish(i, sum_each<lanes>(sums), sum_each<lanes>(sizes), squares, seen);
+                  Vec sum, size;
+                  sum_rows(at(i, 0), stride, sum, size);
+                  finish(i, sum, size, squares, seen);
                 });
   }
 

@@ -134,6 +134,10 @@ void transform(const double* x, size_t rows, Strided matrix, const size_t* lengt
   for (; j + columns <= count; j += columns) {
     product.strip<columns>(0, rows, j, 0, lengths[j + columns - 1], false, write);
   }
+  if (j + columns / 2 <= count) {
+    product.strip<columns / 2>(0, rows, j, 0, lengths[j + columns / 2 - 1], false, write);
+    j += columns / 2;
+  }
   for (; j < count; ++j) product.strip<1>(0, rows, j, 0, lengths[j], false, write);
 }
 

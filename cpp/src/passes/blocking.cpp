@@ -23,8 +23,6 @@ constexpr size_t cached_values = size_t{3} << 19U;
 
 /// Enough tasks to balance many threads.
 constexpr double wanted_tasks = 96;
-/// The least that is worth handing to a thread that is already awake.
-constexpr double least_task_work = least_shared_work / 5;
 /// Adding up a task's totals costs as much as `width` rows or so. A task has this many times more,
 /// unless that would leave fewer tasks than this.
 constexpr size_t rows_per_total = 32, least_tasks = 8;
@@ -60,6 +58,10 @@ Blocking::Blocking(size_t total_rows, size_t width, double work_per_row, size_t 
   const size_t least_rows = std::min(rows_per_total * width, rows / least_tasks);
   task_rows = round_up(std::max(static_cast<size_t>(task_work / work_per_row), least_rows) + 1,
                        cpu().block_rows / block_rows * block_rows);
+  tasks = divide_up(rows, task_rows);
+  if (tasks == 1 || tasks >= least_tasks) return;
+  // A short last task would leave a thread idle.
+  task_rows = round_up(divide_up(rows, round_up(tasks, 2)));
   tasks = divide_up(rows, task_rows);
 }
 

@@ -7,6 +7,8 @@ namespace {
 
 /// Doubles of the tasks' totals to hold at once: 8 MB, a share of the last-level cache.
 constexpr size_t totals_budget = 1 << 20;
+/// Fewer are added up before another thread could start.
+constexpr size_t least_shared_totals = 1 << 15;
 
 kernels::Tally sum_task(const GramJob& job, const Products& products, const Blocking& cut,
                         size_t task, const GramWorkspace::Own& own, double* totals) {
@@ -56,9 +58,11 @@ kernels::Tally NarrowSchedule::sum(const GramJob& job, Products& products, const
       std::fill_n(slot.values, products.totals_size(), 0.0);
       slot.tally = sum_task(job, products, cut, done + index, space.own(worker), slot.values);
     });
-    workers.run(products.pieces(), [&](size_t piece, size_t) {
-      for (size_t i = 0; i < count; ++i) products.add(piece, totals, space.slot(i).values);
-    });
+    Workers alone = workers.alone();
+    (count * products.totals_size() < least_shared_totals ? alone : workers)
+        .run(products.pieces(), [&](size_t piece, size_t) {
+          for (size_t i = 0; i < count; ++i) products.add(piece, totals, space.slot(i).values);
+        });
     for (size_t i = 0; i < count; ++i) tally += space.slot(i).tally;
     workers.poll();
   }

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <vector>
 
-#include "passes/blocking.hpp"
 #include "passes/work.hpp"
+#include "support/numbers.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -13,11 +14,27 @@ namespace {
 /// A sum of squares is folded into its total after so many rows, which bounds its rounding.
 constexpr size_t most_summed_rows = 2048;
 
+/// Tasks have whole tiles of rows.
+constexpr size_t tile_rows = 32;
+/// Memory is quickest in long streams, so a task has this many values of each, if there are enough.
+constexpr size_t long_run = 8192;
+constexpr size_t least_tasks = 2, most_tasks = 64;
 /// An array of no more values is likely to be in the caches, where prefetching only costs.
 constexpr size_t near_values = 1 << 19;
 
 bool is_plain(const Column& column, Type type) {
   return column.type == type && !column.swapped && !column.chunks && column.data;
+}
+
+/// A power of two, since a few tasks must divide evenly between the threads.
+size_t count_tasks(const Matrix& X, bool along_columns) {
+  const double work = work::streaming * real(X.cols() + 1) * real(X.rows());
+  if (work < least_shared_work) return 1;
+  const size_t stream = along_columns ? X.rows() : X.rows() * X.cols() / line;
+  const size_t wanted = std::max(std::clamp(stream / long_run, least_tasks, most_tasks),
+                                 static_cast<size_t>(work / most_task_work));
+  return std::bit_floor(std::min(
+      {wanted, static_cast<size_t>(work / least_task_work), divide_up(X.rows(), 2 * tile_rows)}));
 }
 
 }  // namespace
@@ -51,15 +68,15 @@ std::optional<double> quick_pass(const Matrix& X, const Column* y, const kernels
       (y && !(is_plain(*y, Type::f64) && y->stride == 8 && y->size == X.rows())))
     return std::nullopt;
   const auto* targets = y ? static_cast<const char*>(y->data) : nullptr;
-  const Blocking cut(X.rows(), X.cols(), work::streaming * real(X.cols() + 1), cpu().block_rows);
-  // The last rows join those before them, since the kernel needs a whole vector.
-  const size_t tasks =
-      cut.tasks - (cut.tasks > 1 && cut.rows - cut.begin(cut.tasks - 1) < line ? 1 : 0);
+  const size_t tasks = count_tasks(X, array->row_stride <= 8);
+  const auto start = [&](size_t task) {
+    return task == tasks ? X.rows() : X.rows() / tile_rows * task / tasks * tile_rows;
+  };
   std::atomic<bool> failed = false;
   const auto run = [&](size_t task) {
     double squares = 0;
-    split_evenly(cut.begin(task), task + 1 == tasks ? cut.rows : cut.end(task),
-                 y ? most_summed_rows : cut.rows + 1, [&](size_t first, size_t rows) {
+    split_evenly(start(task), start(task + 1), y ? most_summed_rows : X.rows(),
+                 [&](size_t first, size_t rows) {
                    const kernels::QuickJob job{*array,
                                                model,
                                                first,

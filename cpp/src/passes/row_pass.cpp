@@ -20,6 +20,15 @@ constexpr size_t least_in_place = 24;
 /// A wider block of rows would push the one at hand out of the second-level cache.
 constexpr size_t widest_prefetched = 256;
 
+/// Short blocks keep memory busy. A job that computes more than it reads wants whole tiles of a
+/// matrix product instead, which are three vectors tall.
+size_t block_length(size_t rows, size_t width, const RowJob& job) {
+  constexpr size_t most_rows = 128;
+  if (job.work_per_row < 2 * work::reading * real(width))
+    return rows_in_block(rows, width, std::nullopt);
+  return std::min(most_rows, cpu().block_rows) / (3 * cpu().lanes) * (3 * cpu().lanes);
+}
+
 }  // namespace
 
 void RowTotals::operator+=(const RowTotals& other) {
@@ -105,7 +114,7 @@ RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job) {
   const Source source = rows.source();
   const Blocking cut(rows.rows, source.width,
                      job.work_per_row + work::reading * real(source.width + 1),
-                     rows_in_block(rows.rows, source.width, std::nullopt));
+                     block_length(rows.rows, source.width, job));
   const size_t block_size = RowBlock::size(table, job.spare);
   const size_t reader_size = kernels::reader_size(source.width);
   const size_t own = fenced(block_size) + fenced(reader_size);

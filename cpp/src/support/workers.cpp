@@ -26,10 +26,12 @@ constexpr size_t most_threads = 256;
 /// Waits for `done()` without sleeping, but not for long. Returns whether it came.
 template <class Done>
 bool spin_until(Done done) {
-  const auto deadline = std::chrono::steady_clock::now() + 100us;
+  const auto start = std::chrono::steady_clock::now();
   while (!done()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::yield();
+    const auto waited = std::chrono::steady_clock::now() - start;
+    if (waited > 100us) return false;
+    // Yielding takes a microsecond, which is much of a short job.
+    if (waited > 10us) std::this_thread::yield();
   }
   return true;
 }

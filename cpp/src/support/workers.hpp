@@ -30,6 +30,8 @@ class Callback {
 /// Work is counted in multiply-adds of the plain pass, some 40 to the nanosecond. Less than this
 /// is not worth sharing between threads.
 inline constexpr double least_shared_work = 1e6;
+/// The least that is worth handing to a thread that is already awake.
+inline constexpr double least_task_work = least_shared_work / 5;
 /// A task of no more than this ends within milliseconds, so that cancelling is prompt.
 inline constexpr double most_task_work = 1e8;
 

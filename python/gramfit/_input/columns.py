@@ -7,8 +7,8 @@ the three usual libraries are handed over as they are, and `_frames` does all el
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from gramfit._gramfit import Columns
 from gramfit._input.arrays import package_of
@@ -20,10 +20,12 @@ def as_columns(value: Any, name: str, wanted: tuple[str, ...] = ()) -> Any:
     library, kind = package_of(value), type(value).__name__
     if (library, kind) in _DIRECT:
         ndim = 2 if kind in _FRAMES else 1
-        labels, parts = _DIRECT[library, kind](value)
-        positions, names = _choose(labels, ndim, name, wanted)
+        labels, split, join = _DIRECT[library, kind]
+        positions, names = _choose(labels(value), ndim, name, wanted)
+        if type(positions) is not range or (parts := join(value)) is None:
+            parts = list(map(split(value).__getitem__, positions))
         try:
-            return Columns([parts[j] for j in positions], names, len(value), ndim)
+            return Columns(parts, names, len(value), ndim)
         except TypeError:
             pass  # Some column is not plain numbers.
 
@@ -32,8 +34,8 @@ def as_columns(value: Any, name: str, wanted: tuple[str, ...] = ()) -> Any:
     found = frames.columns_of(value, name)
     if found is None:
         return as_exact(value, name)
-    labels, series, rows, ndim = found
-    positions, names = _choose(labels, ndim, name, wanted)
+    given, series, rows, ndim = found
+    positions, names = _choose(given, ndim, name, wanted)
     subjects = [f"{name}, column {label!r}," for label in names] or [name]
     parts = [frames.numbers_of(series[j], s) for j, s in zip(positions, subjects, strict=False)]
     return Columns(parts, names, rows, ndim)
@@ -50,25 +52,28 @@ def from_series(columns: Mapping[str, Any], rows: int, ndim: int) -> Columns:
     for series in columns.values():
         if not is_read_directly(series, 1):
             raise TypeError("not a series")
-        parts += _DIRECT[package_of(series), type(series).__name__](series)[1]
+        parts += _DIRECT[package_of(series), type(series).__name__].split(series)
     return Columns(parts, list(columns), rows, ndim)
 
 
 def _choose(
     labels: Sequence[Any], ndim: int, name: str, wanted: tuple[str, ...]
-) -> tuple[Sequence[int], list[str]]:
+) -> tuple[Sequence[int], Sequence[str]]:
+    """The positions are a range if all columns are wanted, in their order."""
     if ndim == 1 and labels[0] in (None, ""):
         return [0], []
-    names = list(map(str, labels))
-    positions = {label: j for j, label in enumerate(names)}
-    if len(positions) < len(names):
+    names = tuple(map(str, labels))
+    if wanted and names == wanted:
+        return range(len(names)), wanted
+    if len(set(names)) < len(names):
         repeated = Counter(names).most_common(1)[0][0]
         raise ValueError(f"{name} has more than one column named {repeated!r}; rename them")
     if not wanted:
         return range(len(names)), names
+    positions = {label: j for j, label in enumerate(names)}
     if absent := [label for label in wanted if label not in positions]:
         raise ValueError(f"{name} has no column {', '.join(map(repr, absent))}, which was fitted")
-    return [positions[label] for label in wanted], list(wanted)
+    return [positions[label] for label in wanted], wanted
 
 
 def _pandas_series(series: Any) -> Any:
@@ -81,21 +86,40 @@ def _polars_series(series: Any) -> Any:
     return series if series.dtype.is_numeric() else None
 
 
-def _pandas_frame(frame: Any) -> tuple[list[Any], list[Any]]:
+def _pandas_columns(frame: Any) -> list[Any]:
     # The public ways make a series of each column, which takes five times as long as a small fit.
-    arrays = frame._iter_column_arrays()
-    return frame.columns.tolist(), [a if a.dtype.kind in "fiub" else None for a in arrays]
+    return [array if array.dtype.kind in "fiub" else None for array in frame._iter_column_arrays()]
 
 
+def _pandas_block(frame: Any) -> list[Any] | None:
+    one_array = frame._can_fast_transpose
+    return [values] if one_array and (values := frame.values).dtype.kind in "fiub" else None
+
+
+def _polars_table(frame: Any) -> list[Any] | None:
+    # Its stream aligns the columns' chunks, which may copy them.
+    if frame.height > _MOST_ALIGNED_ROWS:
+        return None
+    return [frame] if all(kind.is_numeric() for kind in set(map(type, frame.dtypes))) else None
+
+
+class _Reader(NamedTuple):
+    labels: Callable[[Any], Sequence[Any]]
+    split: Callable[[Any], list[Any]]
+    """A part of `Columns` for each column."""
+    join: Callable[[Any], list[Any] | None] = lambda _: None
+    """One part for all, which is far quicker, if there is one."""
+
+
+_MOST_ALIGNED_ROWS = 1 << 13
 _FRAMES = ("DataFrame", "Table")
-_DIRECT: dict[tuple[str, str], Any] = {
-    ("pandas", "DataFrame"): _pandas_frame,
-    ("pandas", "Series"): lambda series: ([series.name], [_pandas_series(series)]),
-    ("polars", "DataFrame"): lambda frame: (
-        frame.columns,
-        [*map(_polars_series, frame.get_columns())],
+_DIRECT = {
+    ("pandas", "DataFrame"): _Reader(lambda f: f.columns.tolist(), _pandas_columns, _pandas_block),
+    ("pandas", "Series"): _Reader(lambda s: [s.name], lambda s: [_pandas_series(s)]),
+    ("polars", "DataFrame"): _Reader(
+        lambda f: f.columns, lambda f: [*map(_polars_series, f.get_columns())], _polars_table
     ),
-    ("polars", "Series"): lambda series: ([series.name], [_polars_series(series)]),
-    ("pyarrow", "Table"): lambda table: (table.column_names, table.columns),
-    ("pyarrow", "ChunkedArray"): lambda array: ([None], [array]),
+    ("polars", "Series"): _Reader(lambda s: [s.name], lambda s: [_polars_series(s)]),
+    ("pyarrow", "Table"): _Reader(lambda t: t.column_names, lambda t: t.columns, lambda t: [t]),
+    ("pyarrow", "ChunkedArray"): _Reader(lambda _: [None], lambda array: [array]),
 }
