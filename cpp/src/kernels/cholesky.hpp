@@ -64,13 +64,19 @@ class Cholesky {
     return step > 1 ? lesser(p * k / least_task_slopes + 1, most_target_tasks) : 1;
   }
 
-  /// The slopes of a target. They last until the task's next call.
-  Values slopes(size_t target, size_t task) const {
-    const Values out = upper_ + (p_ * pitch_ + task * round_up(p_, step));
-    const Tiles product{upper_, pitch_, lower_ + (p_ + target), pitch_, 0};
-    product.template strip<1>(0, p_, 0, 0, live_, true,
-                              [&](size_t row, size_t, Run sum) { out.set_run(row, settled(sum)); });
-    return out;
+  /// Targets whose slopes are found together.
+  static constexpr size_t together = Extended ? 1 : Product<E, Extended>::tile_columns;
+
+  /// Finds the slopes of Count targets, from `target` on. They last until the task's next call.
+  template <size_t Count>
+  void find_slopes(size_t target, size_t task) const {
+    const Tiles product{upper_, pitch_, lower_ + (p_ + target), pitch_, 1};
+    product.template strip<Count>(0, p_, 0, 0, live_, true, [&](size_t row, size_t c, Run sum) {
+      slopes(task, c).set_run(row, settled(sum));
+    });
+  }
+  Values slopes(size_t task, size_t place) const {
+    return upper_ + (p_ * pitch_ + (task * together + place) * round_up(p_, step));
   }
 
   /// Element j of inverse(L) times the cross products with a target.
@@ -112,7 +118,8 @@ class Cholesky {
 
   /// The triangles, and room for each task's slopes.
   static size_t matrix_size(size_t p, size_t k) {
-    return fenced((p + 1) * pitch_for(p, k) + (target_tasks(p, k) - 1) * round_up(p, step));
+    return fenced((p + 1) * pitch_for(p, k) +
+                  (target_tasks(p, k) * together - 1) * round_up(p, step));
   }
 
   GRAMFIT_INLINE static E total(Vec v) {

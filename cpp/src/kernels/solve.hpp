@@ -45,11 +45,10 @@ void solve_state(State<E> state, const Problem& problem, E* space, E* record, E*
     intercept_variance = madd(cholesky.offset(j), cholesky.offset(j), intercept_variance);
   }
 
-  const auto read_off = [&](size_t t, size_t task) __attribute__((always_inline)) {
+  const auto read_off = [&](size_t t, Array<E, Extended> slopes) __attribute__((always_inline)) {
     E *values = record + at.values(t), *low = record + at.low(t), *errors = record + at.errors(t);
     const Pair<E> own = moments[state.diagonal(p + t)];
     const Pair<E> total = problem.intercept ? own : madd(weight * mean[p + t], mean[p + t], own);
-    const auto slopes = cholesky.slopes(t, task);
     Pair<E> left = total, intercept = mean[p + t];
     // The norms that cancel in the residual: about the means, and of the means themselves.
     E spread = cholesky.size(p + t), level = magnitude(intercept.hi);
@@ -89,7 +88,17 @@ void solve_state(State<E> state, const Problem& problem, E* space, E* record, E*
   };
   const size_t tasks = cholesky.target_tasks(p, state.k), share = (state.k + tasks - 1) / tasks;
   each_task(tasks > 1 ? problem.parallel : Parallel{}, tasks, [&](size_t task) {
-    for (size_t t = task * share; t < lesser((task + 1) * share, state.k); ++t) read_off(t, task);
+    constexpr size_t together = Cholesky<E, Extended>::together;
+    const size_t end = lesser((task + 1) * share, state.k);
+    for (size_t t = task * share, place = 0, found = 0; t < end; ++t, ++place) {
+      if (place == found) {
+        place = 0;
+        found = t + together <= end ? together : 1;
+        found == 1 ? cholesky.template find_slopes<1>(t, task)
+                   : cholesky.template find_slopes<together>(t, task);
+      }
+      read_off(t, cholesky.slopes(task, place));
+    }
   });
 }
 

@@ -15,16 +15,17 @@
 namespace gramfit::detail {
 namespace {
 
-/// A patch's totals are fetched once for each slab, so a slab has at least this many rows.
-constexpr size_t least_slab_rows = 960;
+/// A patch's totals are fetched once for each slab, so a slab has at least this many rows, or half
+/// as many if the totals are small enough to stay in the last-level cache.
+constexpr size_t least_slab_rows = 960, cached_totals = 3 << 19;
 /// Packing a slab must take less time than all threads need to multiply one.
-constexpr size_t threads_per_block = 4;
+constexpr size_t slab_rows_per_thread = 60;
 /// Patches for each thread: with fewer, one would often wait for its part of the slab before.
 constexpr size_t patches_per_thread = 4;
 
-size_t blocks_per_slab(size_t block_rows, size_t threads) {
-  return divide_up(least_slab_rows, block_rows) *
-         divide_up(threads, threads_per_block * divide_up(least_slab_rows, cpu().block_rows));
+size_t blocks_per_slab(const Products& products, size_t block_rows, size_t threads) {
+  const size_t rows = least_slab_rows / (products.totals_size() > cached_totals ? 1 : 2);
+  return divide_up(std::max(rows, threads * slab_rows_per_thread), block_rows);
 }
 
 /// Counts of the tasks that have ended. One thread needs none, and so allocates none.
@@ -51,7 +52,7 @@ class Pipeline {
         workers_(workers),
         block_rows_(cut.block_rows),
         blocks_(divide_up(job.rows, block_rows_)),
-        per_slab_(blocks_per_slab(block_rows_, space.plan().threads)),
+        per_slab_(blocks_per_slab(products, block_rows_, space.plan().threads)),
         slabs_(divide_up(blocks_, per_slab_)),
         ring_(divide_up(space.plan().slots, per_slab_)),
         patches_(products.patches(patches_per_thread * space.plan().threads)),
@@ -142,14 +143,14 @@ GramWorkspace::Plan WideSchedule::plan(const Products& products, const Blocking&
   const size_t threads = products.work_per_row() * real(cut.rows) < least_shared_work
                              ? 1
                              : workers.count(products.pieces());
-  const size_t slots = (threads > 1 ? 2 : 1) * blocks_per_slab(cut.block_rows, threads);
+  const size_t slots = (threads > 1 ? 2 : 1) * blocks_per_slab(products, cut.block_rows, threads);
   return {.threads = threads,
           .slots = std::min(slots, divide_up(cut.rows, cut.block_rows)),
           .slot_size = products.block_size()};
 }
 
 GramWorkspace::Plan WideSchedule::plan_alone(const Products& products) {
-  return {.slots = blocks_per_slab(products.block_rows(SIZE_MAX), 1),
+  return {.slots = blocks_per_slab(products, products.block_rows(SIZE_MAX), 1),
           .slot_size = products.block_size()};
 }
 
