@@ -99,8 +99,10 @@ Chances limiting_chances(const Observed& observed, double repeats, double rows,
 Chances simulated_chances(const Observed& observed, const Chances& limiting, const Design& design,
                           const Fit& fit, std::span<const double> fitted, Workers& workers) {
   const size_t rows = design.rows();
-  const size_t batch =
-      std::min(std::max({batch_values / rows, least_batch, fit.columns() / 8}), most_batch);
+  // Each batch factors X anew, which this many draws repay.
+  constexpr size_t columns_per_draw = 8;
+  const size_t batch = std::min(
+      std::max({batch_values / rows, least_batch, fit.columns() / columns_per_draw}), most_batch);
   std::vector<double> values, spare, deviations;
   grow(workers, {&values}, batch * rows);
   grow(workers, {&spare}, batch * rows);

@@ -29,7 +29,8 @@ KeySlots::KeySlots(std::span<const std::int64_t> keys, Workers& workers) : keys_
   });
   const auto range = static_cast<std::uint64_t>(highest) - static_cast<std::uint64_t>(lowest);
   // The words then take at most a byte for each row.
-  if (range / 4 < keys.size()) {
+  constexpr size_t most_range_per_row = 4;
+  if (range / most_range_per_row < keys.size()) {
     number_near(lowest, range, workers);
   } else {
     number_far(workers);
@@ -75,7 +76,10 @@ bool Grouping::take_sorted(std::span<const std::int64_t> row_keys) {
 void Grouping::sort(std::span<const std::int64_t> row_keys, Workers& workers) {
   const KeySlots slots(row_keys, workers);
   const size_t rows = row_keys.size();
-  const size_t slices = std::clamp(rows / (8 * slots.size() + (1U << 16U)), size_t{1}, size_t{256});
+  // Each slice has a count for every slot, so it needs rows enough to repay those and its thread.
+  constexpr size_t rows_per_slot = 8, least_rows = 1 << 16, most_slices = 256;
+  const size_t slices =
+      std::clamp(rows / (rows_per_slot * slots.size() + least_rows), size_t{1}, most_slices);
   std::vector<size_t> next(slices * slots.size());
   const auto each_slice = [&](auto visit) {
     workers.run(slices, [&](size_t slice, size_t worker) {

@@ -15,6 +15,9 @@ struct gramfit::detail::Fma<gramfit::kernels::Vec> {
 namespace gramfit::kernels {
 namespace {
 
+/// A sum that starts from so many times its terms' magnitudes never changes by a factor of two.
+constexpr double anchor_factor = 4;
+
 /// Adds a * b to `sum` and what that rounds away to `error`. The sum must start from an anchor
 /// so large that it never changes by a factor of two: then `sum - next` is exact.
 GRAMFIT_INLINE void add_anchored(Vec& sum, Vec& error, Vec a, Vec b) {

@@ -71,7 +71,7 @@ void sum_rows(const Column& first_column, const Linear& model, size_t first, siz
         sizes[r] = madd(magnitude(load_first<T>(from[r] + j * sizeof(T), count)), slopes, sizes[r]);
       }
     });
-    const Vec size = 4.0 * sum_each<group>(sizes);
+    const Vec size = anchor_factor * sum_each<group>(sizes);
     GRAMFIT_UNROLL for (size_t r = 0; r < group; ++r) totals[r] = anchors[r] = splat(size[r]);
     each_vector([&](size_t j, size_t count) __attribute__((always_inline)) {
       const Vec slopes = load_first(model.slopes + j, count);

@@ -39,7 +39,7 @@ void add_strip(const MatrixProduct& job, size_t row, size_t begin, size_t end, s
   if (job.left_shape == Triangle::lower) end = lesser(end, row + height);
   if (begin >= end) return;
   const double* left = job.left + begin * job.left_pitch + row;
-  alignas(64) double strip[strip_depth * height];
+  alignas(line_bytes) double strip[strip_depth * height];
   for (size_t i = 0; i < end - begin; ++i) {
     GRAMFIT_UNROLL for (size_t r = 0; r < height; r += lanes)
         store(strip + i * height + r, load(left + i * job.left_pitch + r));

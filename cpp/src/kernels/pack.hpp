@@ -71,8 +71,11 @@ GRAMFIT_INLINE Split split_column(double* x, double* low, const double* roots, s
   return {any(nonzero & INT64_MAX), any(inexact & INT64_MAX)};
 }
 
-/// Sets the norms of Count columns, times 1.75: no partial sum of a * b exceeds |a| |b|, so an
-/// anchor of 1.75^2 > 3 times that never changes by a factor of two.
+/// No partial sum of a * b exceeds |a| |b|, so an anchor of this squared, over 3, times that never
+/// changes by a factor of two.
+constexpr double anchor_root = 1.75;
+
+/// Sets the norms of Count columns, times that.
 template <size_t Count>
 GRAMFIT_INLINE void measure_columns(const double* x, size_t rows, double* norms) {
   Vec squares[Count] = {};
@@ -82,7 +85,7 @@ GRAMFIT_INLINE void measure_columns(const double* x, size_t rows, double* norms)
       squares[c] = madd(z, z, squares[c]);
     }
   }
-  store(norms, 1.75 * root(sum_each<Count>(squares)));
+  store(norms, anchor_root * root(sum_each<Count>(squares)));
 }
 
 GRAMFIT_INLINE void measure_block(const Block& block, size_t first, size_t columns) {

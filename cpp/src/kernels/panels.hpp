@@ -12,6 +12,7 @@
 #pragma once
 
 #include "kernels/multiply.hpp"
+#include "kernels/trickle.hpp"
 
 namespace gramfit::kernels {
 namespace {
@@ -20,118 +21,13 @@ template <bool Paired>
 struct PanelShape {
   static constexpr size_t runs = Paired || lanes == line ? 2 : 3;
   static constexpr size_t width = runs * lanes, tile_columns = registers / 4;
-  /// A *step* takes three rows, a vector apart, and a *lap* the steps of three vectors of rows.
+  /// A *step* takes three rows, a vector apart, so a lap has `lanes` steps.
   /// A *chain* of laps adds at most 32 products to each sum.
   static constexpr size_t chain = 32 / (Paired ? 2 : 3) / lanes;
 };
 
-constexpr size_t lap_rows = 3 * lanes, most_laps = block_rows / lap_rows;
-constexpr size_t panel_rows = most_laps * lap_rows;
-
 /// A lap has this many *beats*, of some 100 instructions or more. Each prefetches a little.
 constexpr size_t beats = lanes == line ? lanes : 1;
-
-/// The sums that `balance` leaves, with an element for each column after the roots.
-struct ColumnSums {
-  GRAMFIT_INLINE ColumnSums(const Block& block, size_t width)
-      : weight(block.norms),
-        plain(weight + line),
-        squares(plain + column_sums_pitch(width)),
-        pairs(squares + column_sums_pitch(width)),
-        unscale(pairs + column_sums_pitch(width)) {}
-
-  double *weight, *plain, *squares;
-  double* pairs;    ///< Of -a0 a1, after scaling.
-  double* unscale;  ///< Undoes a column's scale; 0 for a column of zeros, which so stays exact.
-};
-
-template <bool Paired>
-void balance(const Block& block, size_t width, bool with_roots) {
-  const size_t rows = round_up(block.rows, lap_rows), filled = round_up(block.rows, lanes);
-  const ColumnSums out(block, width);
-  double* roots = block.values;
-  for (size_t j = 0; j <= width + spare_columns; ++j) {
-    const size_t from = (j == 0 && !with_roots) || j > width ? 0 : filled;
-    for (size_t i = from; i < rows; i += lanes) store(roots + j * pitch + i, Vec{});
-  }
-  Vec weight{};
-  for (size_t i = 0; i < filled; i += lanes)
-    weight = madd(load(roots + i), load(roots + i), weight);
-  *out.weight = sum(weight);
-
-  double wanted = 1;
-  for (size_t j = 0; j < width; j += group) {
-    double* x = roots + (1 + j) * pitch;
-    Vec plain[group] = {}, squares[group] = {}, pairs[group] = {};
-    for (size_t i = 0; i < rows; i += lap_rows) {
-      Vec first[group];
-      GRAMFIT_UNROLL for (size_t t = 0; t < 3; ++t) {
-        const Vec factor = load(roots + t * lanes + i);
-        GRAMFIT_UNROLL for (size_t c = 0; c < group; ++c) {
-          const Vec z = pinned(load(x + c * pitch + t * lanes + i));
-          plain[c] = madd(z, factor, plain[c]);
-          squares[c] = madd(z, z, squares[c]);
-          if (t == 0) first[c] = z;
-          if (Paired && t == 1) pairs[c] = madd(first[c], z, pairs[c]);
-        }
-      }
-    }
-    const Vec square = sum_each<group>(squares);
-    store(out.plain + j, sum_each<group>(plain));
-    store(out.squares + j, square);
-    if constexpr (Paired) {
-      // The first column sets the size, so that columns which are alike already are left alone.
-      if (j == 0 && square[0] > 1 / usual_limit && square[0] < usual_limit) wanted = square[0];
-      constexpr std::int64_t exponent = std::int64_t{0x7ff} << 52;
-      const Vec scale =
-          square > 0.0 ? from_bits(bits(root(2 * wanted) / root(square)) & exponent) : splat(1.0);
-      store(out.pairs + j, -sum_each<group>(pairs) * scale * scale);
-      store(out.unscale + j, square == 0.0 ? Vec{} : 1.0 / scale);
-      GRAMFIT_UNROLL for (size_t c = 0; c < group; ++c, x += pitch) {
-        if (scale[c] == 1) continue;
-        for (size_t i = 0; i < filled; i += lanes) store(x + i, load(x + i) * scale[c]);
-      }
-    }
-  }
-}
-
-/// Memory to prefetch, a little at each step: a steady trickle costs nothing, and a burst stalls.
-struct Trickle {
-  const char* at;
-  size_t stride;  ///< In bytes.
-
-  GRAMFIT_INLINE void operator()() {
-    __builtin_prefetch(at, 0, 2);
-    at = reinterpret_cast<const char*>(reinterpret_cast<std::uintptr_t>(at) + stride);  // NOLINT
-  }
-};
-
-/// Deals out the strips of an `Ahead` in pieces, of so many lines, one for each chain.
-template <size_t Lines>
-class Pieces {
- public:
-  GRAMFIT_INLINE Pieces(Ahead ahead, size_t chains)
-      : strips_(ahead.strips),
-        count_(ahead.count * per_strip),
-        rate_(lesser((count_ << 16U) / chains + 1, size_t{1} << 16U)) {}
-
-  /// For the next chain. If no piece is due, it asks for `idle` again and again.
-  GRAMFIT_INLINE Trickle next(const void* idle) {
-    const size_t piece = credit_ >> 16U;
-    credit_ += rate_;
-    const bool due = (credit_ >> 16U) > piece && piece < count_;
-    const char* const* strip = due ? strips_ + piece / per_strip : &none_;
-    return {due ? *strip + piece % per_strip * bytes : static_cast<const char*>(idle),
-            due ? line * sizeof(double) : 0};
-  }
-
- private:
-  static constexpr size_t per_strip = (panel_rows / line + Lines - 1) / Lines;
-  static constexpr size_t bytes = Lines * line * sizeof(double);
-  const char* const* strips_;
-  const char* none_ = nullptr;
-  size_t count_, rate_, credit_ = 0;
-};
 
 /// Adds sum * factor to a total. What this rounds away is kept to within the sum's own rounding.
 GRAMFIT_INLINE void add_to_total(double* total, size_t low, Vec sum, Vec factor) {
@@ -157,8 +53,7 @@ class PanelProduct {
   void take(size_t first, size_t next, size_t tiles) {
     first_ = first;
     const size_t stride = next ? width * pitch * sizeof(double) / (tiles * laps_ * beats) + 1 : 0;
-    next_ = {reinterpret_cast<const char*>(x_ + next * pitch),
-             lesser(stride, line * sizeof(double))};
+    next_ = {reinterpret_cast<const char*>(x_ + next * pitch), lesser(stride, line_bytes)};
     for (size_t r = 0; r < runs; ++r) {
       const double* from = x_ + (first + r * lanes) * pitch;
       for (size_t i = 0; i < laps_ * lanes; i += lanes) {

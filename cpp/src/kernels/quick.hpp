@@ -28,7 +28,7 @@ class QuickRows {
   bool run(double& squares) {
     const size_t p = model_.p;
     if (job_.x.row_stride == sizeof(T)) {
-      job_.rows < 4 * lanes ? along_columns<1>() : along_columns<4>();
+      job_.rows < tile_runs* lanes ? along_columns<1>() : along_columns<tile_runs>();
     } else if (p >= least_along_rows) {
       along_rows();
     } else if (p % group == 0) {
@@ -45,8 +45,12 @@ class QuickRows {
  private:
   /// It gives up if more than one row in so many needs care: the general path is then quicker.
   static constexpr size_t rows_per_careful = 32;
+  /// Double-double keeps no 4 digits of a result under this share of its terms.
+  static constexpr double least_kept = 0x1p-90;
   /// From this width on, summing each row's vector costs less than transposing the rows.
   static constexpr size_t least_along_rows = 4 * lanes;
+  /// Vectors of rows whose sums hide the latency of a multiply-add.
+  static constexpr size_t tile_runs = 4;
   /// Columns to read side by side: as many as the processor prefetches well. Wider data is taken in
   /// such sets, for a stretch of rows whose sums stay in the first-level cache.
   static constexpr size_t side_by_side = 12, stretch_rows = 2048;
@@ -67,7 +71,7 @@ class QuickRows {
   /// Asks for so many bytes, at a distance from an address.
   template <size_t Bytes>
   GRAMFIT_INLINE static void prefetch(const char* from, std::ptrdiff_t distance) {
-    GRAMFIT_UNROLL for (size_t i = 0; i < Bytes; i += line * sizeof(double))
+    GRAMFIT_UNROLL for (size_t i = 0; i < Bytes; i += line_bytes)
         __builtin_prefetch(offset(from, distance + static_cast<std::ptrdiff_t>(i)));
   }
 
@@ -85,7 +89,7 @@ class QuickRows {
                       : total.hi + total.lo;
       // What is not finite, or is lost even in double-double, is for the general path too.
       careful_left_ =
-          magnitude(result[l]) > 0x1p-90 * size[l] || size[l] == 0 ? careful_left_ - 1 : 0;
+          magnitude(result[l]) > least_kept * size[l] || size[l] == 0 ? careful_left_ - 1 : 0;
     }
     return result;
   }
@@ -179,7 +183,7 @@ class QuickRows {
       const char* from = advance(first, i, stride);
       Vec sum{}, size{};
       for (std::ptrdiff_t b = 0; job_.far && b < lesser(stride, longest) * std::ptrdiff_t{lanes};
-           b += 64)
+           b += line_bytes)
         prefetch<1>(from, row_distance + b);
       size_t j = 0;
       const auto add = [&](size_t c, Vec x) __attribute__((always_inline)) {

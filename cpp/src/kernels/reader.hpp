@@ -38,20 +38,21 @@ void plan_prefetches(Reader& reader, size_t first, size_t rows) {
     }
     const auto stride = static_cast<size_t>(step.stride);
     // Rows far apart share their cache lines with nothing that is needed.
-    if (step.stride <= 0 || stride > 8 * capacity) continue;
+    if (step.stride <= 0 || stride > sizeof(double) * capacity) continue;
     if (step.stride > value_size(step.column->type)) {
       if (step.base - covered < stride) continue;
       covered = step.base;
     }
     if (reader.source.order) {  // A line of each row at a time, and its last value.
       const size_t size = step.stride > value_size(step.column->type) ? stride : 0;
-      for (size_t bytes = 0; !step.column->chunks && bytes < size + 56 && reader.strips < capacity;
-           bytes += 64) {
+      for (size_t bytes = 0; !step.column->chunks && bytes < size + line_bytes - sizeof(double) &&
+                             reader.strips < capacity;
+           bytes += line_bytes) {
         prefetches_of(reader)[reader.strips++] = {step.base + lesser(bytes, size - 1), step.stride};
       }
       continue;
     }
-    for (size_t bytes = 0; bytes < stride && reader.strips < capacity; bytes += 8) {
+    for (size_t bytes = 0; bytes < stride && reader.strips < capacity; bytes += sizeof(double)) {
       prefetches_of(reader)[reader.strips++] = {
           step.base + reader.distance * stride + bytes * reader.block_rows, step.stride};
     }
@@ -126,8 +127,8 @@ GRAMFIT_INLINE void write_roots(const Source& source, const Block& block) {
     const double* only = source.weights ? weights : counts;
     for (size_t i = 0; i < rows; i += lanes) store(roots + i, root(load(only + i)));
   } else {
-    for (size_t i = 0; i < rows; i += 8 * lanes) {
-      GRAMFIT_UNROLL for (size_t v = 0; v < 8 * lanes; v += lanes) store(roots + i + v, splat(1.0));
+    for (size_t i = 0; i < rows; i += unrolled) {
+      GRAMFIT_UNROLL for (size_t v = 0; v < unrolled; v += lanes) store(roots + i + v, splat(1.0));
     }
     if (const size_t rest = rows % lanes) store(roots + rows - rest, keep_first(splat(1.0), rest));
   }

@@ -7,8 +7,12 @@
 namespace gramfit::kernels {
 namespace {
 
+/// What is under this share of a row's anchor is the error of the parameters' low parts, and so
+/// noise. In a wild row that is large.
+constexpr double low_parts_error = 0x1p-104;
+
 /// The terms of a prediction may be far larger than their sum, as on timestamps. Such a row is
-/// summed again from an anchor of four times their magnitudes, and keeps its rounding errors.
+/// summed again from an anchor, and keeps its rounding errors.
 template <size_t Runs, bool Low>
 GRAMFIT_INLINE void combine_runs(const double* x, const Linear& model, const double* y, double* out,
                                  Ahead ahead, size_t row) {
@@ -36,7 +40,7 @@ GRAMFIT_INLINE void combine_runs(const double* x, const Linear& model, const dou
   if (!any(doubtful)) return;
 
   GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
-    anchors[r] *= 4.0;
+    anchors[r] *= anchor_factor;
     const Pair<Vec> start = ordered_sum(anchors[r], splat(constant.hi));
     sums[r] = start.hi;
     errors[r] = start.lo + constant.lo;
@@ -51,10 +55,10 @@ GRAMFIT_INLINE void combine_runs(const double* x, const Linear& model, const dou
   GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
     const Vec fitted = sums[r] - anchors[r];
     Vec result = y ? (load(y + r * lanes) - fitted) - errors[r] : fitted + errors[r];
-    // What is under the error of the parameters' low parts is noise. In a wild row that is large.
-    if constexpr (Low) result = magnitude(result) < 0x1p-104 * anchors[r] ? Vec{} : result;
+    if constexpr (Low) result = magnitude(result) < low_parts_error * anchors[r] ? Vec{} : result;
     const Vec plain = load(out + r * lanes);
-    store(out + r * lanes, cancels(plain, anchors[r] / 4.0, model.floor) ? result : plain);
+    store(out + r * lanes,
+          cancels(plain, anchors[r] / anchor_factor, model.floor) ? result : plain);
   }
 }
 

@@ -6,20 +6,27 @@
 namespace gramfit::kernels {
 namespace {
 
+/// The squared mean, over the variance, that is left unshifted. It multiplies the rounding errors.
+/// An inexact difference doubles the cost of the extended pass, which has digits to spare.
+constexpr double plain_offset = 0.25, extended_offset = 12;
+/// Adding and subtracting so many deviations rounds a shift to some 1/32 of one.
+constexpr double coarse_shift = 0x1p48;
+/// A guess looks at every vector of a block of fewer rows than this, and as many of a longer one.
+constexpr size_t most_guess_rows = 48;
+
 /// A number near the mean that subtracts exactly as often as may be: 0 if that is near enough,
 /// else the mean without the bits that are small beside the deviation.
 GRAMFIT_INLINE double round_shift(double mean, double variance, Precision precision) {
-  // An inexact difference doubles the cost of the extended pass, which has digits to spare.
-  const double tolerated = precision == Precision::extended ? 12 : 0.25;
+  const double tolerated = precision == Precision::extended ? extended_offset : plain_offset;
   if (!(mean * mean > tolerated * variance)) return variance == 0 ? mean : 0;
-  const double carry = 0x1p48 * root(greater(variance, 0.0));
+  const double carry = coarse_shift * root(greater(variance, 0.0));
   return carry > magnitude(mean) ? (mean + carry) - carry : mean;
 }
 
 /// From a block that has been read, but not shifted or scaled.
 void guess_shift(const Block& block, size_t width, Precision precision, double* shift) {
   const double* roots = block.values;
-  const size_t step = lanes * (block.rows / 48 + 1);  // Some 32 rows are enough.
+  const size_t step = lanes * (block.rows / most_guess_rows + 1);
   size_t reference = 0;
   while (reference + 1 < block.rows && roots[reference] == 0) ++reference;
   Vec weights{};

@@ -13,10 +13,13 @@ namespace {
 template <bool Fading>
 class WindowLanes {
  public:
+  /// So many states come before the suffixes.
+  static constexpr size_t first_suffix = 3;
+
   /// Vectors of workspace: the rows, the prefix, the window, the suffixes, and room to solve.
   static size_t space(const WindowJob& job) {
     return fenced(block_rows * row_size(job)) + fenced(block_size(job)) +
-           (3 + lesser(job.length, job.tail_length)) *
+           (first_suffix + lesser(job.length, job.tail_length)) *
                fenced(State<Vec>{nullptr, job.p, job.k}.size()) +
            lane_space(job.p, job.k);
   }
@@ -25,7 +28,7 @@ class WindowLanes {
       : job_(job), runs_(runs), count_(used), rows_(carve(space, block_rows * row_size(job))) {
     block_ = reinterpret_cast<double*>(carve(space, block_size(job)));
     states_ = space;
-    for (size_t i = 0; i < 3 + lesser(job.length, job.tail_length); ++i)
+    for (size_t i = 0; i < first_suffix + lesser(job.length, job.tail_length); ++i)
       carve(space, state(0).size());
     solver_space_ = space;
     for (size_t l = 0; l < used; ++l) length_ = greater(length_, runs[l].count);
@@ -44,8 +47,8 @@ class WindowLanes {
       if (t % block_rows == 0) read(false, t, lesser(block_rows, length_ - t));
       add_row(prefix, prefix, one_step, t % block_rows, splat(1.0));
       if (t < suffixes) {
-        merge_states(window, state(3 + t), Fade<Vec, Fading>{fading(job_.core_length + t + 1)},
-                     prefix, long_means());
+        merge_states(window, state(first_suffix + t),
+                     Fade<Vec, Fading>{fading(job_.core_length + t + 1)}, prefix, long_means());
       }
       finish(t, t < suffixes ? window : prefix);
     }
@@ -162,7 +165,7 @@ class WindowLanes {
       if (t + 1 == job_.tail_length || (t + 1) % block_rows == 0) {
         read(true, t / block_rows * block_rows, t % block_rows + 1);
       }
-      const State<Vec> into = t < kept ? state(3 + t) : later;
+      const State<Vec> into = t < kept ? state(first_suffix + t) : later;
       add_row(into, later, Fade<Vec, false>{}, t % block_rows, fading(job_.tail_length - 1 - t));
       later = into;
     }

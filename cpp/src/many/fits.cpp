@@ -57,7 +57,7 @@ std::vector<double> Fits::covariances(const Options& options) const {
   const size_t k = targets(), each = cov(0).size();
   require_memory(real(size()) * real(each * k), "the covariances", "use std_errors, or fewer fits");
   std::vector<double> out(size() * each * k);
-  const auto stretch = 1 + static_cast<size_t>(least_shared_work / 100 / real(each * k));
+  const auto stretch = 1 + static_cast<size_t>(least_shared_work / work::function / real(each * k));
   Workers(options).run(divide_up(size(), stretch), [&](size_t task, size_t) {
     for (size_t fit = task * stretch; fit < std::min((task + 1) * stretch, size()); ++fit) {
       for (size_t t = 0; t < k; ++t) {

@@ -17,6 +17,8 @@ namespace {
 constexpr double faded_away = 750;
 /// Setting up a stretch costs as much as fitting this many windows, or as many rows as the second.
 constexpr size_t least_stretch = 8, rows_per_setup = 4096;
+/// A stretch is so many times as long as the last, if that one succeeded.
+constexpr size_t growth = 4;
 /// Unless the window is longer, a stretch has at most this many, which bounds its memory.
 constexpr size_t longest_stretch = 1 << 14;
 /// Short windows of whole or rounded numbers are often exact, each with its own model. If y varies
@@ -52,13 +54,13 @@ class WindowRepair {
       const bool judged = may_be_exact(position);
       if (!fit_window(first, position)) continue;
       const double refuted = judged ? record(position).rss(target_) : 0;
-      reach =
-          std::clamp(reach, std::max(length, 4 * least_stretch), std::max(length, longest_stretch));
+      reach = std::clamp(reach, std::max(length, growth * least_stretch),
+                         std::max(length, longest_stretch));
       size_t last = position + 1;
       while (last < end && last - position <= reach && needs_repair(last)) ++last;
       const size_t count = last - position - 1;
       if (count < least_stretch && count * length < rows_per_setup) continue;
-      reach = correct_stretch(first, position + 1, last, refuted) ? 4 * reach : 0;
+      reach = correct_stretch(first, position + 1, last, refuted) ? growth * reach : 0;
     }
   }
 

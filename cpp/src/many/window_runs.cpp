@@ -28,6 +28,8 @@ constexpr size_t lanes_budget = 3 << 20;
 /// Up to this width lanes are several times quicker, and only a very long window needs more memory.
 constexpr size_t always_in_lanes = 24;
 
+/// Merges between two looks for a cancellation: a millisecond or less.
+constexpr size_t poll_interval = 1024;
 /// A shorter run is mostly setup, and a longer one gains nothing.
 constexpr size_t shortest_run = 16, longest_run = 256;
 
@@ -35,13 +37,13 @@ constexpr size_t shortest_run = 16, longest_run = 256;
 struct Cut {
   explicit Cut(const Windows& windows)
       : p(windows.shape.p), k(windows.shape.k), moments_size(MomentsView::size(p, k)) {
-    const size_t length = windows.length, suffix = (p + k) * (p + 8) * cpu().lanes;
+    const size_t length = windows.length, suffix = (p + k) * (p + line) * cpu().lanes;
     for (size_t g = 0; g + 1 < windows.starts.size(); ++g)
       expanding &= windows.starts[g + 1] - windows.starts[g] <= length;
     size_t run = std::clamp(suffix_budget / suffix, shortest_run, longest_run), tail = 0;
     if (!expanding) {
       // Longer runs need more suffixes and fewer cores. The square root balances the two.
-      run = std::max(run, static_cast<size_t>(std::sqrt(real(length) / 8)));
+      run = std::max(run, static_cast<size_t>(std::sqrt(real(length / line))));
       run = length / divide_up(length, run);
       core_runs = length / run - 1;
       tail = length - 1 - core_runs * run;
@@ -185,7 +187,7 @@ class Batches {
       for (size_t i = first; i < last; ++i) {
         if (i > first) add_faded(sums_at(cores_, i), sums_at(cores_, i - 1), 1, scratch);
         merge(sums_at(cores_, i), sums_at(totals, i));
-        if (i % 1024 == 0) workers_.poll();
+        if (i % poll_interval == 0) workers_.poll();
       }
       if (first == begin) continue;
       // The stretch before becomes its suffix sums, as of its last run.

@@ -121,8 +121,10 @@ kernels::Tally solve_singly(const Windows& windows, Workers& workers) {
   find_fault(all, workers, true);
   kernels::Tally tally = each_block(all, workers, {0, 0, [](const RowBlock&, RowTotals&) {}}).tally;
 
-  // Each range adds a whole window's rows, and a solve costs as much as some p / 3 of them.
-  const size_t length = divide_up(windows.length, windows.shape.p / 12 + 1);
+  // Each range adds a whole window's rows, and a solve costs as much as some p / 3 of them. So
+  // with this many columns for each range to a window, adding rows takes a quarter of the time.
+  constexpr size_t columns_per_range = 12;
+  const size_t length = divide_up(windows.length, windows.shape.p / columns_per_range + 1);
   std::vector<Span> ranges;
   for (size_t g = 0; g + 1 < windows.starts.size(); ++g) {
     const size_t start = windows.starts[g], end = windows.starts[g + 1];

@@ -1,17 +1,16 @@
 #pragma once
 
-#include <optional>
 #include <span>
 
 #include "models/moments_data.hpp"
 
 namespace gramfit::detail {
 
-/// The moments of some variables and one target, without names. Variables are numbered as in a
+/// The moments of some variables and targets, without names. Variables are numbered as in a
 /// MomentsView, so a target may serve as a column, though the products of different targets are not
-/// known and come out as 0. Without `target`, the target is all zeros.
+/// known and come out as 0. Without targets, it has one of zeros.
 Moments::Data excerpt(const Moments::Data& from, std::span<const size_t> variables,
-                      std::optional<size_t> target);
+                      std::span<const size_t> targets);
 
 /// The same with a target of zeros, and the means taken out if there is an intercept, so that a
 /// model without one then stands for either kind.

@@ -1,6 +1,9 @@
 // Moments as a value: making, copying and reading them.
 #include <algorithm>
 
+#include <numeric>
+
+#include "models/excerpt.hpp"
 #include "models/moments_data.hpp"
 #include "support/memory.hpp"
 #include "support/message.hpp"
@@ -83,18 +86,16 @@ std::vector<double> Moments::cross_products() const {
 
 Moments Moments::select(std::span<const size_t> columns) const {
   const Data& from = data();
-  auto part = std::make_unique<Data>(columns.size(), from.k);
-  part->target_names = from.target_names;
-  part->precision = from.precision;
-  part->y_is_vector = from.y_is_vector;
-  for (size_t j = 0; j < columns.size(); ++j) {
-    if (columns[j] >= from.p) fail("there is no column ", columns[j], "; there are ", from.p);
-    part->rounding[j] = from.rounding[columns[j]];
-    if (!from.names.empty()) part->names.push_back(from.names[columns[j]]);
+  for (const size_t j : columns) {
+    if (j >= from.p) fail("there is no column ", j, "; there are ", from.p);
   }
-  std::vector<size_t> picks(columns.begin(), columns.end());
-  for (size_t t = 0; t < from.k; ++t) picks.push_back(from.p + t);
-  part->sums().assign_picked(from.sums(), picks);
+  std::vector<size_t> targets(from.k);
+  std::iota(targets.begin(), targets.end(), size_t{0});
+  auto part = std::make_unique<Data>(excerpt(from, columns, targets));
+  part->target_names = from.target_names;
+  part->y_is_vector = from.y_is_vector;
+  for (size_t j = 0; !from.names.empty() && j < columns.size(); ++j)
+    part->names.push_back(from.names[columns[j]]);
   return Moments(std::move(part));
 }
 

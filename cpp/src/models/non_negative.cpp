@@ -114,7 +114,7 @@ class ActiveSet {
   /// An aliased column gets the slope 0, and so is dropped like a negative one.
   Trial solve(Chosen columns) {
     workers_.poll();
-    const Moments::Data part = excerpt(data_, columns, target_);
+    const Moments::Data part = excerpt(data_, columns, {&target_, 1});
     solution_.resize({columns.size(), 1, intercept_});
     kernels::Problem problem = ridge_problem(part.rounding.data(), intercept_, alpha_);
     problem.mark_weak = true;

@@ -34,12 +34,26 @@ constexpr double most_tied = 0.75;
 /// Reweighting falls short of Newton's step by (v + 1) / (v + 3) on average, so its step is
 /// stretched. Any factor under 2 still climbs, but rows of high leverage then swing for longer.
 constexpr double most_stretch = 1.5;
+/// From here on, four terms of the asymptotic series are exact to float64.
+constexpr double least_series_df = 60;
+/// df moves only once log(scale) is this near its best, and steps are stretched only once both
+/// drift by less than the second. Further off, the surface is far from a parabola.
+constexpr double near_scale = 0.25, near_drift = 0.1;
+/// A step may lower the likelihood by its rounding, and is otherwise halved, up to so many times.
+constexpr double value_rounding = 1e-13;
+constexpr int most_halvings = 20;
+/// A scale under this share of the first is falling to 0. Slow climbs take some hundreds of steps.
+constexpr double least_scale_share = 1e-15;
+constexpr int most_iterations = 2000;
+/// The fit has settled at a squared step of so many standard errors, or more in proportion past so
+/// many rows, where rounding is larger, and at such a drift.
+constexpr double settled_length = 1e-15, settled_rows = 1e4, settled_drift = 1e-9;
 
 /// g(v) = log Gamma((v + 1)/2) - log Gamma(v/2) - log(v pi)/2, then v g'(v), then v^2 g''(v).
 /// By its asymptotic series, as differences of log Gamma lose their digits when v is large.
 std::array<double, 3> normaliser(double df) {
   double g = -log_two_pi / 2, first = 0, second = 0, v = df;
-  while (v < 60) {
+  while (v < least_series_df) {
     g += std::log1p(2 / v) / 2 - std::log1p(1 / v);
     first += 0.5 / (v + 2) + 0.5 / v - 1 / (v + 1);
     second += 1 / square(v + 1) - 0.5 / square(v + 2) - 0.5 / square(v);
@@ -95,17 +109,18 @@ struct DfBounds {
 /// One step uphill in the scale, and in the degrees of freedom if they are free.
 Surface improve(Reweighting& problem, const Surface& here, DfBounds range) {
   double dv = 0;
-  if (range.least < range.most && std::abs(here.s / here.ss) < 0.25) {
+  if (range.least < range.most && std::abs(here.s / here.ss) < near_scale) {
     const double slope = here.v - here.sv * here.s / here.ss,
                  curve = here.vv - square(here.sv) / here.ss;
     dv = curve < 0 ? std::clamp(-slope / curve, -1.0, 1.5) : std::copysign(1.0, slope);
     dv = std::log(range.nearest(here.df * std::exp(dv)) / here.df);
   }
   double ds = std::clamp(-(here.s + here.sv * dv) / here.ss, -1.0, 1.0);
-  for (int halving = 0; halving < 20; ++halving, ds /= 2, dv /= 2) {
+  for (int halving = 0; halving < most_halvings; ++halving, ds /= 2, dv /= 2) {
     const Surface next(problem, here.scale * std::exp(ds), range.nearest(here.df * std::exp(dv)),
                        here.share);
-    if (next.value >= here.value - 1e-13 * (problem.nobs() + std::abs(here.value))) return next;
+    if (next.value >= here.value - value_rounding * (problem.nobs() + std::abs(here.value)))
+      return next;
   }
   return here;
 }
@@ -137,10 +152,11 @@ Surface first_surface(Reweighting& problem, double sigma, DfBounds range) {
 /// Climbs from `here`, and says whether that ended at a maximum.
 bool climb(Reweighting& problem, Surface& here, DfBounds range) {
   const RowValues& rows = problem.values();
-  const double nobs = problem.nobs(), least_scale = 1e-15 * std::min(here.scale, problem.spread());
+  const double nobs = problem.nobs(),
+               least_scale = least_scale_share * std::min(here.scale, problem.spread());
   std::vector<double> weights, unwanted;
   grow(problem.workers(), {&weights}, problem.rows());
-  for (int iteration = 0; iteration < 2000 && here.scale > least_scale; ++iteration) {
+  for (int iteration = 0; iteration < most_iterations && here.scale > least_scale; ++iteration) {
     const Surface next = improve(problem, here, range);
     const double inverse = 1 / next.scale;
     each_row(problem.workers(), problem.rows(), [&, inverse, df = next.df](size_t i) {
@@ -150,11 +166,12 @@ bool climb(Reweighting& problem, Surface& here, DfBounds range) {
     // The step's length in standard errors, squared.
     const double length = problem.regress(rows.residuals, weights, unwanted) * square(inverse);
     const double drift = drift_between(next, here);
-    const bool near = drift < 0.1;
+    const bool near = drift < near_drift;
     problem.advance(near ? std::min((next.df + 3) / (next.df + 1), most_stretch) : 1);
     problem.refresh();
     here = Surface(problem, next.scale, next.df);
-    if (length <= 1e-15 * std::max(1.0, nobs / 1e4) && drift <= 1e-9) return true;
+    if (length <= settled_length * std::max(1.0, nobs / settled_rows) && drift <= settled_drift)
+      return true;
   }
   return false;
 }

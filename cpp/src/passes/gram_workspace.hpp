@@ -56,7 +56,7 @@ class GramWorkspace {
   }
 
  private:
-  static_assert(sizeof(kernels::Tally) <= line * sizeof(double));
+  static_assert(sizeof(kernels::Tally) <= line_bytes);
 
   size_t slot_stride() const { return fenced(line + plan_.slot_size); }
   size_t own_stride() const { return block_size_ + fenced(scratch_size_) + fenced(reader_size_); }

@@ -42,7 +42,7 @@ size_t count_tasks(const Matrix& X, bool along_columns) {
 std::optional<kernels::FloatArray> float_array(const Matrix& X) {
   if (X.cols() == 0) return std::nullopt;
   const Column first = X.column(0);
-  const std::ptrdiff_t size = first.type == Type::f32 ? 4 : 8;
+  const std::ptrdiff_t size = first.type == Type::f32 ? sizeof(float) : sizeof(double);
   if (!is_plain(first, first.type == Type::f32 ? Type::f32 : Type::f64)) return std::nullopt;
   const auto distance = [&](const Column& column) {
     return static_cast<std::ptrdiff_t>(reinterpret_cast<std::uintptr_t>(column.data) -
@@ -65,10 +65,10 @@ std::optional<double> quick_pass(const Matrix& X, const Column* y, const kernels
                                  double* out, Workers& workers) {
   const std::optional array = float_array(X);
   if (!array || X.rows() < line ||
-      (y && !(is_plain(*y, Type::f64) && y->stride == 8 && y->size == X.rows())))
+      (y && !(is_plain(*y, Type::f64) && y->stride == sizeof(double) && y->size == X.rows())))
     return std::nullopt;
   const auto* targets = y ? static_cast<const char*>(y->data) : nullptr;
-  const size_t tasks = count_tasks(X, array->row_stride <= 8);
+  const size_t tasks = count_tasks(X, array->row_stride <= std::ptrdiff_t{sizeof(double)});
   const auto start = [&](size_t task) {
     return task == tasks ? X.rows() : X.rows() / tile_rows * task / tasks * tile_rows;
   };

@@ -15,6 +15,8 @@
 namespace gramfit::detail {
 namespace {
 
+/// Two for the reader, and two for `combine`.
+constexpr size_t scratch_columns = 4;
 /// From this width on, copying a block costs more than reading X where it lies.
 constexpr size_t least_in_place = 24;
 /// A wider block of rows would push the one at hand out of the second-level cache.
@@ -40,7 +42,7 @@ void RowTotals::operator+=(const RowTotals& other) {
 
 size_t RowBlock::size(const Table& table, size_t spare) {
   const size_t columns = 1 + table.p() + table.k();
-  return ((table.source().long_integers ? 2 : 1) * columns + 4 + spare) * cpu().pitch;
+  return ((table.source().long_integers ? 2 : 1) * columns + scratch_columns + spare) * cpu().pitch;
 }
 
 RowBlock::RowBlock(kernels::Reader& reader, double* memory, size_t from, size_t count,
@@ -53,10 +55,10 @@ RowBlock::RowBlock(kernels::Reader& reader, double* memory, size_t from, size_t 
       pitch_(cpu().pitch),
       weighted_(reader.source.weights != nullptr),
       counted_(reader.source.counts != nullptr) {
-  // The values, two columns of scratch for the reader and two for `combine`, any remainders, spare.
+  // The values, the scratch, any remainders, spare.
   const size_t size = (1 + reader.source.width) * pitch_;
   block_ = {.values = memory, .scratch = memory + size, .rows = rows};
-  spare_ = block_.scratch + 4 * pitch_;
+  spare_ = block_.scratch + scratch_columns * pitch_;
   if (reader.source.long_integers) block_.low = std::exchange(spare_, spare_ + size);
   has_remainders_ = cpu().read(reader, first, block_, tally);
 }

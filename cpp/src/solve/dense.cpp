@@ -19,17 +19,16 @@ Dense Dense::times(kernels::Strided right, Triangle right_shape, Workers& worker
   Dense out(size_, shape_ == right_shape ? shape_ : Triangle::none);
   const size_t cuts = divide_up(size_, side);
   Workers alone = workers.alone();
-  (real(size_) * square(real(size_)) < 3 * least_shared_work ? alone : workers)
-      .run(cuts * cuts, [&](size_t task, size_t) {
-        const auto part = [&](size_t i) {
-          return kernels::Range{i * side, std::min((i + 1) * side, size_)};
-        };
-        const kernels::Range rows = part(task / cuts), columns = part(task % cuts);
-        const kernels::Range terms{right_shape == Triangle::lower ? columns.begin : 0,
-                                   right_shape == Triangle::upper ? columns.end : size_};
-        cpu().add_matrix_product({out.values_.data(), pitch_, values_.data(), pitch_, right, rows,
-                                  columns, terms, 1, shape_, lower_only});
-      });
+  (size_ <= 2 * side ? alone : workers).run(cuts * cuts, [&](size_t task, size_t) {
+    const auto part = [&](size_t i) {
+      return kernels::Range{i * side, std::min((i + 1) * side, size_)};
+    };
+    const kernels::Range rows = part(task / cuts), columns = part(task % cuts);
+    const kernels::Range terms{right_shape == Triangle::lower ? columns.begin : 0,
+                               right_shape == Triangle::upper ? columns.end : size_};
+    cpu().add_matrix_product({out.values_.data(), pitch_, values_.data(), pitch_, right, rows,
+                              columns, terms, 1, shape_, lower_only});
+  });
   return out;
 }
 

@@ -24,6 +24,10 @@ namespace {
 constexpr double unit = 1.25e-15;
 /// A quadratic form can meet the errors of all its terms with the same sign.
 constexpr double quadratic_factor = 3;
+/// They start from the weakest column, which is near the eigenvector wherever that matters.
+constexpr int power_steps = 3;
+/// In a sample, a value within so many standard errors of 0 may well be 0.
+constexpr double sample_doubt = 4;
 
 }  // namespace
 
@@ -61,7 +65,7 @@ double PlainError::largest_eigenvalue() const {
   double estimate = 1;
   std::fill_n(v, p, 0.0);
   for (size_t i = 0; i <= weakest; ++i) v[i] = factor.column(weakest)[i] * norms[i];
-  for (int step = 0; step < 3; ++step) {
+  for (int step = 0; step < power_steps; ++step) {
     const double before = cpu().dot(v, v, p);
     for (size_t j = 0; j < p; ++j) v[j] *= norms[j];
     times_inverse(factor, v, next);
@@ -86,8 +90,8 @@ bool PlainError::target_within(size_t target) {
   const std::span values = result_.record.params(target),
                   errors = result_.record.std_errors(target);
   const double variance = result_.record.residual_variance(target);
-  // In a sample, a value within a few standard errors of 0 may well be 0.
-  const double doubt = result_.growth > 1 ? 4 : 0, least_yardstick = 1 / std::sqrt(result_.growth);
+  const double doubt = result_.growth > 1 ? sample_doubt : 0,
+               least_yardstick = 1 / std::sqrt(result_.growth);
   double spread = result_.sums.squared_norm(shape.p + target, shape.intercept);
   // The least ratio of a parameter's yardstick to its standard error.
   double yardstick = result_.reused ? 0 : infinity;

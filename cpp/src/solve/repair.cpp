@@ -21,6 +21,8 @@ namespace {
 /// The squares of r are summed in float64, so the rss must be a fair share of them.
 constexpr double least_unexplained = 1e-4;
 
+/// A stage that does not divide the squares by this much has only rounding left to fit.
+constexpr double least_gain = 4;
 /// In a plain solution, a term under this share of the others may be all error.
 constexpr double least_plain_share = 1e-11;
 
@@ -145,7 +147,7 @@ std::vector<Stages> repair(const Solved& fit, Workers& workers, Buffer& space, R
       Pending& one = pending[i];
       const double rss = correction.rss(one.stages.target());
       const bool may_be_exact = rss <= one.exact_below, exact = may_be_exact && !sums.flagged(i);
-      const bool stalled = one.squares > one.before / 4 || stage == most_stages;
+      const bool stalled = one.squares > one.before / least_gain || stage == most_stages;
       if (exact || stalled || (one.trusted && rss >= least_unexplained * one.squares)) {
         std::optional<Stages> model;
         if (may_be_exact && !exact && !saturated)

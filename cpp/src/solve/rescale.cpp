@@ -7,6 +7,9 @@
 
 namespace gramfit::detail {
 
+/// Scaled by a lower power of two, the rounding left in a parameter that is truly 0 may underflow.
+constexpr int least_whole_exponent = -960;
+
 void undo_scale(const Table& table, const Shape& shape, std::span<const double> scale,
                 MomentsView sums, RecordView record, FactorView factor) {
   const auto power = [&](size_t j) { return std::ilogb(scale[j]); };
@@ -28,7 +31,7 @@ void undo_scale(const Table& table, const Shape& shape, std::span<const double> 
       const size_t column = j < shape.lead() ? y : j - shape.lead();
       const int exponent = (j < shape.lead() ? 0 : power(column)) - power(y);
       const bool exact = !(record.std_errors(t)[j] > 0);
-      move(record.params(t)[j], exponent, column, exact && exponent < -960);
+      move(record.params(t)[j], exponent, column, exact && exponent < least_whole_exponent);
       move(record.low_parts(t)[j], exponent, column, false);
       move(record.std_errors(t)[j], exponent, column, true);
     }

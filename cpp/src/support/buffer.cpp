@@ -51,7 +51,7 @@ void Buffer::grow(std::size_t size) {
   if (size > SIZE_MAX / 32) throw std::bad_alloc();
   *this = Buffer();  // First, so that the same memory can come back.
   const std::size_t bytes = size * sizeof(double);
-  std::size_t space = bytes + line * sizeof(double);
+  std::size_t space = bytes + line_bytes;
   const std::size_t slot = slot_for(space);
   std::byte* memory = nullptr;
   for (std::size_t i = slot; !memory && i < std::min(slot + 2, kept.size()); ++i)
@@ -63,7 +63,7 @@ void Buffer::grow(std::size_t size) {
   memory_ = {memory, Release{slot}};
   void* start = memory;
   forbid(start, space);
-  data_ = static_cast<double*>(std::align(line * sizeof(double), bytes, start, space));
+  data_ = static_cast<double*>(std::align(line_bytes, bytes, start, space));
   capacity_ = size;
 }
 

@@ -11,7 +11,7 @@ namespace gramfit::detail {
 using std::size_t;
 
 /// Doubles in a cache line, and in the widest vector. Buffers are aligned to it.
-inline constexpr size_t line = 8;
+inline constexpr size_t line = 8, line_bytes = line * sizeof(double);
 
 GRAMFIT_INLINE constexpr size_t round_up(size_t n, size_t unit = line) {
   return (n + unit - 1) / unit * unit;
