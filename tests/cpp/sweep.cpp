@@ -210,5 +210,6 @@ TEST(widths_round_the_block_edges_agree_with_the_normal_equations) {
     for (size_t p = edge - 2; p <= edge + 1; ++p)
       check_shape(p, p < edge ? 1 : 2 + p % 7, p != edge);
   }
+  check_shape(230, 1, false);
   check_shape(401, 2, true);
 }

@@ -12,15 +12,17 @@ KERNEL_TESTS = [
     "tests/solve/test_parity.py",
     "tests/solve/test_accuracy.py",
     "tests/solve/test_rank.py",
+    "tests/solve/test_weak_columns.py",
     "tests/models/test_likelihood.py",
+    "tests/models/test_predictions.py",
     "tests/many/test_groups.py",
     "tests/many/test_rolling.py",
     "tests/inference/test_covariance.py",
 ]
 
 
-def run(isa, *arguments):
-    env = os.environ | {"GRAMFIT_ISA": isa}
+def run(isa, *arguments, adders=""):
+    env = os.environ | {"GRAMFIT_ISA": isa, "GRAMFIT_ADDERS": adders}
     return subprocess.run(
         [sys.executable, *arguments], env=env, cwd=ROOT, capture_output=True, text=True
     )
@@ -32,6 +34,13 @@ def test_kernel_tests_pass_on_the_other_builds(isa):
         run(isa, "-c", "import gramfit; print(gramfit.build_info()['isa'])").stdout.strip() == isa
     )
     done = run(isa, "-m", "pytest", "-qx", *KERNEL_TESTS)
+    assert done.returncode == 0, done.stdout[-4000:]
+
+
+@pytest.mark.parametrize("adders", ["own", "shared"])
+@pytest.mark.parametrize("isa", gf.build_info()["available_isas"])
+def test_panels_with_each_kind_of_adder(isa, adders):
+    done = run(isa, "-m", "pytest", "-qx", "tests/kernels/test_panels.py", adders=adders)
     assert done.returncode == 0, done.stdout[-4000:]
 
 

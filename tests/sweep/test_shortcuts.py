@@ -105,6 +105,31 @@ def test_a_small_fit(intercept):
     assert_alike(lambda X, y: numbers(gf.fit(X, y, intercept=intercept)), arrays())
 
 
+def test_small_moments():
+    assert_alike(lambda X, y: list(gf.moments(X, y).to_bytes()), arrays())
+
+
+def test_a_small_prediction():
+    fit = gf.fit(*arrays()["C"])
+    assert_alike(fit.predict, {name: (X,) for name, (X, _) in arrays().items()})
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda X, y, weights: numbers(gf.fit(X, y, weights=weights)),
+        lambda X, y, weights: list(gf.moments(X, y, weights=weights).to_bytes()),
+        lambda X, y, weights: gf.log_likelihood(X, y, points()[0], 1.5, weights=weights),
+    ],
+)
+def test_small_calls_with_weights(call):
+    data = arrays()
+    weights = {name: y for name, (_, y) in data.items() if y is not None}
+    assert_alike(call, {name: (*data["C"], y) for name, y in weights.items()})
+    sizes = {name: np.abs(y) for name, y in weights.items() if np.asarray(y).dtype.kind in "fiu"}
+    assert_alike(call, {name: (*data["C"], size) for name, size in sizes.items()})
+
+
 @pytest.mark.parametrize("intercept", INTERCEPTS)
 def test_a_small_log_likelihood(intercept):
     def call(*arguments):
