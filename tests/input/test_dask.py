@@ -1,6 +1,7 @@
 import os
 import re
 import signal
+import sys
 
 import dask
 import dask.array as da
@@ -150,6 +151,14 @@ PERSISTED_APART = {
     "measured arrays": lambda S: dask.persist(
         *(1 * part.to_dask_array(lengths=True) for part in (S[["x"]], S.y))
     ),
+    "rechunked arrays": lambda S: [
+        (1 * part.to_dask_array(lengths=True).rechunk({0: 50})).persist()
+        for part in (S[["x"]], S.y)
+    ],
+    "frames of arrays": lambda S: [
+        dd.from_dask_array((1 * part.to_dask_array(lengths=True)).persist())
+        for part in (S[["x"]], S.y)
+    ],
     "sliced arrays": lambda S: dask.persist(S[["x", "k"]].values[:, :1], S[["y"]].values[:, 0]),
     "arrays of frames": lambda S: (S[["x"]].persist().values, S.y.persist().values),
 }
@@ -160,20 +169,22 @@ PERSISTED_APART = {
     "history", ["shuffled and renumbered", "shuffled into one", "merged", "sorted"]
 )
 def test_columns_persisted_apart_after_a_shuffle_are_refused(history, way, files):
-    if (history, way) == ("shuffled into one", "measured arrays"):
-        pytest.skip("one chunk of known size is an array like any other")
     with dask.config.set({"optimization.tune.active": False}):
         X, y = PERSISTED_APART[way](HISTORIES[history](dd.read_parquet(files)))
     with pytest.raises(ValueError, match=r"cannot be paired.*one frame"):
         gramfit.dask.fit(X, y)
 
 
-def test_persisted_arrays_that_were_never_frames(data):
+def test_persisted_arrays_that_were_never_frames(data, monkeypatch):
     X, y = (da.from_array(array, 30) for array in data)
     assert_same_fit(gramfit.dask.fit(X.persist(), y.persist()), gf.fit(*data))
+    assert_same_fit(gramfit.dask.fit((2 * X).persist(), y.persist()), gf.fit(2 * data[0], data[1]))
+    frames = (dd.from_dask_array(array.persist()) for array in (X, y))
+    assert_same_fit(gramfit.dask.fit(*frames), gf.fit(*data))
+    monkeypatch.delitem(sys.modules, "partd", raising=False)  # As if nothing had been shuffled.
     kept = data[1] > 0
     masked = (2 * X)[y > 0], y[y > 0]
-    fit = gramfit.dask.fit(*(array.compute_chunk_sizes().rechunk(30).persist() for array in masked))
+    fit = gramfit.dask.fit(*dask.persist(*masked))
     assert_same_fit(fit, gf.fit(2 * data[0][kept], data[1][kept]))
 
 
@@ -280,7 +291,9 @@ def test_shuffles_on_a_cluster(files, tmp_path_factory):
         fit = gramfit.dask.fit(persisted[0][["x"]], persisted[1].y)
         assert_allclose(fit.params, [1, 2], 1e-12)
         with dask.config.set({"optimization.tune.active": False}):
-            for way in PERSISTED_APART.values():
+            for name, way in PERSISTED_APART.items():
+                if name == "frames of arrays":
+                    continue  # Dask itself lets go of their parts.
                 if KEEPS_FILES:
                     assert_allclose(gramfit.dask.fit(*way(D)).params, [1, 2], 1e-12)
                 with pytest.raises(ValueError, match="cannot be paired"):

@@ -8,6 +8,7 @@ cluster's scheduler remembers the tasks so that it can make lost parts again.
 from __future__ import annotations
 
 import re
+import sys
 from typing import Any, NamedTuple
 
 from gramfit._extras import require
@@ -15,7 +16,9 @@ from gramfit._input.arrays import package_of
 
 _SHUFFLE = re.compile("(disk|task|simple|p2p)shuffle|hashjoinp2p|broadcastjoin")
 """How Dask names the tasks that deal out a frame's rows. An array's "shuffle" keeps its order."""
-_SOURCE = re.compile("read_|frompandas|array-")
+_SOURCE = re.compile(
+    "read_|frompandas|array-|(standard_)?normal-|uniform-|random|arange-|linspace-|ones|from-zarr"
+)
 """Begins the name of parts whose steps lead back to the data, so that no shuffle came before."""
 _FRAME_TO_ARRAY = re.compile("(^|-)(values|to_records)-[0-9a-f]+$")
 """Ends the name of an array that was made from a frame by its last step."""
@@ -25,8 +28,8 @@ class History(NamedTuple):
     shuffles: frozenset[str]
     persisted: dict[str, dict[Any, Any]]
     """For each name that does not show a source, the parts in memory or their futures, by key."""
-    uneven: bool
-    """It is an array in chunks of unknown or unequal size, as those of a frame's partitions are."""
+    arrays: frozenset[str]
+    """The names that make a frame of an array and do not show its source."""
 
 
 def history_of(collection: Any) -> History:
@@ -39,9 +42,13 @@ def history_of(collection: Any) -> History:
         part = task.value if type(task).__name__ == "DataNode" else task
         if package_of(part) in ("numpy", "pandas", "distributed") and not _SOURCE.match(name):
             persisted.setdefault(name, {})[key] = part
-    sizes = next(iter(getattr(collection, "chunks", ())), (0,))
-    uneven = not (len(set(sizes[:-1])) <= 1 and sizes[-1] <= sizes[0])  # NaN if unknown.
-    return History(frozenset(filter(_SHUFFLE.search, names)), persisted, uneven)
+    arrays = (name for name in names if "-from-dask-array-" in name and not _SOURCE.match(name))
+    return History(frozenset(filter(_SHUFFLE.search, names)), persisted, frozenset(arrays))
+
+
+def may_be_shuffled_arrays(histories: list[History]) -> bool:
+    """Whether frames were made of separate arrays that may each have their own order."""
+    return len({history.arrays for history in histories if history.arrays}) > 1 and _has_shuffled()
 
 
 def may_be_shuffled_apart(histories: list[History]) -> bool:
@@ -57,11 +64,19 @@ def may_be_shuffled_apart(histories: list[History]) -> bool:
     futures = [part for name in apart if kinds[name] == "distributed" for part in apart[name]]
     if futures and any(map(_SHUFFLE.search, _earlier_tasks(futures))):
         return True
-    uneven = any(history.uneven for history in histories)
-    if any(kinds[name] == "numpy" and (uneven or _FRAME_TO_ARRAY.search(name)) for name in apart):
+    # Once it is computed further, such an array looks like any other.
+    arrays = [name for name in apart if kinds[name] == "numpy"]
+    if len(arrays) > 1 and _has_shuffled():
+        return True
+    if any(map(_FRAME_TO_ARRAY.search, arrays)):
         return True
     frames = [apart[name] for name in apart if kinds[name] == "pandas"]
     return bool(frames) and not _cut_from_one_frame(frames)
+
+
+def _has_shuffled() -> bool:
+    """Whether this process has run a shuffle. Dask loads partd to hold the rows of its first."""
+    return "partd" in sys.modules
 
 
 def _cut_from_one_frame(frames: list[list[Any]]) -> bool:

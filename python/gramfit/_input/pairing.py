@@ -6,14 +6,14 @@ And each evaluation of a shuffle has its own order of rows, so position means no
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from gramfit._extras import require
 from gramfit._input.arrays import same_labels
-from gramfit._input.history import history_of, may_be_shuffled_apart
+from gramfit._input.history import history_of, may_be_shuffled_apart, may_be_shuffled_arrays
 
 dask = require("dask", "dask")
 
@@ -36,6 +36,8 @@ def pairings(given: dict[str, Any]) -> Iterator[list[Any]]:
         yield _parts_of_one_frame(given)
         return
     histories = [history_of(frame) for frame in given.values()]
+    if may_be_shuffled_arrays(histories):
+        raise _hidden_order(given)
     shuffles = {history.shuffles for history in histories}
     if len(shuffles) == 1:
         hidden = may_be_shuffled_apart(histories) * sum(bool(h.persisted) for h in histories)
@@ -52,6 +54,14 @@ def pairings(given: dict[str, Any]) -> Iterator[list[Any]]:
     yield _parts_by_label(given)
 
 
+def _hidden_order(names: Iterable[str]) -> ValueError:
+    return ValueError(
+        f"the rows of {', '.join(names)} cannot be paired: each was persisted as an array of its "
+        "own, which hides whether a shuffle, merge or sort of a frame left it in its own order; "
+        "persist one frame or one array, and take its columns after that"
+    )
+
+
 def _zipped(pieces: dict[str, Any]) -> list[dict[str, Any]]:
     return [dict(zip(pieces, part, strict=True)) for part in zip(*pieces.values(), strict=True)]
 
@@ -60,11 +70,7 @@ def _array_parts(arrays: dict[str, Any]) -> list[dict[str, Any]]:
     X, blocks = arrays["X"], {}
     histories = {name: history_of(array) for name, array in arrays.items()}
     if may_be_shuffled_apart([history for history in histories.values() if history.persisted]):
-        raise ValueError(
-            f"the rows of {', '.join(arrays)} cannot be paired: they were persisted separately, "
-            "and if they come from a frame, a shuffle, merge or sort may have left each in its own "
-            "order; persist the one frame and pass its columns, or slice them all from one array"
-        )
+        raise _hidden_order(arrays)
     for name, array in arrays.items():
         if array.ndim not in (1, 2):
             raise ValueError(f"{name} has {array.ndim} dimensions but must have 1 or 2")
