@@ -45,6 +45,15 @@ def sparse_table(rng: Generator, levels: int, keys: str, sign: int = 1) -> Probl
     return rows[order][:, ::2], rows[order, 1], {"counts": counts[order]}
 
 
+def most_frequent_first(rng: Generator) -> Problem:
+    x = rng.integers(0, 2, 200)
+    rows, counts = np.unique(
+        np.c_[x, np.round(x + rng.normal(size=200))], axis=0, return_counts=True
+    )
+    order = np.argsort(-counts, kind="stable")
+    return rows[order, :1], rows[order, 1], {"counts": counts[order]}
+
+
 GAUSSIAN: dict[str, Callable[[Generator], Problem]] = {
     **{
         f"{n} x {p}": partial(plain, n=n, p=p)
@@ -69,5 +78,6 @@ GAUSSIAN: dict[str, Callable[[Generator], Problem]] = {
     "sorted by y between": partial(sparse_table, levels=3, keys="xyz", sign=-1),
     "sorted by y first": partial(sparse_table, levels=3, keys="yxz"),
     "sorted by count": partial(sparse_table, levels=3, keys="cxzy", sign=-1),
+    "sorted small table": most_frequent_first,
     "sorted short runs": partial(sparse_table, levels=60, keys="xzy"),
 }

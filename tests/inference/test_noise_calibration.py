@@ -1,6 +1,5 @@
 """The check of the noise raises false alarms rarely, on any design, and still finds real faults."""
 
-import re
 import warnings
 
 import numpy as np
@@ -32,7 +31,8 @@ def test_gaussian_noise_raises_few_alarms_and_has_uniform_p_values(design, rng):
     assert np.mean([bool(check.findings) for check in checks]) <= 0.02
     # These statistics are fixed by the design, or by the sorting.
     fixed = {"5 x 3": P_VALUES, "pairs": ["variance_p_value"], "sorted": ["serial_p_value"]}
-    for name in set(P_VALUES).difference(fixed.get(re.sub("(?<=sorted) .*", "", design), ())):
+    fixed["sorted small table"] = P_VALUES  # Its y has only a few values.
+    for name in set(P_VALUES).difference(fixed.get(design, fixed.get(design.split()[0], ()))):
         chances = [getattr(check, name) for check in checks]
         assert stats.kstest(chances, "uniform").statistic < 0.15, name
 
@@ -78,13 +78,15 @@ def test_heavy_tails_are_named_at_a_thousand_rows(law, design, rng):
     assert named >= 17
 
 
-def test_serial_correlation_is_found_in_rows_with_counts(rng):
-    found = 0
-    for _ in range(20):
-        X, y = rng.normal(size=(500, 2)), signal.lfilter([1], [1, -0.5], rng.normal(size=500))
-        check = checked(X, X[:, 0] + y, {"counts": rng.integers(1, 4, 500)})
+@pytest.mark.parametrize("memory", [0.8, -0.5])
+@pytest.mark.parametrize("trend", [0, 0.1, 0.5, 5])
+def test_serial_correlation_is_found_in_rows_with_counts(trend, memory, rng):
+    found, t = 0, np.arange(500.0)
+    for most in [1, 3] * 10:
+        y = trend * t + signal.lfilter([1], [1, -memory], rng.normal(size=500))
+        check = checked(t, y, {"counts": rng.integers(most, size=500) + 1})
         found += any("serial correlation" in finding for finding in check.findings)
-    assert found >= 19
+    assert found >= 18
 
 
 def test_heavy_tails_are_never_named_against_the_statistics(rng):

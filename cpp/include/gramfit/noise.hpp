@@ -57,7 +57,7 @@ struct NoiseStatistics {
   /// The counts fall as the residuals grow, as they do where equal observations were tallied.
   bool tallied = false;
   /// The rows may be in the order of their observations. Tallies are not, nor is a table of counts
-  /// that is sorted by y.
+  /// that is sorted by y or by count.
   bool ordered = true;
   double response_skewness = 0;
   /// The AIC of a Gaussian fit to log y, with the Jacobian, so comparable with `aic`.

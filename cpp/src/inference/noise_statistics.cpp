@@ -22,9 +22,11 @@ constexpr double least_slack = 1e-6;
 /// In standard errors: how clearly the counts must fall with the residuals to be taken as tallies.
 constexpr double tally_evidence = 3.3;
 
-/// In deviations, which neighbours make too large by up to 1.7: how clearly y must rise or fall
-/// from row to row for a table to be taken as sorted by it.
-constexpr double sorting_evidence = 2;
+/// With this much evidence the counts may well be tallies, so the rows' order is not trusted.
+constexpr double tally_suspicion = 2;
+/// A table is sorted by y if y rises or falls at this share of its steps more than by chance, and
+/// by so many deviations, which neighbours make too large by up to 1.7.
+constexpr double sorted_share = 0.1, sorting_evidence = 2;
 
 /// Whether the limiting laws serve for so many independent draws. `crowding` is the sum of their
 /// squared leverages, which bounds the bias of each statistic.
@@ -88,9 +90,9 @@ bool is_binary(const RowValues& rows, const Workers& workers) {
 
 /// Counts that tally equal observations are large where the noise is likely. Counts that repeat or
 /// weigh rows know nothing of it. This tells them apart, by the correlation of log(count) with the
-/// size of the residual that a row would have if it were left out.
-bool are_tallies(const Fit& fit, const RowValues& rows, const std::vector<double>& leverage,
-                 Workers& workers) {
+/// size of the residual that a row would have if it were left out. It is in standard errors.
+double evidence_of_tallies(const Fit& fit, const RowValues& rows,
+                           const std::vector<double>& leverage, Workers& workers) {
   const double usual = *std::ranges::find_if(rows.counts, [](double count) { return count != 0; });
   const auto [n, a, b, aa, bb, ab] =
       sum_rows(workers, leverage.size(), [&, sigma = fit.sigma()](size_t i) {
@@ -101,22 +103,43 @@ bool are_tallies(const Fit& fit, const RowValues& rows, const std::vector<double
         return std::array{1.0, count, size, count * count, size * size, count * size};
       });
   const double correlation = (n * ab - a * b) / std::sqrt((n * aa - a * a) * (n * bb - b * b));
-  return std::atanh(correlation) * std::sqrt(n - real(fit.rank()) - 3) < -tally_evidence;
+  return -std::atanh(correlation) * std::sqrt(n - real(fit.rank()) - 3);
 }
 
 /// Whether y rises, or falls, from one row to the next more often than the fit can explain. A table
 /// that is too sparse to show as tallies still shows this if its making has sorted it.
-bool is_sorted_by_response(const Fit& fit, const RowValues& rows, Workers& workers) {
+bool is_sorted_by_response(const RowValues& rows, Workers& workers) {
+  const auto is_step = [&](size_t i) {
+    return i > 0 && rows.counts[i] != 0 && rows.counts[i - 1] != 0;
+  };
+  const auto change = [&](size_t i) { return rows.residuals[i] - rows.residuals[i - 1]; };
+  const auto spread = [&](size_t i) { return 1 / rows.weights[i] + 1 / rows.weights[i - 1]; };
+  // The residuals' own changes set the scale, since serial correlation shrinks or swells them.
+  const auto [steps, squares] = sum_rows(workers, rows.counts.size(), [&](size_t i) {
+    return is_step(i) ? std::array{1.0, square(change(i)) / spread(i)} : std::array{0.0, 0.0};
+  });
   const auto [excess, variance] =
-      sum_rows(workers, rows.counts.size(), [&, sigma = fit.sigma()](size_t i) {
-        if (i == 0 || rows.counts[i] == 0 || rows.counts[i - 1] == 0) return std::array{0.0, 0.0};
+      sum_rows(workers, rows.counts.size(), [&, unit = 2 * squares / steps](size_t i) {
+        if (!is_step(i)) return std::array{0.0, 0.0};
         const double step = rows.response[i] - rows.response[i - 1];
-        const double expected = step - (rows.residuals[i] - rows.residuals[i - 1]);
-        const double spread = sigma * std::sqrt(2 / rows.weights[i] + 2 / rows.weights[i - 1]);
-        const double chance = std::erfc(-expected / spread) / 2;
+        const double chance = std::erfc((change(i) - step) / std::sqrt(unit * spread(i))) / 2;
         return std::array{(step == 0 ? 0.5 : step > 0) - chance, chance * (1 - chance)};
       });
-  return square(excess) > square(sorting_evidence) * variance;
+  return std::abs(excess) > std::max(sorted_share * steps, sorting_evidence * std::sqrt(variance));
+}
+
+/// As a table of the most frequent values is. Counts that fade with age are not whole.
+bool is_sorted_by_count(const std::vector<double>& counts) {
+  bool rises = false, falls = false;
+  double before = 0;
+  for (const double count : counts) {
+    if (count == 0) continue;
+    rises |= before != 0 && count > before;
+    falls |= count < before;
+    if ((rises && falls) || count != std::floor(count)) return false;
+    before = count;
+  }
+  return rises || falls;
 }
 
 /// Simulates a tallied table as the observations that it stands for, in the fit's own basis.
@@ -220,8 +243,12 @@ NoiseStatistics noise_statistics(const Fit& fit, const Matrix& X, const Column& 
   out.nobs = checked.nobs();
   out.sigma = checked.sigma();
   out.aic = checked.aic();
-  out.tallied = options.counts && are_tallies(checked, rows, leverage.of_rows, workers);
-  out.ordered = !out.tallied && !(options.counts && is_sorted_by_response(checked, rows, workers));
+  if (options.counts) {
+    const double evidence = evidence_of_tallies(checked, rows, leverage.of_rows, workers);
+    out.tallied = evidence > tally_evidence;
+    out.ordered = !(evidence > tally_suspicion) && !is_sorted_by_count(rows.counts) &&
+                  !is_sorted_by_response(rows, workers);
+  }
   const Extent extent = extent_of(rows, leverage.of_rows, out.nobs, out.tallied, workers);
 
   grow(workers, {&out.fitted, &out.residuals}, n);

@@ -66,6 +66,9 @@ class NoiseCheck(NamedTuple):
             f"  Serial correlation, in this order of the rows: {self.autocorrelation:.2f}, "
             f"Durbin-Watson {self.durbin_watson:.2f}, p: {format_p(self.serial_p_value)}",
         ]
+        clear = self.serial_p_value < _CHANCE and abs(self.autocorrelation) > _AUTOCORRELATION
+        if clear and not any("serial correlation" in finding for finding in self.findings):
+            lines.append("  That comes from the design, or from how a table of counts was ordered.")
         if self.best == "gaussian" and any(
             value < self.aic["gaussian"] - _LEAST_GAIN for value in self.aic.values()
         ):
