@@ -198,3 +198,17 @@ def test_a_group_without_noise_has_no_robust_error(cov, rng):
     with pytest.warns(gf.LeverageWarning, match="1 robust standard error is NaN"):
         fit = gf.fit(X, y, intercept=False, **arguments(cov, np.arange(60) // 6))
     assert_array_equal(np.isnan(fit.std_errors), [True, False])
+
+
+@pytest.mark.parametrize(("n", "p", "count"), [(1000, 100, 50), (400, 230, 170)])
+def test_fewer_clusters_than_parameters_beside_rare_dummies(n, p, count, rng):
+    for _ in range(5):
+        X, y, keys = rng.normal(size=(n, p)), rng.normal(size=n), rng.permutation(n) % count
+        levels = rng.permutation(n) // rng.integers(1, 4)
+        X[:, : n // 4 : 3] = levels[:, None] == np.arange(X[:, : n // 4 : 3].shape[1])
+        design = np.c_[np.ones(n), X]
+        shares = np.linalg.pinv(design)
+        sums = (shares * (y - design @ (shares @ y))) @ (keys[:, None] == np.arange(count))
+        factor = count / (count - 1) * (n - 1) / (n - p - 1)
+        errors = gf.fit(X, y, cov="cluster", clusters=keys).std_errors
+        assert_allclose(errors, np.sqrt(factor * (sums**2).sum(axis=1)), 1e-9)

@@ -4,6 +4,7 @@
 
 #include "solve/basis.hpp"
 #include "solve/plain_error.hpp"
+#include "solve/solver.hpp"
 #include "support/message.hpp"
 #include "support/numbers.hpp"
 
@@ -28,7 +29,8 @@ kernels::Tally Meat::add(GramJob job) {
 
 std::optional<std::vector<double>> Meat::factor(const Solution& solution, double unit) {
   const bool plain = precision_ == Precision::plain;
-  const ConstMomentsView sums(total_.data(), n_, 0);
+  const MomentsView sums(total_.data(), n_, 0);
+  add_cushion(sums, n_);
   const std::vector<double> no_rounding(n_);
   const Buffer inverse(plain ? FactorView::size(n_) : 0);
   // The transpose of a row-major lower triangle is a column-major upper one.

@@ -12,18 +12,17 @@
 #include <cmath>
 
 #include "models/excerpt.hpp"
+#include "solve/solver.hpp"
 
 namespace gramfit::detail {
 namespace {
 
-/// Each diagonal element of C grows by this share for each column. No residual is then under twice
-/// the 1e-14 at which the factorisation drops a column, and with it what the column alone knows.
-constexpr double cushion_per_column = 4e-28;
 /// Beyond the number of rows, a column of L holds the cushion alone if each element is under this
 /// share of its row. It is left out, so that wide data costs what its rows do.
 constexpr double negligible_share = 1e-10;
-/// Targets are factored as further columns: so many at a time, or a quarter of the columns.
-constexpr size_t least_batch = 32;
+/// Targets are factored as further columns: so many at a time, or a share of the columns
+/// that at most doubles the work.
+constexpr size_t least_batch = 32, columns_per_target = 4;
 
 /// The columns that vary, largest first, so that the rows and columns of L shrink together.
 std::vector<size_t> by_size(ConstMomentsView sums, bool intercept) {
@@ -46,9 +45,7 @@ class Root {
         width_(variables.size()),
         factor_(width_ * width_) {
     const MomentsView sums = part_.sums();
-    for (size_t j = 0; j < p; ++j) {
-      sums.squares(j).lo += cushion_per_column * real(p) * sums.squared_norm(j, false);
-    }
+    add_cushion(sums, p);
     const std::vector<double> exact(width_);
     const Buffer space(cpu().solve_space(width_, 1, Precision::extended, false));
     cpu().square_root(
@@ -92,7 +89,7 @@ class Root {
 Spectrum::Spectrum(const Moments& moments, bool intercept, std::span<const size_t> targets,
                    Workers& workers) {
   std::vector<size_t> variables = by_size(moments.data().sums(), intercept), kept, left_out;
-  const size_t p = variables.size(), batch = std::max(least_batch, p / 4);
+  const size_t p = variables.size(), batch = std::max(least_batch, p / columns_per_target);
   std::vector<double> rows;
   for (size_t first = 0; first == 0 || first < targets.size(); first += batch) {
     variables.resize(p);

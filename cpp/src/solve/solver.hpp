@@ -16,6 +16,15 @@ inline void solve(ConstMomentsView sums, kernels::Problem problem, Precision pre
   cpu().solve(sums.layout(), problem, precision, memory, record.data(), factor.data());
 }
 
+/// Readies the first `count` columns for a square root that must hold all of a singular matrix.
+/// Each diagonal element grows by a tiny share, so that no residual is under twice the
+/// `least_margin` at which the factorisation drops a column, and with it what the column alone
+/// knows.
+inline void add_cushion(MomentsView sums, size_t count) {
+  const double share = 4 * least_margin * least_margin * static_cast<double>(count);
+  for (size_t j = 0; j < count; ++j) sums.squares(j).lo += share * sums.squared_norm(j, false);
+}
+
 /// out = B B' v: the inverse of the kept columns' cross products, times v. Returns v' out.
 inline double times_inverse(ConstFactorView factor, const double* v, double* out) {
   double squares = 0;
