@@ -56,6 +56,23 @@ def test_everything_else_agrees_with_the_extended_pass(intercept, wide, rng):
         assert_array_equal(again.params, fit.params)
 
 
+@pytest.mark.parametrize("offset", [1e4, 1e8])
+def test_a_constant_column_explains_an_offset(offset, wide):
+    X, y = wide[0], wide[1] + offset
+    fit, expected = gf.fit(np.c_[np.ones(len(y)), X], y, intercept=False), gf.fit(X, y)
+    assert_allclose([fit.r2, fit.f_statistic], [expected.r2, expected.f_statistic], 1e-10)
+
+
+def test_weak_columns_with_offsets_and_no_intercept(rng):
+    for _ in range(4):
+        X = rng.standard_cauchy((200, 64))
+        X[:, [10, 30, 50]] = X[:, :3] + 3e-7 * (1 + rng.normal(size=(200, 3)) / 3)
+        y = X @ rng.normal(size=64) + rng.normal(size=200)
+        fit = gf.fit(X, y, intercept=False)
+        assert not fit.extended
+        assert exact_fit(X, y, intercept=False).error_of(fit) < 1e-11
+
+
 def test_an_exact_fit_is_called_exact(wide):
     X = np.round(100 * wide[0])
     fit = gf.fit(X, 3 + X @ np.arange(240))

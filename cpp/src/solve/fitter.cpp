@@ -81,6 +81,7 @@ bool Fitter::try_repaired(const Rows& rows, Workers& workers, RecordView record,
   if (record.any_marked())
     stages_ = repair({rows, shape_, sums, problem_, nullptr, nullptr, &columns}, workers, space(),
                      record);
+  columns.finish(record);
   return true;
 }
 

@@ -20,6 +20,8 @@ class ResidualSums {
 
   /// Whether any block raised the flag of residual i.
   bool flagged(size_t i) const { return at(i, width_ + of_flags).hi > 0; }
+  DoubleDouble total(size_t i) const { return at(i, width_ + of_values); }
+  DoubleDouble raw_product(size_t i, size_t variable) const { return at(i, variable); }
   double raw_squares(size_t i) const { return at(i, width_ + of_squares).hi; }
 
   /// Its centred moments. `moments` has the weight and the variables' means.
@@ -38,7 +40,6 @@ class ResidualSums {
   enum Sum : std::uint8_t { of_values, of_squares, of_flags, extra_sums };
 
   DoubleDouble at(size_t i, size_t place) const { return sums_[i * (width_ + extra_sums) + place]; }
-  DoubleDouble total(size_t i) const { return at(i, width_ + of_values); }
 
   size_t width_;
   std::vector<DoubleDouble> sums_;

@@ -89,6 +89,7 @@ std::vector<Restriction> restrictions_of(const Solution& solution, size_t target
 
 /// Whether the meat is so far from singular that no restriction can be in doubt.
 bool is_clear(const Solution& solution, size_t target) {
+  // Of the largest pivot: eight powers of ten above where a restriction is dropped.
   constexpr double clear_share = 1e-4;
   const size_t n = solution.params();
   const std::span meat = solution.meat_of(target);

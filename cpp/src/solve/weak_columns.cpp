@@ -102,7 +102,6 @@ bool WeakColumns::measure(Workers& workers) {
   for (const auto& [j, weights] : change_.combinations) {
     DoubleDouble level;
     for (size_t i = 0; i <= j; ++i) {
-      sums_.mean(i).set(originals_[i].mean);
       if (shape_.intercept) level = level + originals_[i].mean * weights[i];
     }
     residuals.push_back({j, weights, level});
@@ -130,23 +129,23 @@ bool WeakColumns::measure(Workers& workers) {
   if (!blanks_.empty() && found.flagged(residuals.size())) return false;
   blanks_.clear();
 
+  if (rounding_.empty()) rounding_.assign(problem_.rounding, problem_.rounding + shape_.p);
+  problem_.rounding = rounding_.data();
+  for (size_t index = 0; index < residuals.size(); ++index)
+    sums_.mean(residuals[index].column).set(found.mean(index, sums_) + residuals[index].level);
   std::vector<DoubleDouble> products(sums_.width());
   for (size_t index = 0; index < residuals.size(); ++index) {
     if (found.flagged(index) && !squares_in_range(found.raw_squares(index))) return false;
     const size_t j = residuals[index].column;
-    for (size_t i = 0; i < products.size(); ++i) products[i] = found.product(index, i, sums_);
+    // They are centred last, since only the new columns' means are as precise as those columns.
+    for (size_t i = 0; i < products.size(); ++i) products[i] = found.raw_product(index, i);
     change_.to_new(products);
-    products[j] = found.squares(index, sums_);
-    for (size_t i = 0; i < products.size(); ++i) sums_.product(j, i).set(products[i]);
+    for (size_t i = 0; i < products.size(); ++i)
+      sums_.product(j, i).set(products[i] - sums_.mean(i).value() * found.total(index));
+    sums_.squares(j).set(found.squares(index, sums_));
+    const double raw = sums_.squared_norm(j, false);
+    rounding_[j] = raw > 0 ? alias_bound(residuals[index].weights) / std::sqrt(raw) : 0;
     workers.poll();
-  }
-  if (rounding_.empty()) rounding_.assign(problem_.rounding, problem_.rounding + shape_.p);
-  problem_.rounding = rounding_.data();
-  for (size_t index = 0; index < residuals.size(); ++index) {
-    const Residual& r = residuals[index];
-    sums_.mean(r.column).set(found.mean(index, sums_) + r.level);
-    const double raw = sums_.squared_norm(r.column, false);
-    rounding_[r.column] = raw > 0 ? alias_bound(r.weights) / std::sqrt(raw) : 0;
   }
   return true;
 }
@@ -236,11 +235,16 @@ bool WeakColumns::fit(Workers& workers, Buffer& space, RecordView record, Factor
     for (size_t j = 0; j < shape_.p; ++j)
       slopes[j] = {factor_.aliased(j) ? 0 : record.slopes(t)[j]};
     write(slopes, t, record);
-    // A new column may be constant where no old one is.
-    const double total = sums_.squared_norm(shape_.p + t, constant > 0);
-    record.explained(t) = std::max(total - std::abs(record.rss(t)), 0.0);
   }
   return true;
+}
+
+void WeakColumns::finish(RecordView record) const {
+  // A new column may be constant where no old one is, and a weak target's first rss had no digits.
+  for (size_t t = 0; !unit_errors_.empty() && t < shape_.k; ++t) {
+    const double total = sums_.squared_norm(shape_.p + t, record.constant() > 0);
+    record.explained(t) = std::max(total - record.rss(t), 0.0);
+  }
 }
 
 bool WeakColumns::solve(ConstMomentsView sums, size_t target, RecordView record) const {

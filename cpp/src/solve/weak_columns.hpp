@@ -22,6 +22,8 @@ class WeakColumns {
   /// After that: fits a target whose products with the columns are exact. Returns whether the
   /// result keeps the promise.
   bool solve(ConstMomentsView sums, size_t target, RecordView record) const;
+  /// Once the marked targets have been repaired.
+  void finish(RecordView record) const;
 
  private:
   struct Original {
