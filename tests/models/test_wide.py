@@ -13,7 +13,16 @@ import gramfit as gf
 from gramfit.sklearn import BayesianRidge, LinearRegression, Ridge
 from samples import LAYOUTS
 
-KINDS = ("plain", "offsets", "dominant", "repeated", "low rank", "integers", "nearly square")
+KINDS = (
+    "plain",
+    "offsets",
+    "dominant",
+    "repeated",
+    "low rank",
+    "integers",
+    "nearly square",
+    "wild",
+)
 
 
 def problem(kind, rng, n=30, p=90):
@@ -22,6 +31,9 @@ def problem(kind, rng, n=30, p=90):
         X += 10 ** rng.uniform(0, 9, p)
     elif kind == "dominant":
         X[:, [3, 40]] *= [1e7, 1e4]
+    elif kind == "wild":
+        X[2] *= 1e8
+        return X, rng.normal(size=n)
     elif kind == "repeated":
         X[5:9] = X[:4]
     elif kind == "low rank":

@@ -40,8 +40,8 @@ struct ShortestFit {
 
 /// For fewer rows than columns, of which there may be any number: the shortest slopes that minimise
 /// RSS + alpha |slopes|^2. `alphas` has a value for each target. It gives nothing where the
-/// columns' own moments are the better way: if they are few, or within the limit and of unclear
-/// rank.
+/// columns' own moments are the better way: if they are few, or are within the limit and keep more
+/// digits.
 GRAMFIT_API std::optional<ShortestFit> shortest_fit(const Matrix& X, const Matrix& y,
                                                     std::span<const double> alphas,
                                                     const Options& options = {});

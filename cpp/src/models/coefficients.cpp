@@ -142,8 +142,8 @@ std::optional<ShortestFit> shortest_fit(const Matrix& X, const Matrix& y,
   for (size_t t = 0; t < alphas.size(); ++t) {
     if (t == 0 || alphas[t] != alphas[t - 1]) {
       const bool clear = (alphas[t] > 0 && dual.solve(alphas[t])) || dual.solve_shortest();
-      if (!clear && table.p() <= max_columns) return std::nullopt;
       dual.write_params(solved);
+      if (table.p() <= max_columns && !(clear && dual.keeps_promise(solved))) return std::nullopt;
     }
     append(result.coefficients, precise_params(solved, t));
   }

@@ -16,6 +16,8 @@ namespace {
 
 /// With fewer columns, their own moments cost next to nothing.
 constexpr size_t least_columns = 64;
+/// The rows' rounding may grow so many times, which leaves a tenth of the promise.
+constexpr double largest_growth = 1e5;
 /// The rank is clear if every column that varies exceeds the rows' rounding so many times.
 constexpr double clear_of_rounding = 1e3;
 
@@ -96,8 +98,7 @@ bool Dual::solve_shortest() {
     const double size = sums_.squared_norm(i, false);
     rounding[i] = size > 0 ? rows_.roots[i] * std::sqrt(slack / rows_.weight / size) : 0;
   }
-  const auto is_clear = [&] { return inner_.record().condition() < 1 / weak_margin; };
-  if (solve(0, rounding.data())) return is_clear();
+  if (solve(0, rounding.data())) return true;
   // The rounding of a column in large units may hide what the others say.
   const bool hidden = least < square(clear_of_rounding) * slack;
   if (hidden) rounding = least_rounding_;
@@ -119,7 +120,7 @@ bool Dual::solve_shortest() {
   set_targets(targets);
   solve(0, rounding.data());
   set_targets({rows_.variable(rows_.p).data(), targets.size()});
-  return !hidden && is_clear();
+  return !hidden;
 }
 
 void Dual::write_params(RecordView record) const {
@@ -138,6 +139,29 @@ void Dual::write_params(RecordView record) const {
     }
     if (lead != 0) record.param(t, 0).set(intercept_ ? intercept : DoubleDouble{});
   }
+}
+
+// Each column of Z is off by 1e-16 of its norm. That reaches the slopes through the terms of the
+// fitted values, as beside a wild row, and through Z' a where that cancels, as between like rows.
+bool Dual::keeps_promise(ConstRecordView record) const {
+  std::vector<double> sizes(rows_.squares.begin(),
+                            rows_.squares.begin() + static_cast<std::ptrdiff_t>(rows_.p));
+  std::erase(sizes, 0.0);
+  if (sizes.empty()) return true;
+  const auto middle = sizes.begin() + static_cast<std::ptrdiff_t>(sizes.size() / 2);
+  std::ranges::nth_element(sizes, middle);
+  for (size_t t = 0; t < rows_.k; ++t) {
+    double terms = 0, slopes = 0;
+    for (size_t j = 0; j < rows_.p; ++j) {
+      terms += square(record.slopes(t)[j]) * rows_.squares[j];
+      slopes += square(record.slopes(t)[j]) / real(sizes.size());
+    }
+    const double summed = *middle * square(norm(inner_.record().params(t)));
+    if (terms > square(largest_growth) * rows_.squares[rows_.p + t] ||
+        summed > square(largest_growth) * slopes)
+      return false;
+  }
+  return inner_.record().condition() < 1 / weak_margin;
 }
 
 double Dual::along_target(size_t target) const {

@@ -30,6 +30,8 @@ class Dual {
 
   /// Of the last solve: writes each target's parameters and their low parts.
   void write_params(RecordView record) const;
+  /// Whether those, in a record, keep the promise although the centred rows were rounded.
+  bool keeps_promise(ConstRecordView record) const;
   /// y' a.
   double along_target(size_t target) const;
 

@@ -146,8 +146,8 @@ class DualPosterior {
   }
 
   std::shared_ptr<Solution> finish() {
-    if (!solved_) return nullptr;
     Solution& s = *solution_;
+    if (!solved_ || (s.p <= max_columns && !dual_.keeps_promise(s.record()))) return nullptr;
     std::vector<double> units = unit_variances(s, dual_, workers_);
     for (double& unit : units) unit = std::sqrt(unit);
     for (size_t t = 0; t < s.k; ++t) {

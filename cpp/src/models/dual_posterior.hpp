@@ -10,7 +10,7 @@
 
 namespace gramfit::detail {
 
-/// Null if the penalty drowns in rounding.
+/// Null if the penalty drowns in rounding, or if the columns' own moments would keep more digits.
 std::shared_ptr<Solution> dual_posterior(const Table& table, bool intercept,
                                          std::optional<double> alpha, Workers& workers);
 

@@ -139,7 +139,7 @@ MapFit posterior_of(const Moments& moments, const Table* rows, std::optional<dou
   return finish(posterior.solution());
 }
 
-/// Null unless there are fewer rows than columns, and a penalty that does not drown.
+/// Null unless there are fewer rows than columns, and their products serve.
 std::shared_ptr<Solution> by_rows(const Matrix& X, const Matrix& y, std::optional<double> alpha,
                                   const Options& options) {
   check_alpha(alpha);
