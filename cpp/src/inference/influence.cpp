@@ -60,9 +60,11 @@ Influence influence(const Fit& fit, const Matrix& X, const Matrix& y, const Opti
       totals.sums[1] += square(block.roots()[i] * loo);
     }
   };
+  constexpr size_t measures = 3;  // Those that take a division or a root.
   Workers workers(options);
   const RowTotals totals = each_block(
-      table, workers, {2 + solution.params(), whiten.work_per_row() + 3 * work::function, visit});
+      table, workers,
+      {2 + solution.params(), whiten.work_per_row() + real(measures) * work::function, visit});
   check_same_rows(solution, target, totals.tally, totals.sums[0]);
   out.unit_leverage_rows = static_cast<size_t>(totals.sums[2]);
   out.loo_error = out.unit_leverage_rows > 0 ? not_a_number : totals.sums[1] / solution.weight();

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
+#include "values/margins.hpp"
 #include "values/solution.hpp"
 
 namespace gramfit::detail {
 
 /// A row whose leverage is within this of 1 determines its own fitted value.
 inline double unit_leverage_tolerance(const Solution& solution) {
-  return 1e-14 * std::max(solution.record().condition(), 100.0);
+  constexpr double least_condition = 100;  // A sum over the parameters rounds even so.
+  return least_margin * std::max(solution.record().condition(), least_condition);
 }
 
 }  // namespace gramfit::detail

@@ -31,8 +31,7 @@ void move(Column& column, std::ptrdiff_t bytes) {
 void check_width(size_t columns) {
   if (columns > max_columns) {
     fail("X has ", columns, " columns, more than the limit of ", max_columns,
-         "; if its observations are in columns, transpose it. With fewer rows than columns, a "
-         "penalised fit takes more");
+         "; if its observations are in columns, transpose it");
   }
 }
 

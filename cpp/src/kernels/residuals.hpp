@@ -6,12 +6,15 @@
 namespace gramfit::kernels {
 namespace {
 
+/// A sum in double-double takes some 8 registers with its operands.
+constexpr size_t pairs_at_once = registers / 8;
+
 GRAMFIT_INLINE Pair<Vec> load_terms(const double* x, const double* low, size_t at) {
   return {load(x + at), low ? load(low + at) : Vec{}};
 }
 
 /// Rows from i on, in tiles of Runs vectors and then of fewer.
-template <size_t Runs = registers / 8>
+template <size_t Runs = pairs_at_once>
 GRAMFIT_INLINE void subtract_rows(const double* x, const double* low, size_t rows,
                                   const Linear& model, Array<double> out, size_t i = 0) {
   for (; i + (Runs - 1) * lanes < rows; i += Runs * lanes) {
@@ -43,7 +46,7 @@ void add_magnitudes(const double* x, size_t p, size_t rows, const double* factor
 }
 
 /// Columns from j on, Count at a time and then fewer.
-template <size_t Count = registers / 8>
+template <size_t Count = pairs_at_once>
 GRAMFIT_INLINE void add_column_products(const double* x, const double* low, size_t p, size_t rows,
                                         const double* u, DoubleDouble* totals, size_t j = 0) {
   for (; j + Count <= p; j += Count) {

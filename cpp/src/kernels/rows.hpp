@@ -62,8 +62,11 @@ GRAMFIT_INLINE void combine_runs(const double* x, const Linear& model, const dou
   }
 }
 
+/// A vector of rows takes registers for its anchor, its sum, its error and a value.
+constexpr size_t most_runs = registers / 4;
+
 /// Rows from i on, in tiles of Runs vectors and then of fewer.
-template <bool Low, size_t Runs = registers / 4>
+template <bool Low, size_t Runs = most_runs>
 GRAMFIT_INLINE void combine_rows(const double* x, size_t rows, const Linear& model, const double* y,
                                  double* out, Ahead ahead, size_t i = 0) {
   for (; i + (Runs - 1) * lanes < rows; i += Runs * lanes)

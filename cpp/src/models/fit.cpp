@@ -47,7 +47,10 @@ size_t Fit::undefined_errors() const {
 bool Fit::extended() const { return solution().extended(); }
 
 double Fit::digits() const {
-  return std::clamp(29 - 2 * std::log10(condition()), 0.0, extended() ? 15.0 : 10.0);
+  // The error is that of double-double times the square of the condition.
+  const double most =
+      extended() ? std::numeric_limits<double>::digits10 : -std::log10(promised_error);
+  return std::clamp(-std::log10(rounding_integer) - 2 * std::log10(condition()), 0.0, most);
 }
 
 }  // namespace gramfit

@@ -14,6 +14,10 @@
 namespace gramfit::detail {
 namespace {
 
+/// Mehrotra's choices: how strongly a good prediction lessens the pull to the centre, and how much
+/// of the way to the boundary a step goes.
+constexpr double centring_power = 3, reach = 0.9995;
+
 class InteriorPoint {
  public:
   explicit InteriorPoint(Reweighting& problem)
@@ -59,7 +63,7 @@ class InteriorPoint {
                             (b_[i] - by.primal * da_[i]) * (w_[i] + by.dual * dw_[i])};
     });
     // Correct towards the centre, and for the products that the linear step left out.
-    const double mu = now * std::pow(then / now, 3) / (2 * present_);
+    const double mu = now * std::pow(then / now, centring_power) / (2 * present_);
     each_row(workers_, n_, [&](size_t i) {
       dz_[i] = (mu - da_[i] * dz_[i]) / a_[i];
       dw_[i] = (mu + da_[i] * dw_[i]) / b_[i];
@@ -102,7 +106,6 @@ class InteriorPoint {
       }
       return Lengths{primal, dual};
     };
-    constexpr double reach = 0.9995;
     Lengths most{reach, reach};
     for (const Lengths& part : map_stretches(workers_, n_, inverse_lengths))
       most = {std::max(most.primal, part.primal), std::max(most.dual, part.dual)};

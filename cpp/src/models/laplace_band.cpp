@@ -20,6 +20,8 @@ namespace {
 constexpr double sample_factor = 2, band_factor = 2.2;
 /// The sample must be under this share of the rows to be worth it, and the band under twice that.
 constexpr double largest_share = 0.2;
+/// If less than this share of the sample is present, its fit is too rough for the band.
+constexpr double least_present = 0.25;
 /// The sample's fit need be no better than its own noise.
 constexpr double sample_gap = 1e-4;
 /// The rows are centred in plain float64, so this bounds what that costs them.
@@ -43,7 +45,7 @@ class Band {
       const size_t row = i * stretch + kernels::scattered(i, stretch);
       if (values_.counts[row] != 0) picks.push_back(row);
     }
-    if (picks.size() < sample_rows / 4) return std::nullopt;
+    if (real(picks.size()) < least_present * real(sample_rows)) return std::nullopt;
     solve(picks, {}, sample_gap);
     measure_reach();
 

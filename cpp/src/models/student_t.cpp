@@ -25,7 +25,12 @@ using namespace detail;
 
 namespace {
 
+/// A free df runs from wilder than any data to as good as Gaussian, and starts between the two.
 constexpr double least_df = 0.05, most_df = 1e6, first_df = 8;
+/// Past this the square of a given df would overflow. One within this share of the bound is at it.
+constexpr double most_given_df = 1e100, bound_rounding = 1e-9;
+/// In the logarithms: how far a parabola is trusted. The surface flattens as df rises.
+constexpr double longest_step = 1, longest_rise = 1.5;
 /// A free df stays this many times above the bound, towards which the best scale falls to 0. At
 /// twice the bound, the scale and the standard errors can still be a tenth of the truth.
 constexpr double clearance = 5;
@@ -112,10 +117,11 @@ Surface improve(Reweighting& problem, const Surface& here, DfBounds range) {
   if (range.least < range.most && std::abs(here.s / here.ss) < near_scale) {
     const double slope = here.v - here.sv * here.s / here.ss,
                  curve = here.vv - square(here.sv) / here.ss;
-    dv = curve < 0 ? std::clamp(-slope / curve, -1.0, 1.5) : std::copysign(1.0, slope);
+    dv = curve < 0 ? std::clamp(-slope / curve, -longest_step, longest_rise)
+                   : std::copysign(longest_step, slope);
     dv = std::log(range.nearest(here.df * std::exp(dv)) / here.df);
   }
-  double ds = std::clamp(-(here.s + here.sv * dv) / here.ss, -1.0, 1.0);
+  double ds = std::clamp(-(here.s + here.sv * dv) / here.ss, -longest_step, longest_step);
   for (int halving = 0; halving < most_halvings; ++halving, ds /= 2, dv /= 2) {
     const Surface next(problem, here.scale * std::exp(ds), range.nearest(here.df * std::exp(dv)),
                        here.share);
@@ -132,6 +138,8 @@ double drift_between(const Surface& a, const Surface& b) {
 /// Where to start. With many rows, the scale and the df are first fitted to the residuals as they
 /// are, on a sample and then on all. Those steps cost far less than ones that move the parameters.
 Surface first_surface(Reweighting& problem, double sigma, DfBounds range) {
+  // Such a sample finds the scale to 1%, and is worth it if it leaves most rows out. Newton settles
+  // in a few steps, but for a df that is on its way to the Gaussian end.
   constexpr double sample_rows = 1 << 14, most_share = 0.25, settled = 1e-5;
   constexpr int most_steps = 10;
   const double share = sample_rows / real(problem.rows());
@@ -201,7 +209,8 @@ double fewest_missed(Reweighting& problem) {
 
 RobustFit fit_student_t(const Matrix& X, const Column& y, std::optional<double> df,
                         const Options& options) {
-  if (df && !(*df > 0 && *df <= 1e100)) fail("df is ", *df, "; it must be positive and finite");
+  if (df && !(*df > 0 && *df <= most_given_df))
+    fail("df is ", *df, "; it must be positive and finite");
   Reweighting problem(X, y, options);
   const Solution start = problem.start();
   const double nobs = problem.nobs(), rss = start.record().rss(0);
@@ -212,7 +221,7 @@ RobustFit fit_student_t(const Matrix& X, const Column& y, std::optional<double> 
   const double sigma = std::sqrt(rss / nobs);
   const double gaussian = Gaussian(Sigma{sigma}).log_likelihood(nobs, 0, rss);
   double bound = nobs / untied - 1;
-  if (df && *df <= bound * (1 + 1e-9)) {
+  if (df && *df <= bound * (1 + bound_rounding)) {
     throw ConvergenceError(message(
         "the Student t fit cannot converge: with ", start.record().rank(), " parameters for ", nobs,
         " observations the likelihood has no maximum unless df exceeds ", bound,

@@ -8,6 +8,7 @@
 namespace gramfit::detail {
 namespace {
 
+/// With fewer targets, a bound for all costs as much as one for each.
 constexpr size_t least_matrix_targets = 3;
 /// Targets to take at once: their results stay in the first-level cache, and fill whole lines of a
 /// row-major output.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "support/numbers.hpp"
 
@@ -38,7 +39,7 @@ PanelProducts::PanelProducts(size_t p, size_t k, bool with_roots)
     offset += 2 * width * (2 + columns);
   }
   set_sizes(fenced(values_size()) + fenced(kernels::column_sums_size(p + k)),
-            round_up(offset, 4 * width), width, 1);
+            round_up(offset, std::lcm(2 * width, line)), width, 1);
 }
 
 size_t PanelProducts::values_size() const {

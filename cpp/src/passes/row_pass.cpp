@@ -25,8 +25,10 @@ constexpr size_t widest_prefetched = 256;
 /// Short blocks keep memory busy. A job that computes more than it reads wants whole tiles of a
 /// matrix product instead, which are three vectors tall.
 size_t block_length(size_t rows, size_t width, const RowJob& job) {
+  // A longer block leaves the first-level cache. One compensated term a value is still light work.
   constexpr size_t most_rows = 128;
-  if (job.work_per_row < 2 * work::reading * real(width))
+  constexpr double least_computing = 2;
+  if (job.work_per_row < least_computing * work::reading * real(width))
     return rows_in_block(rows, width, std::nullopt);
   return std::min(most_rows, cpu().block_rows) / (3 * cpu().lanes) * (3 * cpu().lanes);
 }

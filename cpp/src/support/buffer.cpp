@@ -48,7 +48,7 @@ void Buffer::Release::operator()(std::byte* memory) const {
 }
 
 void Buffer::grow(std::size_t size) {
-  if (size > SIZE_MAX / 32) throw std::bad_alloc();
+  if (size > PTRDIFF_MAX / line_bytes) throw std::bad_alloc();
   *this = Buffer();  // First, so that the same memory can come back.
   const std::size_t bytes = size * sizeof(double);
   std::size_t space = bytes + line_bytes;

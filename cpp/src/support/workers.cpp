@@ -21,6 +21,7 @@ namespace {
 using std::size_t;
 using namespace std::chrono_literals;
 
+/// No pass has work for more, so a huge `threads` starts no more.
 constexpr size_t most_threads = 256;
 
 /// Waits for `done()` without sleeping, but not for long. Returns whether it came.

@@ -19,7 +19,7 @@ Core = TypeVar("Core", bound=_gramfit.Estimate)
 
 
 class Estimate(Generic[Core]):
-    """Immutable, and holds no reference to the data. Several targets add a last axis."""
+    """Immutable, and holds no reference to your arrays. Several targets add a last axis."""
 
     __slots__ = ("_core", "_cov", "_labels")
     _core_type: ClassVar[Any]
