@@ -47,7 +47,7 @@ void recover_errors(Solution& solution, size_t target, const Table& table, Worke
   for (const size_t j : lost) {
     const double length = norm(basis.row(j));
     shares.choose(j, length);
-    const double error = meat(sandwich, target).value().front();
+    const double error = meat(sandwich, target).front();
     if (error > shares.least_error()) errors[j] = error * length;
   }
 }
@@ -100,20 +100,19 @@ Fit with_covariance(const Fit& fit, const Matrix& X, const Matrix& y,
       if (clusters < 2) fail("the cluster covariance needs at least 2 clusters, and there is 1");
       correction = clusters / (clusters - 1) * (nobs - 1) / freedom;
     }
-    if (!meat) return meat;
     const bool exact = fit.rss(t) == 0;
-    for (double& value : *meat) value = exact ? 0 * correction : value * std::sqrt(correction);
+    for (double& value : meat) value = exact ? 0 * correction : value * std::sqrt(correction);
     return meat;
   };
   const bool try_plain =
       plain_may_serve(*result, kind == Covariance::cluster ? slots.size() : table.rows());
   for (size_t t = 0; kind != Covariance::classical && t < result->k; ++t) {
-    Sandwich::Factor meat = try_plain ? corrected_meat(plain, t) : std::nullopt;
-    if (!meat) meat = corrected_meat(extended, t);
-    result->meat.insert(result->meat.end(), meat.value().begin(), meat.value().end());
+    Sandwich::Factor meat = try_plain ? corrected_meat(plain, t) : Sandwich::Factor();
+    if (meat.empty()) meat = corrected_meat(extended, t);
+    result->meat.insert(result->meat.end(), meat.begin(), meat.end());
   }
   if (result->unit_leverage_rows > 0)
-    result->undefined = extended.by_row(0, kind, true, result->unit_leverage_rows).value();
+    result->undefined = extended.by_row(0, kind, true, result->unit_leverage_rows);
   write_errors(*result, workers);
   for (size_t t = 0; kind != Covariance::classical && t < result->k; ++t)
     recover_errors(*result, t, table, workers, corrected_meat);

@@ -27,7 +27,7 @@ kernels::Tally Meat::add(GramJob job) {
   return tally;
 }
 
-std::optional<std::vector<double>> Meat::factor(const Solution& solution, double unit) {
+std::vector<double> Meat::factor(const Solution& solution, double unit) {
   const bool plain = precision_ == Precision::plain;
   const MomentsView sums(total_.data(), n_, 0);
   add_cushion(sums, n_);
@@ -45,9 +45,9 @@ std::optional<std::vector<double>> Meat::factor(const Solution& solution, double
     const ConstFactorView factor(inverse.data(), n_);
     for (size_t j = 0; j < n_; ++j) {
       const bool kept = !factor.aliased(j) && squares_in_range(sums.squares(j).hi);
-      if (kept == solution.aliased(j)) return std::nullopt;
+      if (kept == solution.aliased(j)) return {};
     }
-    if (!PlainError({shape, sums, {nullptr, shape}, factor}).columns_within()) return std::nullopt;
+    if (!PlainError({shape, sums, {nullptr, shape}, factor}).columns_within()) return {};
     root = root.times(Basis(solution).of_centred().strided(), Triangle::upper, workers_);
   }
   std::vector<double> lower(n_ * n_);

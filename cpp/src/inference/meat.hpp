@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "passes/gram.hpp"
@@ -20,8 +19,8 @@ class Meat {
 
   /// Adds the scores that a job packs from column 1 on.
   kernels::Tally add(GramJob job);
-  /// Lower triangular and row-major, times `unit`. Nothing if plain products are too coarse.
-  std::optional<std::vector<double>> factor(const Solution& solution, double unit);
+  /// Lower triangular and row-major, times `unit`. Empty if plain products are too coarse.
+  std::vector<double> factor(const Solution& solution, double unit);
 
  private:
   size_t n_;

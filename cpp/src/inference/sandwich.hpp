@@ -3,7 +3,6 @@
 // summed within clusters, or summed over moving windows (HAC).
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "inference/meat.hpp"
@@ -16,7 +15,7 @@ namespace gramfit::detail {
 class Sandwich {
  public:
   /// As `Meat::factor` gives it.
-  using Factor = std::optional<std::vector<double>>;
+  using Factor = std::vector<double>;
 
   /// With `shares`, they take the place of the basis, and the meat is one parameter's error.
   Sandwich(const Solution& solution, const Table& table, Precision precision, Workers& workers,

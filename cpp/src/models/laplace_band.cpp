@@ -50,6 +50,7 @@ class Band {
     measure_reach();
 
     std::vector<double> distances;
+    distances.reserve(picks.size());
     for (const size_t row : picks)
       distances.push_back(std::abs(values_.residuals[row]) / reach_[row]);
     const auto edge = distances.begin() + static_cast<std::ptrdiff_t>(picks.size() * band_rows / n);

@@ -154,7 +154,7 @@ std::shared_ptr<Solution> by_plain_pass(const Table& table, double alpha, const 
   Workers workers(options);
   Accumulator accumulator(table.p(), table.k());
   const double inflation = accumulator.plain(table, workers);
-  const auto solution = std::make_shared<Solution>();
+  auto solution = std::make_shared<Solution>();
   solution->resize({table.p(), table.k(), options.intercept});
   const kernels::Problem problem = ridge_problem(table.rounding(), options.intercept, alpha);
   if (inflation == infinity || !solve_plain(accumulator.sums(), problem, inflation, workers,

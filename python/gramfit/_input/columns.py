@@ -100,7 +100,8 @@ def _polars_table(frame: Any) -> list[Any] | None:
     # Its stream aligns the columns' chunks, which may copy them.
     if frame.height > _MOST_ALIGNED_ROWS:
         return None
-    return [frame] if all(kind.is_numeric() for kind in set(map(type, frame.dtypes))) else None
+    kinds: set[Any] = set(map(type, frame.dtypes))
+    return [frame] if all(kind.is_numeric() for kind in kinds) else None
 
 
 class _Reader(NamedTuple):
