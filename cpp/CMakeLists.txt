@@ -46,6 +46,14 @@ file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/kernels/kernels\\.cpp$")
 target_sources(gramfit PRIVATE ${sources})
 gramfit_compile(gramfit)
+# Alone, a file would spend most of its time on the same headers as the others of its folder.
+option(GRAMFIT_UNITY "Compile each folder as one unit" ON)
+set_target_properties(gramfit PROPERTIES UNITY_BUILD ${GRAMFIT_UNITY} UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME folder)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
 target_compile_features(gramfit PUBLIC cxx_std_20)
 target_include_directories(gramfit
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

@@ -60,9 +60,9 @@ def test_the_reader_survives_mutations(host):
 
 def test_only_the_library_is_optimised_and_has_its_own_flags(host):
     commands = re.findall(r'"command": "(.*)"', (host / "compile_commands.json").read_text())
-    assert len(commands) > 30
+    assert len(commands) > 15
     for command in commands:
-        assert ("-O3" in command) == ("-fno-fast-math" in command) == ("/cpp/src/" in command)
+        assert ("-O3" in command) == ("-fno-fast-math" in command) == ("/cpp/src " in command)
 
 
 def test_the_examples_by_both_routes(host, installed, tmp_path):

@@ -12,12 +12,12 @@ using namespace detail;
 namespace {
 
 /// Two fits' sums over the same rows agree to this share: ten times the accuracy promise.
-constexpr double rounding = 1e-9;
+constexpr double rss_rounding = 1e-9;
 
 /// Compares what both fits know of their rows: the counts, the weights and y's first two moments.
 void require_same_data(const Solution& a, const Solution& b, size_t target) {
   const auto differ = [](double x, double y, double size) {
-    return !(std::abs(x - y) <= rounding * size);
+    return !(std::abs(x - y) <= rss_rounding * size);
   };
   const double nobs = a.record().nobs();
   if (differ(nobs, b.record().nobs(), nobs)) {
@@ -54,7 +54,7 @@ void require_room_for_nesting(const Fit& small, const Fit& large, size_t target)
          "nested in it; give the large model an intercept, or compare their aic");
   }
   const double rss = small.rss(target), gain = rss - large.rss(target);
-  if (gain < -rounding * large.rss(target))
+  if (gain < -rss_rounding * large.rss(target))
     fail("the small model fits better, so it is not nested in the large one; compare their aic");
   if (spans_ones(a)) return;
 

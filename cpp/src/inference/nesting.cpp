@@ -24,7 +24,7 @@ constexpr double combination_tolerance = 1e-11;
 constexpr double amplified_rounding = 1e-14;
 /// A combination whose terms are more than this many times its size is too rounded to show
 /// anything.
-constexpr double most_cancellation = 1e4;
+constexpr double most_spread = 1e4;
 /// The most dummies whose unions are tried, as two lists of 2^14. Of more, some union would match
 /// almost any column to `combination_tolerance`.
 constexpr size_t most_dummies = 28;
@@ -85,7 +85,7 @@ class Search {
     const double spread = std::max(1.0, std::abs(factor) * other.spread);
     const double rounding = rounding_ + amplified_rounding * std::abs(x.mean);
     const double share = tolerance * std::sqrt(std::max(x.squares, 0.0));
-    return spread <= most_cancellation &&
+    return spread <= most_spread &&
            std::abs(x.with_y - factor * other.with_y) <=
                (share * y_spread_ + rounding * y_norm_) * spread &&
            std::abs(x.squares - square(factor) * other.squares) <=

@@ -97,8 +97,9 @@ class Band {
       for (size_t i = begin; i < end; ++i) {
         const double r = values_.residuals[i];
         const int side = 2 * static_cast<int>(r > 0) - 1;
-        const bool outside =
-            (std::abs(r) > edge * reach_[i]) & ((sides_[i] == unplaced) | (sides_[i] == side));
+        const bool far = std::abs(r) > edge * reach_[i], fresh = sides_[i] == unplaced;
+        const bool stayed = sides_[i] == side;
+        const bool outside = far & (fresh | stayed);  // A branch on the side would be a coin toss.
         sides_[i] = static_cast<std::int8_t>(outside ? side : 0);
         if (!outside && values_.counts[i] != 0) part.push_back(i);
       }

@@ -18,7 +18,7 @@ constexpr size_t most_summed_rows = 2048;
 constexpr size_t tile_rows = 32;
 /// Memory is quickest in long streams, so a task has this many values of each, if there are enough.
 constexpr size_t long_run = 8192;
-constexpr size_t least_tasks = 2, most_tasks = 64;
+constexpr size_t least_quick_tasks = 2, most_quick_tasks = 64;
 /// An array of no more values is likely to be in the caches, where prefetching only costs.
 constexpr size_t near_values = 1 << 19;
 
@@ -31,7 +31,7 @@ size_t count_tasks(const Matrix& X, bool along_columns) {
   const double work = work::streaming * real(X.cols() + 1) * real(X.rows());
   if (work < least_shared_work) return 1;
   const size_t stream = along_columns ? X.rows() : X.rows() * X.cols() / line;
-  const size_t wanted = std::max(std::clamp(stream / long_run, least_tasks, most_tasks),
+  const size_t wanted = std::max(std::clamp(stream / long_run, least_quick_tasks, most_quick_tasks),
                                  static_cast<size_t>(work / most_task_work));
   return std::bit_floor(std::min(
       {wanted, static_cast<size_t>(work / least_task_work), divide_up(X.rows(), 2 * tile_rows)}));

@@ -14,7 +14,7 @@ namespace {
 /// Rows that are copied and weighed at once. It bounds the memory, and what noisy rows cost.
 constexpr size_t lot_rows = 1024;
 /// The weights have settled if the sum of their logarithms grows by less than this.
-constexpr double least_growth = 1;
+constexpr double least_weight_gain = 1;
 
 class RelativeFit {
  public:
@@ -136,7 +136,7 @@ std::optional<Stages> find_exact_model(const Solved& fit, const Stages& start,
   for (int round = 0; round < most_stages && relative.run(model); ++round) {
     model = relative.model();
     if (meets_every_row(fit, model, workers)) return model;
-    if (relative.log_weight() < before + least_growth) break;
+    if (relative.log_weight() < before + least_weight_gain) break;
     before = relative.log_weight();
   }
   return std::nullopt;

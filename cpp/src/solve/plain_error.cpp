@@ -1,14 +1,14 @@
 // The plain pass and its factorisation solve a problem whose cross products are off by about
-// `unit` times the norms of their two columns. Scale the columns to norm 1, let L be the largest
-// eigenvalue of the inverse matrix V, and let B^2 = |y|^2 + sum b_j^2 |x_j|^2. Adding the errors as
-// squares,
+// `unit_error` times the norms of their two columns. Scale the columns to norm 1, let L be the
+// largest eigenvalue of the inverse matrix V, and let B^2 = |y|^2 + sum b_j^2 |x_j|^2. Adding the
+// errors as squares,
 //
-//   parameter j is off by   unit * sqrt(L) * B * sqrt(V_jj),   the intercept included,
-//   RSS by                  unit * B^2,
-//   and V_jj, relatively,   unit * L.
+//   parameter j is off by   unit_error * sqrt(L) * B * sqrt(V_jj),   the intercept included,
+//   RSS by                  unit_error * B^2,
+//   and V_jj, relatively,   unit_error * L.
 //
-// A worst-case bound would reject ordinary data from 100 columns up. `unit` and the factors on it
-// are calibrated by benchmarks/calibration.py against exact arithmetic.
+// A worst-case bound would reject ordinary data from 100 columns up. `unit_error` and the factors
+// on it are calibrated by benchmarks/calibration.py against exact arithmetic.
 #include "solve/plain_error.hpp"
 
 #include <algorithm>
@@ -21,7 +21,7 @@ namespace gramfit::detail {
 namespace {
 
 /// Sums of repeated values round the same way again and again, so errors do not average out.
-constexpr double unit = 1.25e-15;
+constexpr double unit_error = 1.25e-15;
 /// A quadratic form can meet the errors of all its terms with the same sign.
 constexpr double quadratic_factor = 3;
 /// They start from the weakest column, which is near the eigenvector wherever that matters.
@@ -32,7 +32,9 @@ constexpr double sample_doubt = 4;
 }  // namespace
 
 PlainError::PlainError(const PlainResult& result, double tolerance)
-    : result_(result), allowed_(tolerance / (unit * result.inflation)), norms_(result.shape.p) {
+    : result_(result),
+      allowed_(tolerance / (unit_error * result.inflation)),
+      norms_(result.shape.p) {
   const Shape& shape = result.shape;
   // Standard errors have the diagonal already, unless they are 0 or undefined.
   const double noise = shape.k > 0 ? result.record.residual_variance(0) : 0;

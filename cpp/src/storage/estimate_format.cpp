@@ -16,7 +16,7 @@ using namespace detail;
 
 namespace {
 
-constexpr Format format{"GRAMFITE", "results", 2};
+constexpr Format estimate_format{"GRAMFITE", "results", 2};
 
 enum class Kind : std::uint8_t { gaussian = 0, map = 1, robust = 2, map_of_rows = 3 };
 
@@ -105,7 +105,7 @@ void read_rows(ByteReader& in, Solution& s) {
 }
 
 std::shared_ptr<Solution> read_solution(std::span<const std::byte> bytes, Kind kind) {
-  ByteReader in(format, bytes);
+  ByteReader in(estimate_format, bytes);
   auto s = std::make_shared<Solution>();
   const Shape shape = read_shape(in, most_stored_columns);
   const auto found = static_cast<Kind>(in.integer(static_cast<size_t>(Kind::map_of_rows)));
@@ -143,7 +143,7 @@ std::shared_ptr<Solution> read_solution(std::span<const std::byte> bytes, Kind k
 std::vector<std::byte> Estimate::to_bytes() const {
   const Solution& s = solution();
   const StoredModel model = stored_model(s);
-  ByteWriter out(format);
+  ByteWriter out(estimate_format);
   write_shape(out, s);
   for (const size_t field : {static_cast<size_t>(model.kind), static_cast<size_t>(s.covariance),
                              size_t{s.extended()}, s.dropped, s.clusters, s.unit_leverage_rows}) {

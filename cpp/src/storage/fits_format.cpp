@@ -11,7 +11,7 @@ using namespace detail;
 
 namespace {
 
-constexpr Format format{"GRAMFITS", "fits", 2};
+constexpr Format fits_format{"GRAMFITS", "fits", 2};
 
 /// In version 1 no factor is short.
 void read_factors(ByteReader& in, Solutions& all) {
@@ -28,7 +28,7 @@ void read_factors(ByteReader& in, Solutions& all) {
 std::vector<std::byte> Fits::to_bytes() const {
   const Solutions& all = *solutions_;
   const bool factors = all.has_factors();
-  ByteWriter out(format);
+  ByteWriter out(fits_format);
   write_shape(out, all);
   for (const size_t field : {all.count, size_t{factors}, all.keys.size(), all.dropped})
     out.integer(field);
@@ -41,7 +41,7 @@ std::vector<std::byte> Fits::to_bytes() const {
 }
 
 Fits Fits::from_bytes(std::span<const std::byte> bytes) {
-  ByteReader in(format, bytes);
+  ByteReader in(fits_format, bytes);
   const Shape shape = read_shape(in);
   const size_t count = in.integer(), factors = in.integer(1), keys = in.integer();
   in.require(count > 0 && (keys == 0 || keys == count));

@@ -10,7 +10,7 @@ using namespace detail;
 
 namespace {
 
-constexpr Format format{"GRAMFITM", "moments", 2};
+constexpr Format moments_format{"GRAMFITM", "moments", 2};
 
 /// Bits of the field that version 2 adds.
 constexpr size_t plain_bit = 1, long_means_bit = 2;
@@ -58,7 +58,7 @@ std::vector<std::byte> Moments::to_bytes() const {
   // can read it.
   const size_t traits = (sums.precision == Precision::plain ? plain_bit : 0) |
                         (sums.long_means() != 0 ? long_means_bit : 0);
-  ByteWriter out({format.magic, format.name, traits != 0 ? 2U : 1U});
+  ByteWriter out({moments_format.magic, moments_format.name, traits != 0 ? 2U : 1U});
   for (const size_t field :
        {sums.p, sums.k, names().size(), target_names().size(), size_t{y_is_vector()}})
     out.integer(field);
@@ -77,7 +77,7 @@ std::vector<std::byte> Moments::to_bytes() const {
 }
 
 Moments Moments::from_bytes(std::span<const std::byte> bytes) {
-  ByteReader in(format, bytes);
+  ByteReader in(moments_format, bytes);
   const size_t p = in.integer(max_columns), k = in.integer(most_stored_columns);
   const size_t named = in.integer(), named_targets = in.integer(),
                is_vector = in.integer(k == 1 ? 1 : 0);
