@@ -79,6 +79,14 @@ def test_long_arrays_on_any_number_of_threads(n, p, order, rng):
     )
 
 
+@pytest.mark.parametrize("p", [3, 15, 32, 101])
+def test_any_layout_gives_the_same_bits(p, rng):
+    X, y = rng.normal(size=(700, p)), rng.normal(size=700)
+    fit = gf.fit(X, y)
+    for name, arrange in ARRANGEMENTS.items():
+        assert_array_equal(fit.predict(arrange(X)), fit.predict(X), name)
+
+
 @pytest.mark.parametrize("p", [3, 15])
 def test_a_row_does_not_depend_on_the_others(p, rng):
     X, y = rng.normal(size=(300, p)), rng.normal(size=300)

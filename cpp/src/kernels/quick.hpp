@@ -29,14 +29,12 @@ class QuickRows {
     const size_t p = model_.p;
     if (job_.x.row_stride == sizeof(T)) {
       job_.rows < tile_runs* lanes ? along_columns<1>() : along_columns<tile_runs>();
-    } else if (p >= least_along_rows) {
-      along_rows();
     } else if (p % group == 0) {
-      transposed<0>();
+      along_rows<0>();
     } else if (p % group == 1) {
-      transposed<1>();
+      along_rows<1>();
     } else {
-      p % group == 2 ? transposed<2 % group>() : transposed<3 % group>();
+      p % group == 2 ? along_rows<2 % group>() : along_rows<3 % group>();
     }
     squares += sum(squares_);
     return careful_left_ > 0;
@@ -47,8 +45,8 @@ class QuickRows {
   static constexpr size_t rows_per_careful = 32;
   /// Double-double keeps no 4 digits of a result under this share of its terms.
   static constexpr double least_kept = 0x1p-90;
-  /// From this width on, summing each row's vector costs less than transposing the rows.
-  static constexpr size_t least_along_rows = 4 * lanes;
+  /// Shorter rows are one stream, and the processor overlaps their sums by itself.
+  static constexpr size_t long_row_columns = 32;
   /// Vectors of rows whose sums hide the latency of a multiply-add.
   static constexpr size_t tile_runs = 4;
   /// Columns to read side by side: as many as the processor prefetches well. Wider data is taken in
@@ -171,68 +169,68 @@ class QuickRows {
     squares_ += squares;
   }
 
-  /// Short contiguous rows, with Rest columns after the last whole group.
-  template <size_t Rest>
-  void transposed() {
-    const std::ptrdiff_t stride = job_.x.row_stride;
-    constexpr std::ptrdiff_t longest = least_along_rows * sizeof(T);
+  /// Sums Runs vectors of rows, which start `apart` from each other. The rows of one lie `stride`
+  /// apart, and have Rest columns after the last whole group.
+  template <size_t Rest, size_t Runs>
+  GRAMFIT_INLINE void sum_rows(const char* from, std::ptrdiff_t stride, std::ptrdiff_t apart,
+                               Vec* sums, Vec* sizes) const {
     const size_t whole = model_.p - Rest;
-    const char* first = at(0, 0);
     const double* slopes = model_.slopes;
-    each_vector(0, [&](size_t i, size_t seen, Vec& squares) __attribute__((always_inline)) {
-      const char* from = advance(first, i, stride);
-      Vec sum{}, size{};
-      for (std::ptrdiff_t b = 0; job_.far && b < lesser(stride, longest) * std::ptrdiff_t{lanes};
-           b += line_bytes)
-        prefetch<1>(from, row_distance + b);
-      size_t j = 0;
-      const auto add = [&](size_t c, Vec x) __attribute__((always_inline)) {
-        add_term(x, splat(slopes[j + c]), sum, size);
-      };
-      for (; j < whole; j += group) transpose_group<T, group>(from + j * sizeof(T), stride, add);
-      if constexpr (Rest > 0) transpose_group<T, Rest>(from + j * sizeof(T), stride, add);
-      finish(i, sum, size, squares, seen);
-    });
-  }
-
-  /// The sums of a vector of rows that lie `stride` apart.
-  GRAMFIT_INLINE void sum_rows(const char* from, std::ptrdiff_t stride, Vec& sum, Vec& size) const {
-    const size_t p = model_.p;
-    const double* slopes = model_.slopes;
-    Vec sums[lanes] = {}, sizes[lanes] = {};
-    const auto add = [&](size_t j, size_t count) __attribute__((always_inline)) {
-      const Vec slope = load_first(slopes + j, count);
-      GRAMFIT_UNROLL for (size_t r = 0; r < lanes; ++r) {
-        add_term(pinned(load_first<T>(advance(from, r, stride) + j * sizeof(T), count)), slope,
-                 sums[r], sizes[r]);
+    Vec sum[Runs] = {}, size[Runs] = {};
+    const auto take = [&]<size_t Count>(size_t j) __attribute__((always_inline)) {
+      GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
+        transpose_group<T, Count>(advance(from, r, apart) + j * sizeof(T), stride,
+                                  [&](size_t c, Vec x) __attribute__((always_inline)) {
+                                    add_term(x, splat(slopes[j + c]), sum[r], size[r]);
+                                  });
       }
     };
-    size_t j = 0;
-    for (; j + lanes <= p; j += lanes) add(j, lanes);
-    if (j < p) add(j, p - j);
-    sum = sum_each<lanes>(sums);
-    size = sum_each<lanes>(sizes);
+    for (size_t j = 0; j < whole; j += group) take.template operator()<group>(j);
+    if constexpr (Rest > 0) take.template operator()<Rest>(whole);
+    GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
+      sums[r * lanes] = sum[r];
+      sizes[r * lanes] = size[r];
+    }
   }
 
-  /// Long contiguous rows. Each lane takes its own part of them, since a few long streams draw the
-  /// most from memory.
+  /// Contiguous rows. Their terms are summed in the same order as in any other layout.
+  template <size_t Rest>
   void along_rows() {
     const std::ptrdiff_t stride = job_.x.row_stride;
-    const size_t part = job_.rows / (lanes * lanes) * lanes;
+    const char* first = at(0, 0);
+    // If rows are long, each lane takes its own part of them, since a few long streams draw the
+    // most from memory. Two vectors at once hide the latency of their sums.
+    const bool long_rows = model_.p >= long_row_columns;
+    const size_t part = long_rows ? job_.rows / (2 * lanes * lanes) * lanes : 0;
+    const std::ptrdiff_t far = stride * static_cast<std::ptrdiff_t>(part);
+    Vec sums[2 * lanes], sizes[2 * lanes];
     for (size_t i = 0; i < part && careful_left_ > 0; i += lanes) {
-      Vec sums[lanes], sizes[lanes];
       for (size_t r = 0; r < lanes; ++r)
-        sum_rows(at(i + r, 0), stride * static_cast<std::ptrdiff_t>(part), sums[r], sizes[r]);
-      transpose(sums);
-      transpose(sizes);
-      for (size_t l = 0; l < lanes; ++l) finish(l * part + i, sums[l], sizes[l], squares_);
+        sum_rows<Rest, 2>(advance(first, i + r, stride), far, far * std::ptrdiff_t{lanes}, sums + r,
+                          sizes + r);
+      for (size_t l = 0; l < 2 * lanes; l += lanes) {
+        transpose(sums + l);
+        transpose(sizes + l);
+      }
+      for (size_t l = 0; l < 2 * lanes; ++l) finish(l * part + i, sums[l], sizes[l], squares_);
     }
-    each_vector(part * lanes,
-                [&](size_t i, size_t seen, Vec& squares) __attribute__((always_inline)) {
-                  Vec sum, size;
-                  sum_rows(at(i, 0), stride, sum, size);
-                  finish(i, sum, size, squares, seen);
-                });
+    size_t i = 2 * lanes * part;
+    for (; long_rows && i + 2 * lanes <= job_.rows && careful_left_ > 0; i += 2 * lanes) {
+      sum_rows<Rest, 2>(advance(first, i, stride), stride, stride * std::ptrdiff_t{lanes}, sums,
+                        sizes);
+      for (size_t l = 0; l < 2 * lanes; l += lanes) finish(i + l, sums[l], sizes[l], squares_);
+    }
+    const std::ptrdiff_t fetched =
+        job_.far && !long_rows
+            ? lesser<std::ptrdiff_t>(stride, long_row_columns * sizeof(T)) * std::ptrdiff_t{lanes}
+            : 0;
+    each_vector(i, [&](size_t row, size_t seen, Vec& squares) __attribute__((always_inline)) {
+      const char* from = advance(first, row, stride);
+      for (std::ptrdiff_t b = 0; b < fetched; b += line_bytes) prefetch<1>(from, row_distance + b);
+      Vec sum, size;
+      sum_rows<Rest, 1>(from, stride, 0, &sum, &size);
+      finish(row, sum, size, squares, seen);
+    });
   }
 
   const QuickJob job_;
