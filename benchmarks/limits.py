@@ -20,6 +20,7 @@ def _library() -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "limits.so")
         flags = ["-std=c++20", "-O3", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"]
+        flags += ["-mno-avx512f"] if gf.build_info()["isa"] == "avx2" else []
         source = Path(__file__).with_suffix(".cpp")
         subprocess.run([os.environ.get("CXX", "c++"), *flags, source, "-o", path], check=True)
         library = ctypes.CDLL(str(path))

@@ -9,6 +9,21 @@ namespace {
 /// Transposes a vector of rows of Count adjacent columns, and gives `write(c, column)` each.
 template <class T, size_t Count, class Write>
 GRAMFIT_INLINE void transpose_group(const char* from, std::ptrdiff_t stride, Write write) {
+#if defined(GRAMFIT_ISA_avx2)
+  if constexpr (sizeof(T) == 8 && Count == 4) {
+    // Loading by halves spares the shuffles that cross a vector's middle, which are the slow ones.
+    GRAMFIT_UNROLL for (size_t c = 0; c < Count; c += 2) {
+      const auto halves = [&](size_t r) __attribute__((always_inline)) {
+        const char* at = advance(from, r, stride) + c * sizeof(T);
+        return Vec(_mm256_set_m128d(load<__m128d>(advance(at, 2, stride)), load<__m128d>(at)));
+      };
+      const Vec even = halves(0), odd = halves(1);
+      write(c, interleave<1, false>(even, odd));
+      write(c + 1, interleave<1, true>(even, odd));
+    }
+    return;
+  }
+#endif
   Vec v[4] = {};
   GRAMFIT_UNROLL for (size_t r = 0; r < group; ++r) {
     v[r] = load_group<T, Count>(advance(from, r, stride), stride);
