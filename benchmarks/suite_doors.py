@@ -133,7 +133,7 @@ def estimator_job(n: int, p: int, model: str) -> Job:
 
     X, y = peers.make_data(n, p)
     rivals = {"scikit-learn": partial(peers.scikit_learn, X, y, model)}
-    if model != "BayesianRidge":
+    if model != "BayesianRidge" and n > p:  # With fewer rows, its answer is not the shortest.
         rivals["intelex"] = partial(peers.intelex, X, y, model)
     estimator = getattr(gramfit.sklearn, model)
     return Job(lambda: estimator().fit(X, y), rivals, answer=peers.params)
