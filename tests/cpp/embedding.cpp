@@ -34,6 +34,16 @@ TEST(timestamps_keep_their_digits) {
   CHECK(result.extended() && result.coef()[0] == 1e6 && close(result.rss(), 4000, 1e-11));
 }
 
+// The sanitizers see the wide schedule here, with more threads than it has work for.
+TEST(wide_fits_have_the_same_bits_on_many_threads) {
+  for (const size_t p : {230, 402}) {
+    const Sample s(2500, p);
+    const Fit alone = fit(s.X(), s.y, {.threads = 1});
+    for (const unsigned threads : {3, 200})
+      CHECK(std::ranges::equal(fit(s.X(), s.y, {.threads = threads}).params(), alone.params()));
+  }
+}
+
 // The vectors have exactly the size of their data, so the address sanitizer sees any stray read.
 TEST(every_view_gives_the_same_fit) {
   for (const size_t p : {1, 2, 3, 5, 8, 13, 37}) {

@@ -58,11 +58,11 @@ kernels::Tally NarrowSchedule::sum(const GramJob& job, Products& products, const
       std::fill_n(slot.values, products.totals_size(), 0.0);
       slot.tally = sum_task(job, products, cut, done + index, space.own(worker), slot.values);
     });
-    Workers alone = workers.alone();
-    (count * products.totals_size() < least_shared_totals ? alone : workers)
-        .run(products.pieces(), [&](size_t piece, size_t) {
-          for (size_t i = 0; i < count; ++i) products.add(piece, totals, space.slot(i).values);
-        });
+    const auto add = [&](size_t piece, size_t) {
+      for (size_t i = 0; i < count; ++i) products.add(piece, totals, space.slot(i).values);
+    };
+    workers.run(products.pieces(), add,
+                count * products.totals_size() < least_shared_totals ? 1 : SIZE_MAX);
     for (size_t i = 0; i < count; ++i) tally += space.slot(i).tally;
     workers.poll();
   }

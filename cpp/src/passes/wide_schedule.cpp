@@ -74,8 +74,7 @@ class Pipeline {
         throw;
       }
     };
-    Workers alone = workers_.alone();
-    (space_.plan().threads > 1 ? workers_ : alone).run((slabs_ + 1) * stage, task);
+    workers_.run((slabs_ + 1) * stage, task, space_.plan().threads);
     return tally_;
   }
 

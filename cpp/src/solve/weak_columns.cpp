@@ -20,6 +20,7 @@ namespace {
 
 /// If the earlier columns leave less than this share of one, plain moments are sure to fall short.
 constexpr double least_share = 1e-2;
+/// Each resolves two digits or more among the residuals. Data that needs more is rare.
 constexpr int most_rounds = 4;
 /// The slack of a dropped column may differ from the aliasing rule's by this factor.
 constexpr double bound_tolerance = 1.01;
@@ -101,9 +102,8 @@ bool WeakColumns::measure(Workers& workers) {
   std::vector<Residual> residuals;
   for (const auto& [j, weights] : change_.combinations) {
     DoubleDouble level;
-    for (size_t i = 0; i <= j; ++i) {
-      if (shape_.intercept) level = level + originals_[i].mean * weights[i];
-    }
+    for (size_t i = 0; shape_.intercept && i <= j; ++i)
+      level = level + originals_[i].mean * weights[i];
     residuals.push_back({j, weights, level});
   }
   // The last one only looks for values in the blank columns.

@@ -169,8 +169,8 @@ size_t Workers::count(size_t tasks) {
   return std::min({tasks, size_t{threads_}, most_threads});
 }
 
-void Workers::run(size_t tasks, Callback<size_t, size_t> task) {
-  const size_t threads = count(tasks);
+void Workers::run(size_t tasks, Callback<size_t, size_t> task, size_t most) {
+  const size_t threads = count(std::min(tasks, most));
   if (threads == 1) {
     for (size_t index = 0; index < tasks; ++index) {
       if (index > 0) poll();

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <functional>
 
@@ -48,9 +49,10 @@ class Workers {
   /// How many threads `run` may use for this many tasks.
   std::size_t count(std::size_t tasks);
 
-  /// Calls `task(index, worker)` for each index, where worker < count(tasks) names the thread.
+  /// Calls `task(index, worker)` for each index. `worker` names the thread, and is less than
+  /// count(tasks) and than `most`.
   /// If tasks throw, the exception of the lowest index is thrown here.
-  void run(std::size_t tasks, Callback<std::size_t, std::size_t> task);
+  void run(std::size_t tasks, Callback<std::size_t, std::size_t> task, std::size_t most = SIZE_MAX);
 
   /// The calling thread of this call, without helpers.
   Workers alone() const { return Workers(poll_); }
