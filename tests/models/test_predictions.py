@@ -87,6 +87,17 @@ def test_any_layout_gives_the_same_bits(p, rng):
         assert_array_equal(fit.predict(arrange(X)), fit.predict(X), name)
 
 
+@pytest.mark.parametrize("n", [300, 513, 1027])
+@pytest.mark.parametrize("p", [3, 26, 47])
+def test_layouts_agree_where_only_some_rows_cancel(n, p, rng):
+    X = rng.normal(size=(n, p))
+    X[:, :2] += 1e4 * rng.normal(size=(n, 1)) * (rng.random((n, 1)) < 0.5)
+    model = model_with(np.r_[0.3, 1, -1, rng.normal(size=p - 2)])
+    expected = model.predict(ARRANGEMENTS["strided"](X))
+    for order in "CF":
+        assert_allclose(model.predict(np.asarray(X, order=order)), expected, 5e-16)
+
+
 @pytest.mark.parametrize("p", [3, 15])
 def test_a_row_does_not_depend_on_the_others(p, rng):
     X, y = rng.normal(size=(300, p)), rng.normal(size=300)

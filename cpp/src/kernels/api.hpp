@@ -96,7 +96,7 @@ struct Kernels {
   bool (*write_rows)(const double* columns, size_t count, size_t rows, double* out,
                      size_t out_pitch);
   /// As `combine`, to the last digit, for 8 or more columns of floats of one type, whose columns or
-  /// else rows are contiguous. `scratch` is two columns.
+  /// else rows are contiguous. It replaces only what is NaN in `out`. `scratch` is two columns.
   void (*combine_in_place)(const Column* columns, const Linear& model, size_t first, size_t rows,
                            const double* y, double* scratch, double* out, Ahead ahead);
   /// Predictions for a loaded block where row i has the parameters at params[i], their low parts

@@ -209,6 +209,8 @@ struct QuickJob {
   const void* y;    ///< Doubles, or null.
   double* out;      ///< It may be null if `y` is not.
   bool far = true;  ///< The array is too large for the caches.
+  /// After giving up, still write every result that is plain, and NaN for those left undone.
+  bool to_the_end = false;
 };
 
 /// Consecutive windows of one series. Window t of `count` is a decayed sum of the positions from

@@ -103,7 +103,8 @@ void combine_in_place(const Column* columns, const Linear& model, size_t first, 
     for (size_t r = 0; r < ahead.count; ++r)
       __builtin_prefetch(ahead.strips[r] + i * sizeof(double));
     const Pair<Vec> sum = sums.run(i);
-    store(out + i, y ? (load(y + i) - sum.hi) - sum.lo : sum.hi + sum.lo);
+    const Vec result = y ? (load(y + i) - sum.hi) - sum.lo : sum.hi + sum.lo, known = load(out + i);
+    store(out + i, magnitude(known) >= 0.0 ? known : result);
   }
 }
 

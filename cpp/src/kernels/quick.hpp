@@ -55,6 +55,8 @@ class QuickRows {
   /// How many bytes ahead to prefetch, in each of those columns and in a stream of rows.
   static constexpr std::ptrdiff_t column_distance = 1024, row_distance = 4096;
 
+  GRAMFIT_INLINE bool goes_on() const { return careful_left_ > 0 || job_.to_the_end; }
+
   GRAMFIT_INLINE const char* at(size_t row, size_t j) const {
     const FloatArray& x = job_.x;
     return advance(x.columns ? x.columns[j].data : advance(x.data, j, x.column_stride),
@@ -75,8 +77,12 @@ class QuickRows {
 
   [[gnu::noinline, gnu::cold]] Vec mend(size_t i, Vec result, Vec size) {
     const Vec flags = cancels(result, size, model_.floor) ? splat(1.0) : Vec{};
-    for (size_t l = 0; l < lanes && careful_left_ > 0; ++l) {
+    for (size_t l = 0; l < lanes; ++l) {
       if (flags[l] == 0) continue;
+      if (careful_left_ == 0) {
+        result[l] = not_a_number;
+        continue;
+      }
       Pair<double> total{model_.intercept, model_.intercept_low};
       for (size_t j = 0; j < model_.p; ++j) {
         const Pair<double> slope{model_.slopes[j], model_.low ? model_.low[j] : 0};
@@ -86,8 +92,9 @@ class QuickRows {
                       ? (load<double>(advance(job_.y, i + l, sizeof(double))) - total.hi) - total.lo
                       : total.hi + total.lo;
       // What is not finite, or is lost even in double-double, is for the general path too.
-      careful_left_ =
-          magnitude(result[l]) > least_kept * size[l] || size[l] == 0 ? careful_left_ - 1 : 0;
+      const bool kept = magnitude(result[l]) > least_kept * size[l] || size[l] == 0;
+      careful_left_ = kept ? careful_left_ - 1 : 0;
+      if (!kept) result[l] = not_a_number;
     }
     return result;
   }
@@ -111,8 +118,8 @@ class QuickRows {
   GRAMFIT_INLINE void each_vector(size_t i, Take take) {
     const size_t end = job_.rows;
     Vec squares{};
-    for (; i + lanes <= end && careful_left_ > 0; i += lanes) take(i, 0, squares);
-    if (i < end && careful_left_ > 0) take(end - lanes, i + lanes - end, squares);
+    for (; i + lanes <= end && goes_on(); i += lanes) take(i, 0, squares);
+    if (i < end && goes_on()) take(end - lanes, i + lanes - end, squares);
     squares_ += squares;
   }
 
@@ -123,7 +130,7 @@ class QuickRows {
     Vec sums[stretch_rows / lanes + 2 * Runs], sizes[stretch_rows / lanes + 2 * Runs];
     constexpr size_t tile = Runs * lanes;
     Vec squares{};
-    for (size_t begin = 0, end = 0; begin < job_.rows && careful_left_ > 0; begin = end) {
+    for (size_t begin = 0, end = 0; begin < job_.rows && goes_on(); begin = end) {
       end = job_.rows - begin < stretch_rows + tile ? job_.rows : begin + stretch_rows;
       for (size_t set = 0, j = 0, count = 0; set < sets; ++set, j += count) {
         count = p / sets + (set < p % sets ? 1 : 0);
@@ -204,7 +211,7 @@ class QuickRows {
     const size_t part = long_rows ? job_.rows / (2 * lanes * lanes) * lanes : 0;
     const std::ptrdiff_t far = stride * static_cast<std::ptrdiff_t>(part);
     Vec sums[2 * lanes], sizes[2 * lanes];
-    for (size_t i = 0; i < part && careful_left_ > 0; i += lanes) {
+    for (size_t i = 0; i < part && goes_on(); i += lanes) {
       for (size_t r = 0; r < lanes; ++r)
         sum_rows<Rest, 2>(advance(first, i + r, stride), far, far * std::ptrdiff_t{lanes}, sums + r,
                           sizes + r);
@@ -215,7 +222,7 @@ class QuickRows {
       for (size_t l = 0; l < 2 * lanes; ++l) finish(l * part + i, sums[l], sizes[l], squares_);
     }
     size_t i = 2 * lanes * part;
-    for (; long_rows && i + 2 * lanes <= job_.rows && careful_left_ > 0; i += 2 * lanes) {
+    for (; long_rows && i + 2 * lanes <= job_.rows && goes_on(); i += 2 * lanes) {
       sum_rows<Rest, 2>(advance(first, i, stride), stride, stride * std::ptrdiff_t{lanes}, sums,
                         sizes);
       for (size_t l = 0; l < 2 * lanes; l += lanes) finish(i + l, sums[l], sizes[l], squares_);

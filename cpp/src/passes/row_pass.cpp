@@ -81,13 +81,16 @@ void RowBlock::combine(const kernels::Linear& model, std::optional<size_t> targe
   const double* y = target ? column(model.p + *target) : nullptr;
   if (!in_place_) {
     cpu().combine(column(0), rows, model, y, out, ahead);
-  } else if (double squares = 0;
-             model.floor >= 0 &&
-             cpu().combine_quickly({*in_place_, model, first, rows, y, out}, squares)) {
-    std::fill(out + rows, out + round_up(rows), 0.0);
   } else {
-    cpu().combine_in_place(in_place_->columns, model, first, rows, y, block_.scratch + 2 * pitch_,
-                           out, ahead);
+    // A row that is summed plainly in a block must be so here too, whatever its neighbours need.
+    const kernels::QuickJob job{*in_place_, model, first, rows, y, out, true, true};
+    const bool plain = model.floor >= 0;
+    if (!plain) std::fill_n(out, rows, not_a_number);
+    std::fill(out + rows, out + round_up(rows), 0.0);
+    if (double squares = 0; !plain || !cpu().combine_quickly(job, squares)) {
+      cpu().combine_in_place(in_place_->columns, model, first, rows, y, block_.scratch + 2 * pitch_,
+                             out, ahead);
+    }
   }
   if (!has_remainders_) return;
   const auto add = [&](size_t j, double factor) {
@@ -141,7 +144,7 @@ RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job) {
     RowTotals totals;
     totals.pairs.resize(job.pairs);
     kernels::Reader reader{rest, {}, longest, cut.tasks > 1 ? 2 * longest : 0, end, plan};
-    for (; in_place && first < end; first += longest) {
+    for (; in_place && first + line <= end; first += longest) {
       RowTotals part;
       part.pairs.resize(job.pairs);
       job.visit(RowBlock(reader, mine, first, std::min(longest, end - first), part.tally,
