@@ -169,6 +169,9 @@ PERSISTED_APART = {
     "history", ["shuffled and renumbered", "shuffled into one", "merged", "sorted"]
 )
 def test_columns_persisted_apart_after_a_shuffle_are_refused(history, way, files):
+    measures = way in ("measured arrays", "rechunked arrays", "frames of arrays")
+    if measures and history in ("merged", "sorted") and not KEEPS_FILES:
+        pytest.skip("this Dask miscounts the partitions of files that it fuses")
     with dask.config.set({"optimization.tune.active": False}):
         X, y = PERSISTED_APART[way](HISTORIES[history](dd.read_parquet(files)))
     with pytest.raises(ValueError, match=r"cannot be paired.*one frame"):
