@@ -8,6 +8,11 @@ function(gramfit_compile target)
   # flags say. The last two flags change no result.
   target_compile_options(${target} PRIVATE
     $<$<CONFIG:>:-O3> -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math)
+  # Where two objects share a stack slot, GCC 12 for aarch64 can read one before it is written.
+  # Without sharing, it warns falsely of vectors that are filled lane by lane.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+    target_compile_options(${target} PRIVATE -fstack-reuse=none -Wno-maybe-uninitialized)
+  endif()
   if(GRAMFIT_WERROR)
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
   endif()
