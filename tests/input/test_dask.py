@@ -178,16 +178,25 @@ def test_columns_persisted_apart_after_a_shuffle_are_refused(history, way, files
         gramfit.dask.fit(X, y)
 
 
+@pytest.mark.parametrize("way", ["scaled arrays", "rechunked arrays", "frames of arrays"])
+def test_a_shuffle_by_tasks_is_doubted_too(way, files, monkeypatch):
+    monkeypatch.delitem(sys.modules, "partd", raising=False)  # Only a shuffle on disk loads it.
+    with dask.config.set({"optimization.tune.active": False}):
+        X, y = PERSISTED_APART[way](dd.read_parquet(files).shuffle("k", shuffle_method="tasks"))
+    with pytest.raises(ValueError, match=r"cannot be paired.*one frame"):
+        gramfit.dask.fit(X, y)
+
+
 def test_persisted_arrays_that_were_never_frames(data, monkeypatch):
     X, y = (da.from_array(array, 30) for array in data)
     assert_same_fit(gramfit.dask.fit(X.persist(), y.persist()), gf.fit(*data))
     assert_same_fit(gramfit.dask.fit((2 * X).persist(), y.persist()), gf.fit(2 * data[0], data[1]))
     frames = (dd.from_dask_array(array.persist()) for array in (X, y))
     assert_same_fit(gramfit.dask.fit(*frames), gf.fit(*data))
-    monkeypatch.delitem(sys.modules, "partd", raising=False)  # As if nothing had been shuffled.
     kept = data[1] > 0
-    masked = (2 * X)[y > 0], y[y > 0]
-    fit = gramfit.dask.fit(*dask.persist(*masked))
+    masked = dask.persist((2 * X)[y > 0], y[y > 0])
+    monkeypatch.delitem(sys.modules, "dask.dataframe")  # As in a program without frames.
+    fit = gramfit.dask.fit(*masked)
     assert_same_fit(fit, gf.fit(2 * data[0][kept], data[1][kept]))
 
 

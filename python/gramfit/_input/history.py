@@ -48,7 +48,7 @@ def history_of(collection: Any) -> History:
 
 def may_be_shuffled_arrays(histories: list[History]) -> bool:
     """Whether frames were made of separate arrays that may each have their own order."""
-    return len({history.arrays for history in histories if history.arrays}) > 1 and _has_shuffled()
+    return len({history.arrays for history in histories if history.arrays}) > 1 and _has_frames()
 
 
 def may_be_shuffled_apart(histories: list[History]) -> bool:
@@ -66,7 +66,7 @@ def may_be_shuffled_apart(histories: list[History]) -> bool:
         return True
     # Once it is computed further, such an array looks like any other.
     arrays = [name for name in apart if kinds[name] == "numpy"]
-    if len(arrays) > 1 and _has_shuffled():
+    if len(arrays) > 1 and _has_frames():
         return True
     if any(map(_FRAME_TO_ARRAY.search, arrays)):
         return True
@@ -74,9 +74,9 @@ def may_be_shuffled_apart(histories: list[History]) -> bool:
     return bool(frames) and not _cut_from_one_frame(frames)
 
 
-def _has_shuffled() -> bool:
-    """Whether this process has run a shuffle. Dask loads partd to hold the rows of its first."""
-    return "partd" in sys.modules
+def _has_frames() -> bool:
+    """Only frames are shuffled. A shuffle by tasks leaves no other trace in the process."""
+    return "dask.dataframe" in sys.modules
 
 
 def _cut_from_one_frame(frames: list[list[Any]]) -> bool:
