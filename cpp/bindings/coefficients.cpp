@@ -57,6 +57,21 @@ std::pair<std::optional<Fit>, Moments> unnamed_moments(const py::tuple& given,
   return {std::nullopt, inputs.run([&] { return moments(X, y, inputs.options); })};
 }
 
+py::object shortest_array(const py::tuple& given, const std::vector<double>& alphas,
+                          Intercept intercept) {
+  Inputs inputs(given, intercept);
+  const size_t targets = inputs.y.cols(), width = 1 + inputs.X.cols();
+  // The low parts of the slopes are 0, and pages of zeros cost nothing until they are touched.
+  Doubles array = py::module_::import("numpy").attr("zeros")(py::make_tuple(2, targets, width));
+  const std::span<double> values = writable(array), params = values.first(targets * width);
+  std::vector<double> low(targets);
+  const auto rank = inputs.run(
+      [&] { return shortest_fit(inputs.X, inputs.y, alphas, params, low, inputs.options); });
+  if (!rank) return py::none();
+  for (size_t t = 0; t < targets; ++t) values[(targets + t) * width] = low[t];
+  return py::make_tuple(array, *rank);
+}
+
 }  // namespace
 
 void bind_coefficients(py::module_& module) {
@@ -90,15 +105,7 @@ void bind_coefficients(py::module_& module) {
     Inputs inputs(given, intercept);
     return inputs.run([&] { return singular_values(inputs.X, inputs.options); });
   });
-  module.def("shortest_fit",
-             [](const py::tuple& given, const std::vector<double>& alphas,
-                Intercept intercept) -> py::object {
-               Inputs inputs(given, intercept);
-               const auto found = inputs.run(
-                   [&] { return shortest_fit(inputs.X, inputs.y, alphas, inputs.options); });
-               if (!found) return py::none();
-               return py::make_tuple(array_of(found->coefficients), found->rank);
-             });
+  module.def("shortest_fit", shortest_array);
   module.def("predict_from", [](const py::tuple& given, const Doubles& array) {
     const Coefficients coefficients = coefficients_of(array);
     Inputs inputs(given);

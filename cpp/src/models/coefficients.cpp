@@ -129,26 +129,30 @@ Coefficients least_norm(const Estimate& estimate, const Moments& moments, const 
   return result;
 }
 
-std::optional<ShortestFit> shortest_fit(const Matrix& X, const Matrix& y,
-                                        std::span<const double> alphas, const Options& options) {
-  require_size("alphas", alphas.size(), y.cols());
+std::optional<size_t> shortest_fit(const Matrix& X, const Matrix& y, std::span<const double> alphas,
+                                   std::span<double> params, std::span<double> low_intercepts,
+                                   const Options& options) {
+  const size_t k = y.cols(), step = 1 + X.cols();
+  require_size("alphas", alphas.size(), k);
+  require_size("params", params.size(), k * step);
+  require_size("low_intercepts", low_intercepts.size(), k);
   for (const double alpha : alphas) check_alpha(alpha);
   if (!Dual::suits(X.rows(), X.cols())) return std::nullopt;
   const Table table(X, &y, options, Width::any);
   Workers workers(options);
   Dual dual(table, options.intercept, workers);
-  const OwnedRecord solved({table.p(), table.k(), true});
-  ShortestFit result{{table.p(), {}, {}}};
-  for (size_t t = 0; t < alphas.size(); ++t) {
-    if (t == 0 || alphas[t] != alphas[t - 1]) {
-      const bool clear = (alphas[t] > 0 && dual.solve(alphas[t])) || dual.solve_shortest();
-      dual.write_params(solved);
-      if (table.p() <= max_columns && !(clear && dual.keeps_promise(solved))) return std::nullopt;
+  for (size_t first = 0, end = 0; first < k; first = end) {
+    while (end < k && alphas[end] == alphas[first]) ++end;
+    const bool clear = (alphas[first] > 0 && dual.solve(alphas[first])) || dual.solve_shortest();
+    const std::vector<DoubleDouble> intercepts =
+        dual.write_slopes(first, end - first, &params[first * step + 1], step);
+    if (table.p() <= max_columns && !(clear && dual.keeps_promise())) return std::nullopt;
+    for (size_t t = first; t < end; ++t) {
+      params[t * step] = intercepts[t - first].hi;
+      low_intercepts[t] = intercepts[t - first].lo;
     }
-    append(result.coefficients, precise_params(solved, t));
   }
-  result.rank = static_cast<size_t>(dual.inner().record().rank());
-  return result;
+  return static_cast<size_t>(dual.inner().record().rank());
 }
 
 std::vector<double> singular_values(const Matrix& X, const Options& options) {

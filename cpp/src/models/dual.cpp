@@ -6,7 +6,7 @@
 
 #include "gramfit/coefficients.hpp"
 #include "input/faults.hpp"
-#include "models/precise_params.hpp"
+#include "passes/combinations.hpp"
 #include "solve/fitter.hpp"
 #include "support/message.hpp"
 #include "support/vectors.hpp"
@@ -123,45 +123,67 @@ bool Dual::solve_shortest() {
   return !hidden;
 }
 
-void Dual::write_params(RecordView record) const {
-  const size_t p = rows_.p, k = rows_.k, lead = record.shape().lead();
-  std::vector<double> slopes(p * k);
-  if (rows_.rows > 0) {
-    Coefficients weights{rows_.rows, {}, {}};
-    for (size_t t = 0; t < k; ++t) append(weights, precise_params(inner_.record(), t));
-    predict(rows_.transposed(), weights, slopes, workers_.options(false));
-  }
-  for (size_t t = 0; t < k; ++t) {
-    DoubleDouble intercept = rows_.means[p + t];
-    for (size_t j = 0; j < p; ++j) {
-      record.param(t, lead + j).set({slopes[j * k + t]});
-      if (intercept_) intercept = intercept - rows_.means[j] * slopes[j * k + t];
-    }
-    if (lead != 0) record.param(t, 0).set(intercept_ ? intercept : DoubleDouble{});
-  }
-}
-
-// Each column of Z is off by 1e-16 of its norm. That reaches the slopes through the terms of the
-// fitted values, as beside a wild row, and through Z' a where that cancels, as between like rows.
-bool Dual::keeps_promise(ConstRecordView record) const {
+/// The median of those of the columns that vary, times how many they are.
+double Dual::usual_squares() const {
   std::vector<double> sizes(rows_.squares.begin(),
                             rows_.squares.begin() + static_cast<std::ptrdiff_t>(rows_.p));
   std::erase(sizes, 0.0);
-  if (sizes.empty()) return true;
+  if (sizes.empty()) return 0;
   const auto middle = sizes.begin() + static_cast<std::ptrdiff_t>(sizes.size() / 2);
   std::ranges::nth_element(sizes, middle);
-  for (size_t t = 0; t < rows_.k; ++t) {
-    double terms = 0, slopes = 0;
-    for (size_t j = 0; j < rows_.p; ++j) {
-      terms += square(record.slopes(t)[j]) * rows_.squares[j];
-      slopes += square(record.slopes(t)[j]) / real(sizes.size());
-    }
-    const double summed = *middle * square(norm(inner_.record().params(t)));
-    if (terms > square(largest_growth) * rows_.squares[rows_.p + t] ||
-        summed > square(largest_growth) * slopes)
-      return false;
+  return *middle * real(sizes.size());
+}
+
+std::vector<DoubleDouble> Dual::write_slopes(size_t first, size_t count, double* slopes,
+                                             size_t step) {
+  const size_t p = rows_.p, padded = p + line;
+  std::vector<double> parts(3 * padded);
+  double *high = parts.data(), *low = high + padded, *norms = low + padded;
+  for (size_t j = 0; j < p; ++j) {
+    high[j] = rows_.means[j].hi;
+    low[j] = rows_.means[j].lo;
+    norms[j] = std::sqrt(rows_.squares[j]);
   }
-  return inner_.record().condition() < 1 / weak_margin;
+  std::vector<kernels::Linear> models(count);
+  for (size_t t = 0; t < count; ++t) {
+    models[t] = linear(inner_.record(), first + t);
+    models[t].floor = 0;
+  }
+  // For each target: the slopes times the means, their terms' squares, and their own squares.
+  RowTotals totals;
+  totals.pairs.resize(3 * count);
+  const Combinations combinations(models);
+  const auto visit = [&](const RowBlock& block, RowTotals& sums) {
+    const size_t j = block.first;
+    combinations.each(block, 0, false, [&](size_t t, size_t found, const double* values) {
+      cpu().add_products(values, nullptr, found, block.rows, high + j, &sums.pairs[t]);
+      for (const size_t end = t + found; t < end; ++t, values += cpu().pitch) {
+        std::copy_n(values, block.rows, slopes + t * step + j);
+        sums.pairs[t].lo += cpu().dot(values, low + j, block.rows);
+        sums.pairs[count + t].hi += cpu().sum_squares(values, norms + j, block.rows);
+        sums.pairs[2 * count + t].hi += cpu().dot(values, values, block.rows);
+      }
+    });
+  };
+  RowJob job = combinations.job(0, work::reading, visit);
+  job.pairs = totals.pairs.size();
+  if (rows_.rows > 0) totals = each_block(Table(rows_.transposed(), nullptr, {}), workers_, job);
+  for (size_t t = 0; rows_.rows == 0 && t < count; ++t) std::fill_n(slopes + t * step, p, 0.0);
+
+  // Each column of Z is off by 1e-16 of its norm. That reaches the slopes through the terms of the
+  // fitted values, as beside a wild row, and through Z' a where that cancels, as between like rows.
+  const double usual = usual_squares(), most = square(largest_growth);
+  keeps_promise_ = usual == 0 || inner_.record().condition() < 1 / weak_margin;
+  std::vector<DoubleDouble> intercepts(count);
+  for (size_t t = 0; t < count; ++t) {
+    if (intercept_) intercepts[t] = rows_.means[p + first + t] - totals.pairs[t];
+    if (!is_finite(intercepts[t].hi)) fail("the slopes are too large for float64; rescale X and y");
+    const double summed = usual * square(norm(inner_.record().params(first + t)));
+    if (totals.pairs[count + t].hi > most * rows_.squares[p + first + t] ||
+        summed > most * totals.pairs[2 * count + t].hi)
+      keeps_promise_ = false;
+  }
+  return intercepts;
 }
 
 double Dual::along_target(size_t target) const {

@@ -28,10 +28,11 @@ class Dual {
   /// is clear, so that the aliasing rule would find the same among the columns.
   bool solve_shortest();
 
-  /// Of the last solve: writes each target's parameters and their low parts.
-  void write_params(RecordView record) const;
-  /// Whether those, in a record, keep the promise although the centred rows were rounded.
-  bool keeps_promise(ConstRecordView record) const;
+  /// Of the last solve: writes the slopes of `count` targets from `first` on, `step` doubles apart,
+  /// and gives their intercepts.
+  std::vector<DoubleDouble> write_slopes(size_t first, size_t count, double* slopes, size_t step);
+  /// Whether the slopes that were last written keep the promise, although the rows were rounded.
+  bool keeps_promise() const { return keeps_promise_; }
   /// y' a.
   double along_target(size_t target) const;
 
@@ -41,6 +42,7 @@ class Dual {
   void take_moments(Precision precision);
   bool solve(double alpha, const double* rounding);
   void set_targets(std::span<const double> values);
+  double usual_squares() const;
 
   const Table& table_;
   bool intercept_;
@@ -52,6 +54,7 @@ class Dual {
   MomentsView sums_;  ///< K, with y for its products with the targets.
   std::vector<double> least_rounding_;
   Solution inner_;
+  bool keeps_promise_ = false;
 };
 
 }  // namespace gramfit::detail

@@ -118,7 +118,10 @@ class DualPosterior {
     if (!solved_) return false;
     Solution& s = *solution_;
     const ConstFactorView factor = dual_.inner().factor();
-    dual_.write_params(s.record());
+    const RecordView record = s.record();
+    const std::vector<DoubleDouble> intercepts =
+        dual_.write_slopes(0, s.k, record.slopes(0).data(), record.target_step());
+    for (size_t t = 0; s.intercept && t < s.k; ++t) record.param(t, 0).set(intercepts[t]);
     s.record().condition() = dual_.inner().record().condition();
     s.model = prior_from(factor, alpha);
     auto& prior = std::get<PriorModel>(s.model);
@@ -147,7 +150,7 @@ class DualPosterior {
 
   std::shared_ptr<Solution> finish() {
     Solution& s = *solution_;
-    if (!solved_ || (s.p <= max_columns && !dual_.keeps_promise(s.record()))) return nullptr;
+    if (!solved_ || (s.p <= max_columns && !dual_.keeps_promise())) return nullptr;
     std::vector<double> units = unit_variances(s, dual_, workers_);
     for (double& unit : units) unit = std::sqrt(unit);
     for (size_t t = 0; t < s.k; ++t) {

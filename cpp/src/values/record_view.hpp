@@ -38,6 +38,8 @@ class BasicRecordView {
   /// The intercept, if there is one, and then the slopes.
   std::span<T> params(size_t target) const { return run(layout().values(target)); }
   std::span<T> slopes(size_t target) const { return params(target).subspan(shape_.lead()); }
+  /// How far apart the numbers of one target and the next lie.
+  size_t target_step() const { return layout().rss(1) - layout().rss(0); }
   /// What rounding took from the parameters. Predictions add it back.
   std::span<T> low_parts(size_t target) const { return run(layout().low(target)); }
   /// Both, one after the other, as `Kernels::combine_each` takes them.
