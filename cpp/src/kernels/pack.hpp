@@ -126,12 +126,14 @@ void split_columns(const Source& source, const double* shift, const Block& block
                                       : split_column<false, true>(x, low, block.values, rows, by);
       if (split.nonzero) nonzero[j - 1] = 1;
       if (split.inexact) inexact += 1;
-    } else if (nonzero[j - 1] == 0 && has_value(x, rows)) {
-      nonzero[j - 1] = 1;
     }
     block.inexact[j + 1] = inexact;
   }
   measure_block(block, 0, columns);
+  for (size_t j = 1; j < columns; ++j) {
+    if (nonzero[j - 1] == 0 && (block.norms[j] != 0 || has_value(block.values + j * pitch, rows)))
+      nonzero[j - 1] = 1;
+  }
   for (size_t j = 0; inexact > 0 && j < columns; ++j) {
     if (j == 0 || !is_split(j))
       __builtin_memset(block.low + j * pitch, 0, round_up(rows) * sizeof(double));
