@@ -107,3 +107,24 @@ def test_a_row_does_not_depend_on_the_others(p, rng):
     kept = (np.arange(300) % 3 != 0) & (np.arange(300) != 7)
     assert_array_equal(fit.predict(others)[kept], fit.predict(X)[kept])
     assert_array_equal(fit.predict(X[1:2]), fit.predict(X)[1:2])
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "?"])
+@pytest.mark.parametrize(("n", "p"), [(9, 1), (47, 3), (5_003, 7), (700, 90), (83, 1_300)])
+def test_integers_give_the_bits_of_their_floats(n, p, dtype, rng):
+    X = rng.integers(-100 if dtype[0] == "i" else 0, 100, (n, p + 2)).astype(dtype)
+    model = model_with(rng.normal(size=p + 1))
+    expected = model.predict(X[:, :p].astype(float))
+    assert_allclose(expected, model.intercept_ + X[:, :p] @ model.coef_, 0, 1e-10)
+    for given in (X[:, :p], X[:, :p].copy(), X[:, :p].copy("F"), X.copy("F")[:, :p]):
+        assert_array_equal(model.predict(given), expected)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("large", [2**51 - 1, 2**51, -(2**51) - 1, 2**52 + 1, 2**53 + 1, 2**63 - 1])
+def test_one_long_integer_among_short_ones_is_exact(large, order):
+    X = np.ones((100, 2), np.int64, order)
+    X[57] = large, large - 3
+    for given in [X] if large < 0 else [X, X.astype(np.uint64)]:
+        predictions = model_with(np.array([0.0, 1, -1])).predict(given)
+        assert_array_equal(predictions, 3 * (np.arange(100) == 57))

@@ -29,6 +29,8 @@ struct Kernels {
   /// Loads the next block, fills its column 0 and counts its rows. Positions must not go back.
   /// Returns whether any value has a remainder. If so, `block.low` has those of every column.
   bool (*read)(Reader& reader, size_t first, const Block& block, Tally& tally);
+  /// Converts values like those of a contiguous column. Returns false for an integer past 2^51.
+  bool (*widen)(const Column& like, const void* from, size_t count, double* out);
   /// Picks a shift near each column's mean from a sample of the rows.
   void (*choose_shift)(const Source& source, size_t first, size_t rows, Precision precision,
                        const double* scale, Block block, void* reader_memory, double* shift);

@@ -22,6 +22,11 @@ using layout::State;
 /// the length, and at twice this, exact aliasing is now and then missed.
 inline constexpr size_t extended_rows = 128;
 
+GRAMFIT_INLINE std::ptrdiff_t value_size(Type type) {
+  static constexpr std::ptrdiff_t sizes[] = {8, 4, 1, 2, 4, 8, 1, 2, 4, 8, 1};
+  return sizes[static_cast<int>(type)];
+}
+
 /// The rows of a job: the columns of X, then those of y.
 struct Source {
   const Column* columns = nullptr;

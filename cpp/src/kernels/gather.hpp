@@ -13,11 +13,6 @@ GRAMFIT_INLINE const char* advance(const void* data, size_t rows, std::ptrdiff_t
   return static_cast<const char*>(data) + static_cast<std::ptrdiff_t>(rows) * stride;
 }
 
-GRAMFIT_INLINE std::ptrdiff_t value_size(Type type) {
-  static constexpr std::ptrdiff_t sizes[] = {8, 4, 1, 2, 4, 8, 1, 2, 4, 8, 1};
-  return sizes[static_cast<int>(type)];
-}
-
 GRAMFIT_INLINE const Chunk* find_chunk(const Column& column, size_t row) {
   const Chunk* chunk = column.chunks;
   for (size_t count = column.chunk_count; count > 1; count -= count / 2) {
@@ -101,6 +96,25 @@ GRAMFIT_INLINE Gather widening(Type type) {
       gather_as<std::uint8_t>,  gather_as<std::uint16_t>, gather_as<std::uint32_t>,
       gather_as<std::uint64_t>, gather_as<bool>};
   return by_type[static_cast<int>(type)];
+}
+
+bool widen(const Column& column, const void* from, size_t count, double* out) {
+  const Type type = column.type;
+  if (!is_long_integer(type)) {
+    widening(type)(column, static_cast<const char*>(from), nullptr, count, out);
+    return true;
+  }
+  // Beside 1.5 * 2^52, an integer under 2^51 is the low bits of a double. AVX2 has no other way.
+  constexpr std::uint64_t half = std::uint64_t{1} << 51U, carrier = 0x4338000000000000;
+  const std::uint64_t bias = type == Type::i64 ? half : 0;
+  std::uint64_t seen = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const auto value = load<std::uint64_t>(advance(from, i, sizeof(double))) + bias;
+    const std::uint64_t carried = value + (carrier - half);
+    seen |= value;
+    out[i] = load<double>(&carried) - (type == Type::i64 ? 0x1.8p52 : 0x1p52);
+  }
+  return seen < 2 * half;
 }
 
 /// For long integers: it replaces each origin in the output by the row's value less that origin.

@@ -23,6 +23,7 @@ const Kernels GRAMFIT_ISA = {
     .panels = {panel_kernels<false>, panel_kernels<(lanes > 2)>},
     .load = load_columns,
     .read = read,
+    .widen = widen,
     .choose_shift = choose_shift,
     .pack = pack,
     .measure = measure,

@@ -111,13 +111,13 @@ void PanelProducts::multiply(const Patch& patch, const kernels::Block& block, do
 }
 
 void PanelProducts::unpack(const double* totals, MomentsView out, Workers& workers) const {
-  Workers alone = workers.alone();
-  (work_per_row() * line < least_shared_work / 2 ? alone : workers)
-      .run(p_ / unpacked_columns + 1, [&](size_t task, size_t) {
-        const size_t left = task * unpacked_columns;
-        kernels_.unpack(for_kernel({0, panels_.size(), left, left + unpacked_columns}), totals,
-                        out.layout());
-      });
+  const auto unpack_columns = [&](size_t task, size_t) {
+    const size_t left = task * unpacked_columns;
+    kernels_.unpack(for_kernel({0, panels_.size(), left, left + unpacked_columns}), totals,
+                    out.layout());
+  };
+  workers.run(p_ / unpacked_columns + 1, unpack_columns,
+              work_per_row() * line < least_shared_work / 2 ? 1 : SIZE_MAX);
 }
 
 }  // namespace gramfit::detail

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "passes/work.hpp"
+#include "support/buffer.hpp"
 #include "support/numbers.hpp"
 
 namespace gramfit::detail {
@@ -14,8 +15,11 @@ namespace {
 /// A sum of squares is folded into its total after so many rows, which bounds its rounding.
 constexpr size_t most_summed_rows = 2048;
 
-/// Tasks have whole tiles of rows.
-constexpr size_t tile_rows = 32;
+/// Tasks have whole tiles of rows: so many of contiguous columns, or of contiguous rows.
+constexpr size_t column_tile = 32, row_tile = 16;
+/// Values of other types than floats to convert at once, so that they stay in cache. Columns need
+/// more, to be read in runs of some length.
+constexpr size_t converted_by_rows = 1 << 12, converted_by_columns = 1 << 15;
 /// Memory is quickest in long streams, so a task has this many values of each, if there are enough.
 constexpr size_t long_run = 8192;
 constexpr size_t least_quick_tasks = 2, most_quick_tasks = 64;
@@ -27,7 +31,7 @@ bool is_plain(const Column& column, Type type) {
 }
 
 /// A power of two, since a few tasks must divide evenly between the threads.
-size_t count_tasks(const Matrix& X, bool along_columns) {
+size_t count_tasks(const Matrix& X, bool along_columns, size_t tile_rows) {
   const double work = work::streaming * real(X.cols() + 1) * real(X.rows());
   if (work < least_shared_work) return 1;
   const size_t stream = along_columns ? X.rows() : X.rows() * X.cols() / line;
@@ -37,13 +41,14 @@ size_t count_tasks(const Matrix& X, bool along_columns) {
       {wanted, static_cast<size_t>(work / least_task_work), divide_up(X.rows(), 2 * tile_rows)}));
 }
 
-}  // namespace
+bool is_float(Type type) { return type == Type::f64 || type == Type::f32; }
 
-std::optional<kernels::FloatArray> float_array(const Matrix& X) {
+/// As `float_array`, for any type.
+std::optional<kernels::FloatArray> plain_array(const Matrix& X) {
   if (X.cols() == 0) return std::nullopt;
   const Column first = X.column(0);
-  const std::ptrdiff_t size = first.type == Type::f32 ? sizeof(float) : sizeof(double);
-  if (!is_plain(first, first.type == Type::f32 ? Type::f32 : Type::f64)) return std::nullopt;
+  const std::ptrdiff_t size = kernels::value_size(first.type);
+  if (!is_plain(first, first.type)) return std::nullopt;
   const auto distance = [&](const Column& column) {
     return static_cast<std::ptrdiff_t>(reinterpret_cast<std::uintptr_t>(column.data) -
                                        reinterpret_cast<std::uintptr_t>(first.data));
@@ -61,14 +66,61 @@ std::optional<kernels::FloatArray> float_array(const Matrix& X) {
   return kernels::FloatArray{list.data(), first.data, first.stride, step, first.type};
 }
 
+/// Does the job on a few rows at a time, converted to float64 in the layout that they have.
+bool combine_converted(const kernels::QuickJob& whole, double& squares) {
+  const kernels::FloatArray& x = whole.x;
+  Column like;
+  like.type = x.type;
+  like.stride = kernels::value_size(x.type);
+  const bool by_columns = x.row_stride == like.stride;
+  const size_t p = whole.model.p, tile = by_columns ? 2 * column_tile : row_tile;
+  const size_t usual =
+      std::max((by_columns ? converted_by_columns : converted_by_rows) / p / tile, size_t{1}) *
+      tile;
+  const size_t most = std::min(usual + tile, round_up(whole.rows)) + line;
+  const Buffer values(most * p);
+  const auto step = static_cast<std::ptrdiff_t>(sizeof(double));
+  kernels::QuickJob job = whole;
+  job.x = {nullptr, values.data(), by_columns ? step : step * static_cast<std::ptrdiff_t>(p),
+           by_columns ? step * static_cast<std::ptrdiff_t>(most) : step, Type::f64};
+  job.first = 0;
+  job.far = false;
+  for (size_t done = 0; done < whole.rows; done += job.rows) {
+    job.rows = whole.rows - done < usual + tile ? whole.rows - done : usual;
+    const auto widen = [&](size_t i, size_t j, size_t count, size_t place) {
+      const char* column = static_cast<const char*>(x.columns ? x.columns[j].data : x.data) +
+                           (x.columns ? 0 : static_cast<std::ptrdiff_t>(j) * x.column_stride);
+      const auto row = static_cast<std::ptrdiff_t>(whole.first + done + i);
+      return cpu().widen(like, column + row * x.row_stride, count, values.data() + place);
+    };
+    const bool joined = x.row_stride == like.stride * static_cast<std::ptrdiff_t>(p);
+    bool exact = !joined || widen(0, 0, job.rows * p, 0);
+    for (size_t r = 0; exact && !joined && r < (by_columns ? p : job.rows); ++r)
+      exact = by_columns ? widen(0, r, job.rows, r * most) : widen(r, 0, p, r * p);
+    if (whole.y) job.y = static_cast<const char*>(whole.y) + done * sizeof(double);
+    if (whole.out) job.out = whole.out + done;
+    if (!exact || !cpu().combine_quickly(job, squares)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::optional<kernels::FloatArray> float_array(const Matrix& X) {
+  return X.cols() > 0 && is_float(X.column(0).type) ? plain_array(X) : std::nullopt;
+}
+
 std::optional<double> quick_pass(const Matrix& X, const Column* y, const kernels::Linear& model,
                                  double* out, Workers& workers) {
-  const std::optional array = float_array(X);
+  const std::optional array = plain_array(X);
   if (!array || X.rows() < line ||
       (y && !(is_plain(*y, Type::f64) && y->stride == sizeof(double) && y->size == X.rows())))
     return std::nullopt;
   const auto* targets = y ? static_cast<const char*>(y->data) : nullptr;
-  const size_t tasks = count_tasks(X, array->row_stride <= std::ptrdiff_t{sizeof(double)});
+  const bool along_columns = array->row_stride == kernels::value_size(array->type);
+  const size_t tile_rows = along_columns ? column_tile : row_tile;
+  const size_t tasks = count_tasks(X, along_columns, tile_rows);
+  const auto combine = is_float(array->type) ? cpu().combine_quickly : combine_converted;
   const auto start = [&](size_t task) {
     return task == tasks ? X.rows() : X.rows() / tile_rows * task / tasks * tile_rows;
   };
@@ -84,7 +136,7 @@ std::optional<double> quick_pass(const Matrix& X, const Column* y, const kernels
                                                y ? targets + first * sizeof(double) : nullptr,
                                                out ? out + first : nullptr,
                                                X.rows() * X.cols() > near_values};
-                   if (!failed && !cpu().combine_quickly(job, squares)) failed = true;
+                   if (!failed && !combine(job, squares)) failed = true;
                  });
     return squares;
   };

@@ -1,4 +1,4 @@
-// Predictions and residuals of one target, for arrays of floats that can be read where they lie.
+// Predictions and residuals of one target, for arrays of one type that have no gaps.
 #pragma once
 
 #include <optional>
