@@ -51,6 +51,17 @@ def weighted_normal_equations(X: np.ndarray, y: np.ndarray, weights: np.ndarray)
     return mean - sums @ slopes / total, slopes
 
 
+def stacked(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The normal equations of many problems, in batched products."""
+    X, n = np.asarray(X, np.float64), y.shape[1]
+    ones = np.ones(n)
+    sums, mean = ones @ X, y @ ones / n
+    gram = X.mT @ X - sums[:, :, None] * sums[:, None] / n
+    right = (y[:, None] @ X)[:, 0] - mean[:, None] * sums
+    slopes = np.linalg.solve(gram, right[..., None])[..., 0]
+    return np.column_stack([mean - np.vecdot(sums, slopes) / n, slopes])
+
+
 def lstsq(X: np.ndarray, y: np.ndarray) -> Call:
     design = np.column_stack([np.ones(len(y)), X])
     return lambda: np.linalg.lstsq(design, y)[0]

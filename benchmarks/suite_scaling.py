@@ -56,16 +56,7 @@ def groups_job(kind: str) -> Job:
 def stack_job() -> Job:
     X, y = peers.make_data(1_000_000, 5)
     X, y = X.reshape(10_000, 100, 5), y.reshape(10_000, 100)
-    ones = np.ones(100)
-
-    def batched() -> np.ndarray:
-        sums, mean = ones @ X, y @ ones / 100
-        gram = X.mT @ X - sums[:, :, None] * sums[:, None] / 100
-        right = (y[:, None] @ X)[:, 0] - mean[:, None] * sums
-        slopes = np.linalg.solve(gram, right[..., None])[..., 0]
-        return np.column_stack([mean - np.vecdot(sums, slopes) / 100, slopes])
-
-    return Job(lambda: gf.fit_many(X, y).params, {"numpy": lambda: batched})
+    return Job(lambda: gf.fit_many(X, y).params, {"numpy": lambda: partial(peers.stacked, X, y)})
 
 
 def rolling_job(window: int) -> Job:

@@ -177,6 +177,30 @@ def penalised_job(data: Data, call: str) -> Job:
     )
 
 
+def stack_job(data: Data) -> Job:
+    n, p = data.X.shape
+    rows = int(np.exp(data.rng.uniform(np.log(3 * p + 10), np.log(max(n / 2, 3 * p + 10)))))
+    X = np.asarray(data.given)[: n // rows * rows].reshape(-1, rows, p)
+    y = data.y[: n // rows * rows].reshape(-1, rows)
+    return Job(lambda: gf.fit_many(X, y).params, {"numpy": lambda: partial(peers.stacked, X, y)})
+
+
+def laplace_job(data: Data) -> Job:
+    """The minimum need not be unique, so the answer is the sum of absolute residuals."""
+    from statsmodels.regression.quantile_regression import QuantReg
+
+    def statsmodels() -> np.ndarray:
+        design = np.column_stack([np.ones(len(data.y)), data.converted()])
+        return QuantReg(data.y, design).fit().params
+
+    return Job(
+        lambda: gf.fit_laplace(data.given, data.y).params,
+        {"statsmodels": lambda: statsmodels},
+        answer=lambda params: np.abs(data.y - params[0] - data.X @ params[1:]).sum(),
+        tolerance=1e-3,
+    )
+
+
 class Kind(NamedTuple):
     share: float
     job: Callable[[Data], Job]
@@ -184,12 +208,16 @@ class Kind(NamedTuple):
     """For each column."""
     many_targets: bool = True
     conditions: tuple[str, ...] = tuple(CONDITIONS)
+    passes: float = 1
+    """About how often the peer reads the data."""
 
 
 CALLS = {
     "fit": Kind(6, fit_job),
     "weighted fit": Kind(1, partial(fit_job, weighted=True)),
     "HC1 errors": Kind(1, robust_errors_job, 3, False, ("easy", "offset", "correlated")),
+    "fit_many": Kind(1, stack_job, 6, False, ("easy", "correlated")),
+    "fit_laplace": Kind(0.5, laplace_job, 3, False, ("easy", "correlated"), 200),
     "predict": Kind(2, predict_job, 0),
     "log_likelihood": Kind(2, likelihood_job, 0, False),
     **{
@@ -211,8 +239,8 @@ def draw_from(rng: np.random.Generator) -> Draw:
         products = n * p * (min(n, p) + k) + (p**3 if call == "predict" else 0)
         if (
             kind.least_rows * p + 10 < n
-            and n * (p + k) <= MOST_VALUES
-            and products <= MOST_PRODUCTS
+            and n * (p + k) * kind.passes <= MOST_VALUES
+            and products * kind.passes <= MOST_PRODUCTS
         ):
             condition = pick({name: CONDITIONS[name] for name in kind.conditions})
             return Draw(call, n, p, k, pick(LAYOUTS), pick(DTYPES), condition, rng.integers(2**31))

@@ -68,7 +68,7 @@ def race(calls: dict[str, Call], rounds: int = 3) -> dict[str, float]:
     best: dict[str, float] = {}
     for _ in range(rounds):
         for name, call in calls.items():
-            if best.get(name, 0) < 0.5:
+            if best.get(name, 0) < 2:
                 best[name] = min(best.get(name, np.inf), _burst(call))
     return best
 
