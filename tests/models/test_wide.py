@@ -203,7 +203,7 @@ def test_a_failed_fit_says_why_as_scikit_learn_does(rng):
 def test_many_targets_with_penalties_of_their_own(intercept, rng):
     X, y = 50 + rng.normal(size=(20, 700)), rng.normal(size=(20, 75))
     options = {"alpha": np.repeat([0.5, 2.0, 0.5, 7.0], [40, 1, 2, 32]), "fit_intercept": intercept}
-    ours = gramfit.sklearn.Ridge(**options).fit(X, y)
+    ours = Ridge(**options).fit(X, y)
     theirs = linear_model.Ridge(**options, solver="svd").fit(X, y)
     assert_allclose(ours.coef_, theirs.coef_, 0, 1e-12)
     assert_allclose(ours.intercept_, theirs.intercept_, 0, 1e-10)
