@@ -12,8 +12,22 @@
 
 namespace gramfit {
 
-/// How a value is stored. Every type is read exactly, 64-bit integers included.
-enum class Type : std::uint8_t { f64, f32, i8, i16, i32, i64, u8, u16, u32, u64, boolean };
+/// How a value is stored. Every type is read exactly, 64-bit integers included. Only the library
+/// makes a column that is `generated`, such as one of a `Sparse`.
+enum class Type : std::uint8_t {
+  f64,
+  f32,
+  i8,
+  i16,
+  i32,
+  i64,
+  u8,
+  u16,
+  u32,
+  u64,
+  boolean,
+  generated
+};
 
 template <class T>
 concept Number = std::same_as<T, double> || std::same_as<T, float> || std::integral<T>;

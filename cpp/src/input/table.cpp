@@ -22,7 +22,8 @@ double rounding_of(Type type) {
 }
 
 void move(Column& column, std::ptrdiff_t bytes) {
-  if (column.chunks) fail("a stack of problems cannot be made of chunked columns");
+  if (column.chunks || generator_of(column))
+    fail("a stack of problems cannot be made of chunked or sparse columns");
   column.data = static_cast<const char*>(column.data) + bytes;
 }
 
@@ -37,6 +38,16 @@ void check_width(size_t columns) {
 
 void refuse_weights(const Options& options, std::string_view call) {
   if (options.weights || options.counts) fail(call, " takes no weights or counts");
+  require_absorb(0, options.absorb.size());
+}
+
+void require_absorb(size_t fitted, size_t given) {
+  if (fitted == 0 && given > 0)
+    fail("absorb is only for fit, and for a result that absorbed effects");
+  if (given != fitted) {
+    fail("the fit absorbed ", fitted, fitted > 1 ? " factors" : " factor", " but absorb has ",
+         given, "; pass each row's keys as they were passed to fit");
+  }
 }
 
 void Table::reserve(size_t width) {
@@ -46,6 +57,7 @@ void Table::reserve(size_t width) {
 
 void Table::assign(const Matrix& X, const Matrix* y, const Options& options, Width width) {
   const size_t targets = y ? y->cols() : 0;
+  if (!options.absorb.empty()) require_absorb(0, options.absorb.size());
   if (width == Width::limited) check_width(X.cols());
   if (X.cols() + targets > max_columns) {
     // A pass holds a block of each.
@@ -64,10 +76,12 @@ void Table::assign(const Matrix& X, const Matrix* y, const Options& options, Wid
   }
   for (size_t t = 0; t < targets; ++t)
     check_column(columns_.emplace_back(y->column(t)), "y", rows_);
-  long_integers_ = false;
+  long_integers_ = has_sparse_ = false;
   for (const Column& column : columns_) {
-    rounding_.push_back(rounding_of(column.type));
-    long_integers_ |= column.type == Type::i64 || column.type == Type::u64;
+    const Generator* generator = generator_of(column);
+    rounding_.push_back(rounding_of(generator ? generator->stored : column.type));
+    long_integers_ |= generator ? generator->has_remainders : kernels::is_long_integer(column.type);
+    has_sparse_ |= generator && generator->is_sparse;
   }
   weights_ = options.weights;
   counts_ = options.counts;
@@ -84,13 +98,16 @@ Table Table::with_target(const Column& y, std::optional<Column> counts) const {
            .missing = drop_ ? Missing::drop : Missing::raise}};
 }
 
-Table Table::without_columns() const {
-  const Matrix y{std::span(columns_).subspan(p_), rows_};
+Table Table::with_columns(std::span<const Column> variables, size_t p) const {
+  const Matrix y{variables.subspan(p), rows_};
   return {
-      Matrix(std::span<const Column>(), rows_),
-      &y,
-      {.weights = weights_, .counts = counts_, .missing = drop_ ? Missing::drop : Missing::raise}};
+      Matrix(variables.first(p), rows_),
+      y.cols() > 0 ? &y : nullptr,
+      {.weights = weights_, .counts = counts_, .missing = drop_ ? Missing::drop : Missing::raise},
+      Width::any};
 }
+
+Table Table::without_columns() const { return with_columns(std::span(columns_).subspan(p_), 0); }
 
 void Table::require_rows() const {
   if (rows_ == 0) fail("X and y have no rows; there is nothing to fit");

@@ -18,6 +18,13 @@ enum class Width : std::uint8_t { limited, any };
 /// For calls that take no rows of their own, or give each row's result whatever its weight.
 void refuse_weights(const Options& options, std::string_view call);
 
+/// Refuses keys for other than the `fitted` number of absorbed factors.
+void require_absorb(size_t fitted, size_t given);
+inline Options without_absorb(Options options) {
+  options.absorb = {};
+  return options;
+}
+
 /// The arguments of a call, with their shapes checked, as one list of columns.
 class Table {
  public:
@@ -42,6 +49,7 @@ class Table {
   size_t k() const { return columns_.size() - p_; }
   /// For each column and target, the t of the aliasing rule.
   const double* rounding() const { return rounding_.data(); }
+  bool has_sparse() const { return has_sparse_; }
   const Column& column(size_t j) const { return columns_[j]; }
   /// Of `count` columns; empty if none has a name.
   std::vector<std::string> names(size_t first, size_t count) const;
@@ -58,6 +66,8 @@ class Table {
   }
   /// The same rows with one other target, and other counts if they are given.
   Table with_target(const Column& y, std::optional<Column> counts = std::nullopt) const;
+  /// The same rows of other variables, of which the first `p` are the columns.
+  Table with_columns(std::span<const Column> variables, size_t p) const;
   /// The same rows and targets.
   Table without_columns() const;
   void drop_missing() { drop_ = true; }
@@ -69,7 +79,7 @@ class Table {
   std::vector<double> rounding_;
   std::optional<Column> weights_, counts_;
   size_t rows_ = 0, p_ = 0;
-  bool drop_ = false, long_integers_ = false;
+  bool drop_ = false, long_integers_ = false, has_sparse_ = false;
 };
 
 /// Positions [first, first + rows) of a table, through `order` if that is given.

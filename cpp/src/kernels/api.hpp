@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/arguments.hpp"
+#include "kernels/level_arguments.hpp"
 
 namespace gramfit::kernels {
 
@@ -26,6 +27,11 @@ struct Kernels {
   /// Reads positions [first, first + rows) of `count` columns. `origin` may be empty.
   void (*load)(const Column* columns, size_t count, const size_t* order, size_t first, size_t rows,
                Origin origin, double* out);
+  /// Given a source's columns as they were loaded, scaled but not shifted, writes what rounding
+  /// took from them. Returns false, and writes nothing, if no value is large enough to have
+  /// rounded.
+  bool (*load_remainders)(const Source& source, size_t first, size_t rows, const double* scale,
+                          const double* values, double* out);
   /// Loads the next block, fills its column 0 and counts its rows. Positions must not go back.
   /// Returns whether any value has a remainder. If so, `block.low` has those of every column.
   bool (*read)(Reader& reader, size_t first, const Block& block, Tally& tally);
@@ -134,6 +140,18 @@ struct Kernels {
                        size_t rows, double inverse, double* totals);
   /// Natural logarithms of positive numbers, in place. The array is padded to `line`.
   void (*logarithms)(double* values, size_t count);
+
+  void (*weighted_rows)(const WeightedRows& job, Precision precision);
+  /// For each entry, adds its value times its row's line to its slot's line of the table.
+  void (*add_to_levels)(const Entries& entries, const double* rows, size_t step,
+                        Precision precision, double* table);
+  /// Writes a line for each row: the sum of its entries' values times their slots' lines.
+  void (*gather_levels)(const Entries& entries, const double* table, size_t step, double* rows);
+  /// Adds the weighted products of each row's entries.
+  void (*add_pairs)(const Entries& entries, PairCells at, Triple<double>* cells);
+  /// As `subtract`, with a slope for each slot. It leaves the two terms as they come.
+  void (*subtract_entries)(const Entries& entries, const DoubleDouble* slopes, double* left);
+  void (*subtract_levels)(const LevelLines& job);
 };
 
 extern const Kernels baseline, avx2, avx512;

@@ -7,6 +7,7 @@
 #include "support/fences.hpp"
 #include "support/parallel.hpp"
 #include "values/double_double.hpp"
+#include "values/generated.hpp"
 #include "values/layouts.hpp"
 #include "values/margins.hpp"
 #include "values/ranges.hpp"
@@ -23,9 +24,11 @@ using layout::State;
 inline constexpr size_t extended_rows = 128;
 
 GRAMFIT_INLINE std::ptrdiff_t value_size(Type type) {
-  static constexpr std::ptrdiff_t sizes[] = {8, 4, 1, 2, 4, 8, 1, 2, 4, 8, 1};
+  static constexpr std::ptrdiff_t sizes[] = {8, 4, 1, 2, 4, 8, 1, 2, 4, 8, 1, 8};
   return sizes[static_cast<int>(type)];
 }
+
+GRAMFIT_INLINE bool is_long_integer(Type type) { return type == Type::i64 || type == Type::u64; }
 
 /// The rows of a job: the columns of X, then those of y.
 struct Source {
@@ -35,8 +38,8 @@ struct Source {
   const Column* counts = nullptr;
   const size_t* order = nullptr;  ///< If given, position i is row order[i].
   bool drop = false;
-  /// Whether a column has 64-bit integers. One past 2^53 is read as two terms: the nearest double,
-  /// and its *remainder*.
+  /// Whether a column may need two terms, as an integer past 2^53 does: the nearest double, and
+  /// its *remainder*.
   bool long_integers = false;
 };
 
@@ -159,6 +162,8 @@ struct Problem {
   /// A column is dropped as well if the earlier ones leave no more than this share of its norm.
   double least_share = 0;
   Parallel parallel = {};
+  /// If other columns have been taken out of these: for each, the least s of the aliasing rule.
+  const double* least_slack = nullptr;
 };
 
 /// Element (i, j) is at `data[i * row_step + j * column_step]`.

@@ -146,6 +146,7 @@ class Cholesky {
       const E slack = problem_.rounding[j] * raw;
       slack_[j] =
           greater(problem_.centred_rule ? rounding_integer * raw : slack, least_margin * sizes_[j]);
+      if (problem_.least_slack) slack_[j] = greater(slack_[j], splat<E>(problem_.least_slack[j]));
       constant_ = centred < slack * slack ? splat<E>(static_cast<int>(j + 1)) : constant_;
     }
   }

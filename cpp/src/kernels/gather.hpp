@@ -46,8 +46,6 @@ GRAMFIT_INLINE double convert(const char* at) {
   }
 }
 
-GRAMFIT_INLINE bool is_long_integer(Type type) { return type == Type::i64 || type == Type::u64; }
-
 /// A shift this large is whole. Beside a smaller one, a value that rounds is far from it.
 constexpr double least_whole_shift = 0x1p52;
 

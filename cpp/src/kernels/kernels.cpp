@@ -3,6 +3,7 @@
 // crash older CPUs. So the kernels live in an unnamed namespace and call no library template.
 #include "kernels/in_place.hpp"
 #include "kernels/lanes.hpp"
+#include "kernels/levels.hpp"
 #include "kernels/merge.hpp"
 #include "kernels/multiply.hpp"
 #include "kernels/pack.hpp"
@@ -22,6 +23,7 @@ const Kernels GRAMFIT_ISA = {
     .tiles = {plain_tile, extended_tile},
     .panels = {panel_kernels<false>, panel_kernels<(lanes > 2)>},
     .load = load_columns,
+    .load_remainders = load_remainders,
     .read = read,
     .widen = widen,
     .choose_shift = choose_shift,
@@ -59,6 +61,12 @@ const Kernels GRAMFIT_ISA = {
     .sum_squares = sum_squares,
     .student_sums = student_sums,
     .logarithms = logarithms,
+    .weighted_rows = weighted_rows,
+    .add_to_levels = add_to_levels,
+    .gather_levels = gather_levels,
+    .add_pairs = add_pairs,
+    .subtract_entries = subtract_entries,
+    .subtract_levels = subtract_levels,
 };
 
 }  // namespace gramfit::kernels

@@ -57,6 +57,42 @@ GRAMFIT_INLINE void choose_vector_read(ReadStep& step, size_t available) {
   step.read = by_count[step.count - 1];
 }
 
+constexpr double no_shift[most_converted] = {};
+
+/// How many of these columns follow each other in the first one's generator.
+GRAMFIT_INLINE size_t generated_run(const Column* columns, size_t available) {
+  size_t count = 1;
+  while (count < available && generator_of(columns[count]) == columns->data &&
+         number_in_generator(columns[count]) == number_in_generator(*columns) + count)
+    ++count;
+  return count;
+}
+
+template <bool Weighted>
+void read_generated(const ReadStep& step, const ReadRange& range, double* out) {
+  const Generator& generator = *generator_of(*step.column);
+  const Generator::Request request{
+      number_in_generator(*step.column), step.count, range.order, range.first, range.rows, out};
+  generator.write(request);
+  const double *shifts = step.origin.shift, *scales = step.origin.scale;
+  for (size_t c = 0; c < step.count; ++c, out += pitch) {
+    const double shift = shifts == no_shift ? 0 : shifts[c];
+    // Beside a shift this large, a remainder may be much of what is left.
+    const bool exact = generator.has_remainders && magnitude(shift) >= least_whole_shift && !scales;
+    if (!Weighted && !scales && shift == 0) continue;
+    Move<Weighted> move{splat(scales ? scales[c] : 1), splat(-shift), range.roots};
+    if (exact) {
+      alignas(line_bytes) double low[pitch];
+      generator.write_remainders(
+          {request.column + c, 1, range.order, range.first, range.rows, low});
+      for (size_t i = 0; i < range.rows; i += lanes)
+        store(out + i, (load(out + i) - shift) + load(low + i));
+      move.offset = Vec{};
+    }
+    copy_values<double>(out, range.rows, move, out);
+  }
+}
+
 /// Points a step at the chunk that holds a row.
 GRAMFIT_INLINE const Chunk& enter_chunk(ReadStep& step, size_t row) {
   const Column& column = *step.column;
@@ -79,9 +115,14 @@ GRAMFIT_INLINE void plan_step(ReadStep& step, const Column* columns, size_t j, s
   step.count = 1;
   step.place = j;
   step.end = SIZE_MAX;
-  static constexpr double no_shift[most_converted] = {};
   step.origin = {origin.shift ? origin.shift + j : no_shift,
                  origin.scale ? origin.scale + j : nullptr};
+  if (column.type == Type::generated) {
+    step.read = read_generated<Weighted>;
+    step.stride = 0;
+    step.count = generated_run(&column, count - j);
+    return;
+  }
   if (ordered) return;
   if (column.chunks) {
     if (enter_chunk(step, first).valid || step.end < first + rows) return;
@@ -104,28 +145,42 @@ void load_columns(const Column* columns, size_t count, const size_t* order, size
   }
 }
 
-/// Given the source's columns as they were loaded, scaled but not shifted, writes what rounding
-/// took from them. Returns false, and writes nothing, if no value is large enough to have rounded.
 bool load_remainders(const Source& source, size_t first, size_t rows, const double* scale,
                      const double* values, double* out) {
   bool found = false;
-  for (size_t j = 0; source.long_integers && j < source.width; ++j) {
-    const Column& column = source.columns[j];
-    if (!is_long_integer(column.type)) continue;
-    const double *x = values + j * pitch, factor = scale ? scale[j] : 1, inverse = 1 / factor;
-    Vec peak{};
-    for (size_t i = 0; i < rows; i += lanes) peak = greater(magnitude(load(x + i)), peak);
-    if (!any(peak * inverse >= 0x1p53)) continue;
+  const auto clear_once = [&] {
     for (size_t c = 0; !found && c < source.width; ++c) {
       for (size_t i = 0; i < rows; i += lanes) store(out + c * pitch + i, Vec{});
     }
     found = true;
+  };
+  // The value of a row that takes no part may have been cleared.
+  const auto finish = [&](size_t j) {
+    double* low = out + j * pitch;
+    for (size_t i = 0; i < rows; i += lanes) {
+      store(low + i,
+            load(values + j * pitch + i) != 0.0 ? load(low + i) * (scale ? scale[j] : 1) : Vec{});
+    }
+  };
+  for (size_t j = 0; source.long_integers && j < source.width; ++j) {
+    const Column& column = source.columns[j];
+    if (const Generator* generator = generator_of(column); generator && generator->has_remainders) {
+      const size_t end = j + generated_run(&column, source.width - j);
+      clear_once();
+      generator->write_remainders(
+          {number_in_generator(column), end - j, source.order, first, rows, out + j * pitch});
+      for (finish(j); j + 1 < end;) finish(++j);
+    }
+    if (!is_long_integer(column.type)) continue;
+    const double *x = values + j * pitch, inverse = scale ? 1 / scale[j] : 1;
+    Vec peak{};
+    for (size_t i = 0; i < rows; i += lanes) peak = greater(magnitude(load(x + i)), peak);
+    if (!any(peak * inverse >= 0x1p53)) continue;
+    clear_once();
     double* low = out + j * pitch;
     for (size_t i = 0; i < rows; i += lanes) store(low + i, load(x + i) * inverse);
     gather_column(subtracting(column.type), column, source.order, first, rows, low);
-    // The value of a row that takes no part may have been cleared.
-    for (size_t i = 0; i < rows; i += lanes)
-      store(low + i, load(x + i) != 0.0 ? load(low + i) * factor : Vec{});
+    finish(j);
   }
   return found;
 }

@@ -46,7 +46,7 @@ void log_likelihoods(const Matrix& X, const Matrix& y, std::span<const double> p
                      std::span<double> pointwise) {
   Workers workers(options);
   if (y.cols() == 1 && sigmas.size() == 1 && out.size() == 1 && pointwise.empty() &&
-      !options.weights && !options.counts &&
+      !options.weights && !options.counts && options.absorb.empty() &&
       params.size() == X.cols() + (options.intercept ? 1 : 0)) {
     const Column target = y.column(0);
     const kernels::Linear model =

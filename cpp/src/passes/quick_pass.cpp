@@ -27,7 +27,8 @@ constexpr size_t least_quick_tasks = 2, most_quick_tasks = 64;
 constexpr size_t near_values = 1 << 19;
 
 bool is_plain(const Column& column, Type type) {
-  return column.type == type && !column.swapped && !column.chunks && column.data;
+  return column.type == type && type != Type::generated && !column.swapped && !column.chunks &&
+         column.data;
 }
 
 /// A power of two, since a few tasks must divide evenly between the threads.

@@ -43,6 +43,8 @@ class BasicMomentsView {
   T& third_term(size_t variable) const { return data_[layout().third() + variable]; }
   /// Just after `Kernels::centre`: how far a mean lies from its shift.
   DoubleDouble gap(size_t variable) const { return at(layout().gap() + variable).value(); }
+  /// Just before it: the weighted sum of a variable, less its shift.
+  void set_gap(size_t variable, DoubleDouble sum) const { at(layout().gap() + variable).set(sum); }
   /// The centred sum of squares of a variable.
   Stored<T> squares(size_t variable) const { return at(layout().diagonal(variable)); }
   /// The centred product of two variables, in either order. At least one must be a column.
