@@ -14,4 +14,5 @@
 #include "gramfit/noise.hpp"
 #include "gramfit/options.hpp"
 #include "gramfit/prior.hpp"
+#include "gramfit/sparse.hpp"
 #include "gramfit/views.hpp"
