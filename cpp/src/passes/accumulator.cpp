@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "input/faults.hpp"
+#include "passes/sparse_products.hpp"
 #include "support/memory.hpp"
 #include "values/double_double.hpp"
 
@@ -59,15 +60,31 @@ bool Accumulator::sum(const Rows& rows, Precision precision, const double* scale
   const kernels::Tally tally = gram_.run(
       {rows.rows, precision, pack, width, &collect, source, origin, rows.first, rows.horizon},
       workers, out);
-  kernel.centre(shift_, out.layout());
+  return finish(rows, tally);
+}
+
+/// The same by `SparseProducts`, which are always as good as those of the extended pass.
+bool Accumulator::sum_sparse(const Rows& rows, Workers& workers) {
+  const SparseProducts products(rows, SparseRows::candidates(rows.table), 0, extended_moments,
+                                workers);
+  std::fill_n(nonzero_, p_ + k_, 0.0);
+  if (!products.usable()) return false;
+  products.unpack(sums(), shift_);
+  const ConstMomentsView dense = products.dense();
+  return finish(rows, {dense.nobs(), dense.log_weight(), dense.rows(), dense.dropped()});
+}
+
+bool Accumulator::finish(const Rows& rows, const kernels::Tally& tally) {
+  const MomentsView out = sums();
+  cpu().centre(shift_, out.layout());
   out.nobs() = tally.nobs;
   out.log_weight() = tally.log_weight;
   out.rows() = tally.rows;
   out.dropped() = tally.dropped;
 
   bool usable = !tally.fault && weight_in_range();
-  for (size_t j = 0; j < width; ++j) usable = usable && in_range(j);
-  if (usable && source.long_integers && integers_past(rows.table, least_long_mean) > 0)
+  for (size_t j = 0; j < p_ + k_; ++j) usable = usable && in_range(j);
+  if (usable && rows.source().long_integers && integers_past(rows.table, least_long_mean) > 0)
     lengthen_means();
   return usable;
 }
@@ -115,6 +132,10 @@ double Accumulator::inflation() const {
 }
 
 double Accumulator::plain(const Rows& rows, Workers& workers) {
+  if (SparseProducts::pay(rows)) {
+    precision_ = Precision::plain;
+    return sum_sparse(rows, workers) ? 1 : infinity;
+  }
   if (sum(rows, Precision::plain, nullptr, workers, true))
     return integers_past(rows.table, least_long_integer) > 1 ? infinity : inflation();
   find_fault(rows, workers);
@@ -122,6 +143,15 @@ double Accumulator::plain(const Rows& rows, Workers& workers) {
 }
 
 bool Accumulator::sum_extended(const Rows& rows, const double* scale, Workers& workers) {
+  if (!scale && SparseProducts::pay(rows)) {
+    precision_ = Precision::extended;
+    if (sum_sparse(rows, workers)) return true;
+    find_fault(rows, workers);  // If there is none, the dense pass finds what is out of range.
+  }
+  return sum_dense(rows, scale, workers);
+}
+
+bool Accumulator::sum_dense(const Rows& rows, const double* scale, Workers& workers) {
   // The sample can mislead, as when a few rows carry nearly all the weight.
   for (int pass = 0;; ++pass) {
     // About shifts that far off, the sums may be all rounding, and so seem out of range.
@@ -155,6 +185,13 @@ std::span<const double> Accumulator::extended_rescaled(const Rows& rows, Workers
   }
   if (!sum_extended(rows, scale_, workers)) refuse_range(rows.table);
   return {scale_, p_ + k_};
+}
+
+bool extended_moments(const Rows& rows, Workers& workers, MomentsView out) {
+  Accumulator accumulator(out.p, out.k);
+  const bool usable = accumulator.try_dense(rows, workers);
+  out.assign(accumulator.sums());
+  return usable;
 }
 
 }  // namespace gramfit::detail

@@ -23,10 +23,14 @@ class Accumulator {
   /// The extended pass. Throws on invalid values, and on columns out of range.
   void extended(const Rows& rows, Workers& workers);
 
-  /// The same, but returns false in place of throwing.
+  /// The same, but returns false in place of throwing, unless a value beside sparse ones is
+  /// invalid.
   bool try_extended(const Rows& rows, Workers& workers) {
     return sum_extended(rows, nullptr, workers);
   }
+
+  /// The same, reading sparse columns as dense ones.
+  bool try_dense(const Rows& rows, Workers& workers) { return sum_dense(rows, nullptr, workers); }
 
   /// The same, but brings such columns into range. Returns the power of two by which it
   /// multiplied each column, or nothing if there was no need.
@@ -40,7 +44,10 @@ class Accumulator {
  private:
   bool sum(const Rows& rows, Precision precision, const double* scale, Workers& workers,
            bool guess);
+  bool sum_sparse(const Rows& rows, Workers& workers);
+  bool finish(const Rows& rows, const kernels::Tally& tally);
   bool sum_extended(const Rows& rows, const double* scale, Workers& workers);
+  bool sum_dense(const Rows& rows, const double* scale, Workers& workers);
   void lengthen_means();
   size_t integers_past(const Table& table, double limit) const;
   double inflation() const;
@@ -54,5 +61,8 @@ class Accumulator {
   Buffer memory_;
   double *sums_, *shift_, *scale_, *nonzero_;
 };
+
+/// The extended pass into other memory. Returns false if a value is invalid or out of range.
+bool extended_moments(const Rows& rows, Workers& workers, MomentsView out);
 
 }  // namespace gramfit::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "input/faults.hpp"
+#include "passes/sparse_products.hpp"
 #include "solve/repair.hpp"
 #include "solve/rescale.hpp"
 #include "solve/weak_columns.hpp"
@@ -13,6 +14,8 @@ namespace {
 
 /// With fewer columns, the extended pass costs no more than a repair.
 constexpr size_t least_repaired_columns = 64;
+/// Sparse columns have only the one pass. With fewer, solving in double-double costs less than it.
+constexpr size_t least_plain_sparse_columns = 400;
 /// Under this many multiply-adds, the extended pass costs less than judging the plain one's error.
 constexpr size_t least_plain_work = 24000;
 /// A sample is worse conditioned than the whole, so it has to miss by this clear factor.
@@ -121,6 +124,9 @@ void Fitter::fit_extended(const Rows& rows, Workers& workers, RecordView record,
   const MomentsView sums = accumulator_.sums();
   kernels::Problem problem = problem_;
   problem.mark_weak = !problem.centred_rule;  // The steps of a robust fit correct each other.
+  std::vector<double> slack(problem.least_slack ? std::min(scale.size(), shape_.p) : 0);
+  for (size_t j = 0; j < slack.size(); ++j) slack[j] = problem.least_slack[j] * scale[j];
+  if (!slack.empty()) problem.least_slack = slack.data();
   solve(sums, problem, Precision::extended, workers, space(), record, factor);
   if (record.any_marked()) {
     if (!scale.empty()) {
@@ -137,15 +143,21 @@ void Fitter::fit_extended(const Rows& rows, Workers& workers, RecordView record,
   if (!scale.empty()) undo_scale(rows.table, shape_, scale, sums, record, factor);
 }
 
+/// By whichever way in plain precision suits these rows.
+bool Fitter::try_quickly(const Rows& rows, Workers& workers, RecordView record, FactorView factor) {
+  if (SparseProducts::pay(rows))
+    return shape_.p >= least_plain_sparse_columns && try_plain(rows, 1, workers, record, factor);
+  if (shape_.p >= least_repaired_columns && purpose_ == Purpose::fit && !problem_.centred_rule &&
+      !problem_.least_slack)
+    return try_repaired(rows, workers, record, factor);
+  return !sample_needs_extended(rows, record, factor) &&
+         try_plain(rows, 1, workers, record, factor);
+}
+
 void Fitter::fit(const Rows& rows, Workers& workers, RecordView record, FactorView factor) {
   stages_.clear();
-  const bool repairable =
-      shape_.p >= least_repaired_columns && purpose_ == Purpose::fit && !problem_.centred_rule;
-  const bool done = !extended_at_once(shape_, rows.rows) &&
-                    (repairable ? try_repaired(rows, workers, record, factor)
-                                : !sample_needs_extended(rows, record, factor) &&
-                                      try_plain(rows, 1, workers, record, factor));
-  if (!done) fit_extended(rows, workers, record, factor);
+  if (extended_at_once(shape_, rows.rows) || !try_quickly(rows, workers, record, factor))
+    fit_extended(rows, workers, record, factor);
 }
 
 std::shared_ptr<Solution> Fitter::fit(const Rows& rows, Workers& workers) {

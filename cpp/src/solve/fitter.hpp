@@ -37,6 +37,7 @@ class Fitter {
  private:
   bool try_plain(const Rows& rows, double growth, Workers& workers, RecordView record,
                  FactorView factor);
+  bool try_quickly(const Rows& rows, Workers& workers, RecordView record, FactorView factor);
   bool try_repaired(const Rows& rows, Workers& workers, RecordView record, FactorView factor);
   bool solve_plain(const PlainResult& result, RecordView record, FactorView factor,
                    Workers& workers);
