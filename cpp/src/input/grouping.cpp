@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/stretches.hpp"
+
 namespace gramfit::detail {
 namespace {
 
@@ -10,7 +12,7 @@ using std::size_t;
 
 /// Calls `visit(row)` for each row, and lets the caller cancel now and then.
 template <class Visit>
-void each_row(size_t rows, Workers& workers, size_t worker, Visit visit) {
+void each_polled_row(size_t rows, Workers& workers, size_t worker, Visit visit) {
   constexpr size_t stretch = 1 << 20;
   for (size_t first = 0; first < rows; first += stretch) {
     for (size_t row = first, end = std::min(first + stretch, rows); row < end; ++row) visit(row);
@@ -19,47 +21,6 @@ void each_row(size_t rows, Workers& workers, size_t worker, Visit visit) {
 }
 
 }  // namespace
-
-KeySlots::KeySlots(std::span<const std::int64_t> keys, Workers& workers) : keys_(keys) {
-  if (keys.empty()) return;
-  std::int64_t lowest = keys[0], highest = keys[0];
-  each_row(keys.size(), workers, 0, [&](size_t row) {
-    lowest = std::min(lowest, keys[row]);
-    highest = std::max(highest, keys[row]);
-  });
-  const auto range = static_cast<std::uint64_t>(highest) - static_cast<std::uint64_t>(lowest);
-  // The words then take at most a byte for each row.
-  constexpr size_t most_range_per_row = 4;
-  if (range / most_range_per_row < keys.size()) {
-    number_near(lowest, range, workers);
-  } else {
-    number_far(workers);
-  }
-}
-
-void KeySlots::number_near(std::int64_t lowest, std::uint64_t range, Workers& workers) {
-  words_.resize(range / 64 + 1);
-  each_row(keys_.size(), workers, 0, [&](size_t row) {
-    const auto offset = static_cast<size_t>(keys_[row] - lowest);
-    const std::uint64_t bit = std::uint64_t{1} << (offset % 64);
-    if (std::uint64_t& present = words_[offset / 64].present; (present & bit) == 0) present |= bit;
-  });
-  for (size_t i = 0; i < words_.size(); ++i) {
-    words_[i].before = distinct_.size();
-    for (std::uint64_t rest = words_[i].present; rest != 0; rest &= rest - 1)
-      distinct_.push_back(lowest + static_cast<std::int64_t>(64 * i) + std::countr_zero(rest));
-  }
-  if (distinct_.size() == range + 1) words_.clear();
-}
-
-void KeySlots::number_far(Workers& workers) {
-  each_row(keys_.size(), workers, 0, [&](size_t row) {
-    if (row == 0 || keys_[row] != keys_[row - 1]) far_.try_emplace(keys_[row]);
-  });
-  for (const auto& entry : far_) distinct_.push_back(entry.first);
-  std::ranges::sort(distinct_);
-  each_row(size(), workers, 0, [&](size_t slot) { far_[distinct_[slot]] = slot; });
-}
 
 bool Grouping::take_sorted(std::span<const std::int64_t> row_keys) {
   for (auto at = row_keys.begin(); at != row_keys.end();) {
@@ -73,9 +34,8 @@ bool Grouping::take_sorted(std::span<const std::int64_t> row_keys) {
 }
 
 /// A counting sort. Each slice of the rows counts, and then places, its own.
-void Grouping::sort(std::span<const std::int64_t> row_keys, Workers& workers) {
-  const KeySlots slots(row_keys, workers);
-  const size_t rows = row_keys.size();
+void Grouping::sort(const KeySlots& slots, Workers& workers) {
+  const size_t rows = slots.rows();
   // Each slice has a count for every slot, so it needs rows enough to repay those and its thread.
   constexpr size_t rows_per_slot = 8, least_rows = 1 << 16, most_slices = 256;
   const size_t slices =
@@ -86,8 +46,8 @@ void Grouping::sort(std::span<const std::int64_t> row_keys, Workers& workers) {
       size_t* own = &next[slice * slots.size()];
       const size_t first = rows / slices * slice,
                    count = slice + 1 < slices ? rows / slices : rows - first;
-      each_row(count, workers, worker,
-               [&](size_t i) { visit(own[slots.of_row(first + i)], first + i); });
+      each_polled_row(count, workers, worker,
+                      [&](size_t i) { visit(own[slots.of_row(first + i)], first + i); });
     });
   };
   each_slice([](size_t& count, size_t) { ++count; });
@@ -96,7 +56,6 @@ void Grouping::sort(std::span<const std::int64_t> row_keys, Workers& workers) {
     const size_t start = position;
     for (size_t i = slot; i < next.size(); i += slots.size())
       position += std::exchange(next[i], position);
-    keys.push_back(slots.key(slot));
     starts.push_back(start);
   }
   auto* positions = reinterpret_cast<size_t*>(order_.reserve(rows));
@@ -106,11 +65,26 @@ void Grouping::sort(std::span<const std::int64_t> row_keys, Workers& workers) {
 Grouping::Grouping(std::span<const std::int64_t> row_keys, Workers& workers) {
   const size_t rows = row_keys.size();
   if (!take_sorted(row_keys)) {
-    keys.clear();
+    const KeySlots slots(row_keys, workers);
+    keys = slots.distinct();
     starts.clear();
-    sort(row_keys, workers);
+    sort(slots, workers);
   }
   starts.push_back(rows);
+}
+
+Grouping::Grouping(const KeySlots& slots, Workers& workers) {
+  if (slots.sorted()) {
+    starts.resize(slots.size());
+    each_stretch(workers, slots.rows(), [&, codes = slots.codes()](size_t begin, size_t end) {
+      for (size_t row = std::max(begin, size_t{1}); row < end; ++row) {
+        if (codes[row] != codes[row - 1]) starts[codes[row]] = row;
+      }
+    });
+  } else {
+    sort(slots, workers);
+  }
+  starts.push_back(slots.rows());
 }
 
 }  // namespace gramfit::detail
