@@ -51,7 +51,9 @@ class GRAMFIT_API Estimate {
   std::size_t dropped() const;
 
   // The next three write one value for each row and target, row-major, NaN where the row has NaN.
-  // Of the options they read `threads` and `poll`, and refuse weights and counts.
+  // Of the options they read `threads` and `poll`, and refuse weights and counts. A fit with
+  // effects needs `absorb`, and gives NaN where it lacks a level or the data do not link the row's
+  // levels.
 
   void predict(const Matrix& X, std::span<double> out, const Options& options = {}) const;
   void residuals(const Matrix& X, const Matrix& y, std::span<double> out,

@@ -24,11 +24,13 @@ enum class Statistic : std::uint8_t {
   bic,
   df_model,
   f_statistic,
+  within_r2,
 };
 
 enum class Covariance : std::uint8_t { classical, hc0, hc1, hc2, hc3, cluster, hac };
 
-/// The maximum-likelihood fit of y ~ N(w'x, sigma^2).
+/// The maximum-likelihood fit of y ~ N(w'x, sigma^2). With absorbed effects, the parameters are the
+/// slopes alone, and all else is that of the model with dummies.
 class GRAMFIT_API Fit : public Estimate {
  public:
   using Estimate::Estimate;
@@ -57,15 +59,32 @@ class GRAMFIT_API Fit : public Estimate {
   /// AIC and BIC count rank + 1 parameters.
   double aic(std::size_t target = 0) const { return statistic(Statistic::aic, target); }
   double bic(std::size_t target = 0) const { return statistic(Statistic::bic, target); }
-  /// Tests that the model explains nothing, under the fit's covariance.
+  /// Tests that the model explains nothing, under the fit's covariance. A robust one does not cover
+  /// absorbed effects, so with them it is NaN.
   double f_statistic(std::size_t target = 0) const {
     return statistic(Statistic::f_statistic, target);
   }
 
+  /// R^2 of the variables less their absorbed effects. Without those it is `r2`.
+  double within_r2(std::size_t target = 0) const { return statistic(Statistic::within_r2, target); }
+
+  /// How many factors were absorbed.
+  std::size_t factors() const;
+  /// The keys of a factor's levels that had rows, rising, and the effect of each. The first factor
+  /// holds the constant, and the first level of each other has 0.
+  Keys levels(std::size_t factor) const;
+  std::span<const double> effects(std::size_t factor, std::size_t target = 0) const;
+  /// False if `rank` is only a bound from above, as it may be with three large factors.
+  bool rank_is_exact() const;
+
   /// Which covariance `std_errors`, `cov` and the tests use.
   Covariance covariance() const;
-  /// The degrees of freedom of t and F tests: `df_resid`, or one less than the clusters.
+  /// The degrees of freedom of t and F tests: `df_resid`, or one less than the fewest clusters.
   double df_test() const;
+  /// In how many ways the errors are clustered, and whether that gave a negative variance in some
+  /// direction, which was then set to 0.
+  std::size_t clusterings() const;
+  bool mended() const;
   /// Rows of leverage 1 that HC2 or HC3 met. Whatever depends on their variance is NaN.
   std::size_t unit_leverage_rows() const;
   /// How many robust standard errors are NaN for that reason or because the scores cancel, as they

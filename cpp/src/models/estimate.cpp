@@ -29,8 +29,8 @@ std::span<const double> Estimate::params(size_t target) const {
 }
 
 double Estimate::intercept(size_t target) const {
-  const double first = params(target).front();
-  return has_intercept() ? first : 0;
+  const std::span values = params(target);
+  return has_intercept() ? values.front() : 0;
 }
 
 std::span<const double> Estimate::coef(size_t target) const {
@@ -68,7 +68,11 @@ std::vector<double> Estimate::dependence(size_t param) const {
   return slopes;
 }
 
-size_t Estimate::rank() const { return static_cast<size_t>(solution().record().rank()); }
+size_t Estimate::rank() const {
+  const detail::Solution& s = solution();
+  return static_cast<size_t>(s.record().rank()) + (s.effects ? s.effects->rank : 0);
+}
+
 double Estimate::condition() const { return solution().record().condition(); }
 double Estimate::nobs() const { return solution().record().nobs(); }
 size_t Estimate::dropped() const { return solution().dropped; }

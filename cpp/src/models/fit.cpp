@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "effects/absorption.hpp"
 #include "solve/fitter.hpp"
 #include "solve/statistics.hpp"
 #include "solve/wald.hpp"
@@ -12,19 +13,46 @@ namespace gramfit {
 using namespace detail;
 
 Fit fit(const Matrix& X, const Matrix& y, const Options& options) {
+  Workers workers(options);
+  if (!options.absorb.empty()) {
+    Absorption absorption(X, y, options, workers);
+    absorption.finish();
+    return Fit(absorption.solution());
+  }
   const Table table(X, &y, options);
   const Shape shape = fit_shape(table, options);
-  Workers workers(options);
   return Fit(Fitter(shape, {shape.intercept, table.rounding()}).fit(table, workers));
 }
 
 double Fit::statistic(Statistic which, size_t target, const Options& options) const {
   const Solution& s = solution();
   s.check_target(target);
-  if (which == Statistic::f_statistic && !s.meat.empty())
-    return overall_wald_statistic(s, target, Workers(options));
-  return detail::statistic(s.record(), which, target);
+  if (which == Statistic::f_statistic && s.covariance != Covariance::classical)
+    return s.effects ? not_a_number : overall_wald_statistic(s, target, Workers(options));
+  return detail::statistic(s.record(), which, target, s.effects.get());
 }
+
+size_t Fit::factors() const { return solution().effects ? solution().effects->factors.size() : 0; }
+
+Keys Fit::levels(size_t factor) const {
+  if (factor >= factors()) fail("there is no absorbed factor ", factor, "; there are ", factors());
+  return solution().effects->factors[factor].keys;
+}
+
+std::span<const double> Fit::effects(size_t factor, size_t target) const {
+  const size_t count = levels(factor).size();
+  solution().check_target(target);
+  return std::span(solution().effects->factors[factor].values).subspan(target * count, count);
+}
+
+bool Fit::rank_is_exact() const { return !solution().effects || solution().effects->rank_is_exact; }
+
+size_t Fit::clusterings() const {
+  if (covariance() != Covariance::cluster) return 0;
+  return 1 + std::get<GaussianModel>(solution().model).more_clusterings;
+}
+
+bool Fit::mended() const { return std::get<GaussianModel>(solution().model).mended; }
 
 Covariance Fit::covariance() const { return solution().covariance; }
 

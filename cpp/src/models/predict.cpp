@@ -2,9 +2,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "effects/absorption.hpp"
 #include "gramfit/coefficients.hpp"
 #include "models/dual_posterior.hpp"
 #include "models/gaussian.hpp"
+#include "models/partwise.hpp"
 #include "passes/combinations.hpp"
 #include "passes/quick_pass.hpp"
 #include "solve/basis.hpp"
@@ -21,10 +23,15 @@ namespace {
 /// unless `options` or `any_row` lets it pass.
 template <class Model>
 void write_combinations(const Shape& shape, const Matrix& X, const Matrix* y, Model model,
-                        bool any_row, std::span<double> out, const Options& options) {
-  Workers workers(options);
+                        bool any_row, std::span<double> out, const Options& given,
+                        const Effects* effects = nullptr) {
+  Workers workers(given);
+  const EffectsLookup lookup(effects, given.absorb, X.rows(), workers);
+  const std::optional<Options> rest = effects ? std::optional(without_absorb(given)) : std::nullopt;
+  const Options& options = rest ? *rest : given;
   refuse_weights(options, "a prediction");
-  if (shape.k == 1 && X.cols() == shape.p && out.size() == X.rows() && (!y || y->cols() == 1)) {
+  if (!effects && shape.k == 1 && X.cols() == shape.p && out.size() == X.rows() &&
+      (!y || y->cols() == 1)) {
     const Column target = y ? y->column(0) : Column();
     if (quick_pass(X, y ? &target : nullptr, model(0), out.data(), workers)) return;
   }
@@ -33,6 +40,7 @@ void write_combinations(const Shape& shape, const Matrix& X, const Matrix* y, Mo
   if (shape.k == 0) return;
   std::vector<kernels::Linear> models(shape.k);
   for (size_t t = 0; t < shape.k; ++t) models[t] = model(t);
+  if (effects || table.has_sparse()) return write_partwise(table, models, lookup, out, workers);
   const Combinations combinations(models);
   const auto visit = [&](const RowBlock& block, RowTotals& totals) {
     combinations.each(block, 0, y != nullptr,
@@ -54,7 +62,7 @@ void write_combinations(const Solution& solution, const Matrix& X, const Matrix*
         is_finite(noise) && !std::holds_alternative<RobustModel>(solution.model) ? noise : 0;
     return function;
   };
-  write_combinations(solution, X, y, model, true, out, options);
+  write_combinations(solution, X, y, model, true, out, options, solution.effects.get());
 }
 
 /// Parameters that come with no fit have only their own results to be held against.
@@ -71,6 +79,20 @@ void quadratic_forms(const Whitener& whiten, size_t n, std::span<const double> f
   double* product = block.spare(4 + n);
   cpu().transform(q, block.rows, {factor.data(), n, 1}, lengths.data(), n, product);
   whiten.squared_norms(product, block.rows, out);
+}
+
+/// With one absorbed factor: takes its level's means from each row, and writes 1 / its weight.
+void centre_in_levels(const Solution& s, const EffectsLookup& lookup, const RowBlock& block,
+                      double* inverse_weights) {
+  const Effects& effects = *s.effects;
+  for (size_t i = 0; i < block.rows; ++i) {
+    const size_t level = lookup.level(0, block.first + i);
+    const size_t at = level == EffectsLookup::unknown ? 0 : level * effects.step;
+    const double *means = effects.means.data() + at, *low = effects.means_low.data();
+    for (size_t j = 0; j < s.p; ++j)
+      block.column(j)[i] = (block.column(j)[i] - means[j]) - (low ? low[at + j] : 0);
+    inverse_weights[i] = 1 / means[s.p + s.k];
+  }
 }
 
 /// Finds the rows that no mixture of the fitted rows can give: those that break a relation which
@@ -164,16 +186,25 @@ std::vector<double> Estimate::residuals(const Matrix& X, const Matrix& y) const 
 
 void Estimate::mean_errors(const Matrix& X, std::span<double> out, const Options& options) const {
   const Solution& s = solution();
-  const Table table = output_table(s, X, nullptr, out, options);
+  const Table table = output_table(s, X, nullptr, out, without_absorb(options));
   Workers workers(options);
+  const EffectsLookup lookup(s.effects.get(), options.absorb, table.rows(), workers);
+  if (s.effects) Absorption::require_one_factor(s.effects->factors.size(), "an interval");
+  if (s.effects && s.covariance != Covariance::classical) {
+    fail(
+        "an interval needs the errors of the absorbed effects, which a robust covariance does not "
+        "have; fit with the classical one, or give the factor as a category");
+  }
   if (!s.has_factor()) return dual_mean_errors(s, table, out, workers);
   const Whitener whiten(s);
   const Unseen find_unseen(s);
   const auto visit = [&](const RowBlock& block, RowTotals& totals) {
     double *norms = block.spare(0), *errors = block.spare(1), *lost = block.spare(2),
            *unseen = block.spare(3), *q = block.spare(4);
+    if (s.effects) centre_in_levels(s, lookup, block, lost);
     whiten(block, q);
     whiten.squared_norms(q, block.rows, norms);
+    for (size_t i = 0; s.effects && i < block.rows; ++i) norms[i] += lost[i];
     block.check(norms, totals);
     find_unseen(block, norms, block.spare(4 + s.params()), unseen);
     if (!s.undefined.empty()) quadratic_forms(whiten, s.params(), s.undefined, block, q, lost);
@@ -190,6 +221,7 @@ void Estimate::mean_errors(const Matrix& X, std::span<double> out, const Options
                                                           : std::sqrt(variance);
       }
     }
+    lookup.blank(block, s.k, out);
   };
   each_block(table, workers,
              {4 + 2 * s.params(), whiten.work_per_row() + work::function * real(s.k), visit});

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "solve/statistics.hpp"
+
 namespace gramfit::detail {
 
 namespace {
@@ -18,8 +20,8 @@ void check_same_rows(const Solution& solution, size_t target, const kernels::Tal
                      double rss) {
   ConstRecordView record = solution.record();
   const double nobs = record.nobs(), fitted = record.rss(target);
-  const double size =
-      record.explained(target) + solution.weight() * square(solution.mean(solution.p + target).hi);
+  const double size = explained_squares(record, target, solution.effects.get()) +
+                      solution.weight() * square(solution.mean(solution.p + target).hi);
   const double noise = square(residual_rounding * record.condition()) * size;
   if (std::abs(tally.nobs - nobs) <= nobs_tolerance * nobs &&
       std::abs(rss - fitted) <= rss_tolerance * fitted + noise)

@@ -6,14 +6,18 @@
 
 #include "gramfit/fit.hpp"
 #include "support/buffer.hpp"
+#include "values/effects.hpp"
 #include "values/factor_view.hpp"
 #include "values/moments_view.hpp"
 #include "values/record_view.hpp"
 
 namespace gramfit::detail {
 
-/// Gaussian noise and no prior: the record says it all.
-struct GaussianModel {};
+/// Gaussian noise and no prior.
+struct GaussianModel {
+  size_t more_clusterings = 0;  ///< Beyond the first.
+  bool mended = false;          ///< Their covariance had a negative variance, which was set to 0.
+};
 
 /// A Gaussian prior on the slopes. Its record has the plain rss, and NaN for `explained`.
 struct PriorModel {
@@ -45,6 +49,10 @@ struct Solution : Shape {
   std::variant<GaussianModel, PriorModel, RobustModel> model;
   Precision precision = Precision::extended;
   size_t dropped = 0;
+
+  /// Null unless some are absorbed. The record and the factor are then those of the variables less
+  /// their effects, with no intercept, but the means and the standard errors are the model's own.
+  std::shared_ptr<const Effects> effects;
 
   Covariance covariance = Covariance::classical;
   size_t clusters = 0, unit_leverage_rows = 0;
