@@ -14,14 +14,21 @@ namespace gramfit {
 struct CovarianceOptions {
   Covariance kind = Covariance::hc3;
   /// For `cluster`: a label for each row.
-  std::span<const std::int64_t> clusters = {};
+  Keys clusters = {};
   /// For `hac`: the reach of the Bartlett kernel, in rows that are present.
   std::size_t lags = 0;
+  /// For `cluster`: further labels, to cluster in several ways at once.
+  std::span<const Keys> more_clusters = {};
 };
 
 /// The same fit with a sandwich covariance. X, y and the options must be those of the fit.
 GRAMFIT_API Fit with_covariance(const Fit& fit, const Matrix& X, const Matrix& y,
                                 const CovarianceOptions& covariance, const Options& options = {});
+
+/// `fit` and then `with_covariance`. With absorbed effects this finds them only once.
+GRAMFIT_API Fit fit_with_covariance(const Matrix& X, const Matrix& y,
+                                    const CovarianceOptions& covariance,
+                                    const Options& options = {});
 
 struct FTest {
   double statistic = 0, df_num = 0, df_den = 0;
@@ -57,7 +64,7 @@ struct Influence {
   std::size_t unit_leverage_rows = 0;
 };
 
-/// X, y, the weights and the counts must be those of the fit.
+/// X, y, the weights, the counts and any absorbed keys must be those of the fit.
 GRAMFIT_API Influence influence(const Fit& fit, const Matrix& X, const Matrix& y,
                                 const Options& options = {}, std::size_t target = 0);
 

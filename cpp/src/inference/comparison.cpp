@@ -3,6 +3,7 @@
 
 #include "gramfit/inference.hpp"
 #include "inference/traces.hpp"
+#include "solve/statistics.hpp"
 #include "support/message.hpp"
 
 namespace gramfit {
@@ -29,9 +30,10 @@ void require_same_data(const Solution& a, const Solution& b, size_t target) {
       differ(log_weight, b.record().log_weight(), nobs + std::abs(log_weight))) {
     fail("the fits have different weights or rows; fit both with the same");
   }
-  const auto centred = [](const Solution& s) { return s.record().constant() > 0; };
+  const auto centred = [](const Solution& s) { return s.effects || s.record().constant() > 0; };
   const auto squares = [&](const Solution& s, const Solution& other) {
-    const double own = s.record().rss(target) + s.record().explained(target);
+    const double own =
+        s.record().rss(target) + explained_squares(s.record(), target, s.effects.get());
     return centred(s) && !centred(other) ? own + s.weight() * square(s.mean(s.p + target).hi) : own;
   };
   const double total = squares(a, b);
@@ -56,7 +58,7 @@ void require_room_for_nesting(const Fit& small, const Fit& large, size_t target)
   const double rss = small.rss(target), gain = rss - large.rss(target);
   if (gain < -rss_rounding * large.rss(target))
     fail("the small model fits better, so it is not nested in the large one; compare their aic");
-  if (spans_ones(a)) return;
+  if (spans_ones(a) || b.effects) return;
 
   double cancelled = 0;
   const auto mean_residual = [&](const Fit& fit) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "gramfit/inference.hpp"
+#include "inference/fitted_rows.hpp"
 #include "inference/leverage.hpp"
 #include "passes/row_pass.hpp"
 #include "solve/same_rows.hpp"
@@ -19,9 +20,10 @@ Influence influence(const Fit& fit, const Matrix& X, const Matrix& y, const Opti
   const double rss = fit.rss(target), freedom = fit.df_resid(), rank = real(fit.rank());
   const double variance = rss > 0 && freedom > 0 ? rss / freedom : not_a_number;
   const double tolerance = unit_leverage_tolerance(solution);
-  Table table(X, &y, options);
-  if (fit.dropped() > 0) table.drop_missing();
-  check_widths(solution, table);
+  Absorption::require_one_factor(fit.factors(), "influence");
+  Workers workers(options);
+  const FittedRows rows(fit, X, y, options, workers);
+  const Table& table = rows.table();
   Influence out;
   for (auto* values : {&out.leverage, &out.standardized, &out.studentized, &out.cooks_distance,
                        &out.loo_residuals}) {
@@ -38,10 +40,11 @@ Influence influence(const Fit& fit, const Matrix& X, const Matrix& y, const Opti
     for (size_t i = 0, row = block.first; i < block.rows; ++i, ++row) {
       if (block.absent(i)) {
         out.leverage[row] = out.cooks_distance[row] = 0;
-        out.loo_residuals[row] = residuals[i];
+        if (rows.own_leverage(row) < infinity) out.loo_residuals[row] = residuals[i];
       }
       if (block.roots()[i] == 0) continue;
-      const double leverage = block.weight(i) * norms[i], slack = 1 - leverage;
+      const double leverage = block.weight(i) * (norms[i] + rows.own_leverage(row)),
+                   slack = 1 - leverage;
       out.leverage[row] = leverage;
       if (slack <= tolerance) {
         out.leverage[row] = slack >= -tolerance ? 1 : leverage;
@@ -61,7 +64,6 @@ Influence influence(const Fit& fit, const Matrix& X, const Matrix& y, const Opti
     }
   };
   constexpr size_t measures = 3;  // Those that take a division or a root.
-  Workers workers(options);
   const RowTotals totals = each_block(
       table, workers,
       {2 + solution.params(), whiten.work_per_row() + real(measures) * work::function, visit});

@@ -14,6 +14,7 @@ Meat::Meat(size_t params, Precision precision, Workers& workers)
     : n_(params), precision_(precision), workers_(workers), gram_(params, 0, false) {}
 
 kernels::Tally Meat::add(GramJob job) {
+  if (n_ == 0) return {};
   job.precision = precision_;
   const bool first = total_.data() == nullptr;
   const MomentsView lot((first ? total_ : lot_).reserve(MomentsView::size(n_, 0)), n_, 0);
@@ -28,6 +29,7 @@ kernels::Tally Meat::add(GramJob job) {
 }
 
 std::vector<double> Meat::factor(const Solution& solution, double unit) {
+  if (n_ == 0) return {};
   const bool plain = precision_ == Precision::plain;
   const MomentsView sums(total_.data(), n_, 0);
   add_cushion(sums, n_);

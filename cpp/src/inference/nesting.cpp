@@ -221,6 +221,9 @@ class Search {
 std::vector<Nesting> nesting(const Fit& small, const Fit& large, const Options& options) {
   const Workers workers(options);
   const Solution& s = small.solution();
+  if (s.effects || large.solution().effects)
+    fail(
+        "a fit with absorbed effects keeps too little of its columns to show that they are nested");
   Search search(s, large.solution(), workers);
   std::vector<Nesting> verdicts(s.p, Nesting::shown);
   for (size_t j = 0; j < s.p; ++j) {

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <numbers>
 
-#include "models/reweighting.hpp"
+#include "support/random.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -38,16 +38,16 @@ double chi_squared_tail(double x, double df) {
   return std::min(tail, 1.0);
 }
 
-/// SplitMix64, and Marsaglia's polar method. Those of the standard library differ between vendors.
+/// Marsaglia's polar method.
 class Normals {
  public:
-  explicit Normals(std::uint64_t seed) : state_(seed) { state_ = bits(); }
+  explicit Normals(std::uint64_t seed) : random_(seed) {}
 
   double next() {
     has_spare_ = !has_spare_;
     if (!has_spare_) return spare_;
     while (true) {
-      const double u = uniform(), v = uniform(), radius = u * u + v * v;
+      const double u = random_.uniform(), v = random_.uniform(), radius = u * u + v * v;
       if (radius >= 1 || radius == 0) continue;
       const double factor = std::sqrt(-2 * std::log(radius) / radius);
       spare_ = v * factor;
@@ -56,15 +56,7 @@ class Normals {
   }
 
  private:
-  std::uint64_t bits() {
-    std::uint64_t z = state_ += 0x9e3779b97f4a7c15U;
-    z = (z ^ (z >> 30U)) * 0xbf58476d1ce4e5b9U;
-    z = (z ^ (z >> 27U)) * 0x94d049bb133111ebU;
-    return z ^ (z >> 31U);
-  }
-  double uniform() { return static_cast<double>(static_cast<std::int64_t>(bits())) * 0x1p-63; }
-
-  std::uint64_t state_;
+  Random random_;
   double spare_ = 0;
   bool has_spare_ = false;
 };
@@ -131,8 +123,7 @@ Chances simulated_chances(const Observed& observed, const Chances& limiting, con
     }
     const Matrix targets = design.targets(values);
     const Fit drawn = design.fit(targets);
-    write_residuals(drawn.solution(), Table(design.X, &targets, {}), design.counts.data(),
-                    values.data(), workers);
+    design.write_residuals(drawn, targets, values.data(), workers);
     for (const ResidualSummary& summary : summarise(design, drawn, values, spare, workers)) {
       normality.add(summary.jarque_bera);
       variance.add(summary.breusch_pagan);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 
+#include "inference/fitted_rows.hpp"
 #include "inference/leverage.hpp"
 #include "inference/noise_chances.hpp"
 #include "models/reweighting.hpp"
@@ -47,8 +48,11 @@ struct Leverages {
   double neighbours = 0;        ///< The sum of the hat matrix's entries next to its diagonal.
 };
 
-Leverages leverages(const Solution& solution, const Table& table, const RowValues& rows,
+Leverages leverages(const Solution& solution, const FittedRows& fitted, const RowValues& rows,
                     Workers& workers) {
+  const Table& table = fitted.table();
+  const std::uint32_t* levels =
+      fitted.absorption() ? fitted.absorption()->factors()[0].codes() : nullptr;
   Leverages out;
   grow(workers, {&out.of_rows}, table.rows());
   const Whitener whiten(solution);
@@ -63,7 +67,10 @@ Leverages leverages(const Solution& solution, const Table& table, const RowValue
     double sum = 0;
     for (size_t i = 0, row = block.first; i < block.rows; ++i, ++row) {
       if (rows.counts[row] == 0) continue;
-      out.of_rows[row] = rows.counts[row] * rows.weights[row] * norms[i];
+      out.of_rows[row] =
+          rows.counts[row] * rows.weights[row] * (norms[i] + fitted.own_leverage(row));
+      if (levels && i > 0 && levels[row] == levels[row - 1])
+        products[i] += fitted.own_leverage(row);
       if (i > 0 && rows.counts[row - 1] != 0)
         sum += block.roots()[i] * block.roots()[i - 1] * products[i];
     }
@@ -73,6 +80,15 @@ Leverages leverages(const Solution& solution, const Table& table, const RowValue
   const RowJob job{2 + solution.params(), whiten.work_per_row() + work::function, visit};
   out.neighbours = each_block(table, workers, job).sums[0];
   return out;
+}
+
+/// Takes y itself, in the place of y less its effects.
+void read_response(const Table& given, RowValues& rows, Workers& workers) {
+  const auto visit = [&](const RowBlock& block, RowTotals&) {
+    for (size_t i = 0, row = block.first; i < block.rows; ++i, ++row)
+      rows.response[row] = rows.counts[row] != 0 ? block.column(0)[i] : 0;
+  };
+  each_block(given.without_columns(), workers, {0, work::scalar_step, visit});
 }
 
 /// Whether y takes two values, and more than two rows show it.
@@ -148,6 +164,7 @@ Chances chances_of_tallies(const Observed& observed, const Chances& limiting, co
                            const std::vector<double>& fitted, Workers& workers) {
   const Solution& solution = fit.solution();
   std::vector<double> X, weights, counts, means;
+  std::vector<std::int64_t> levels;
   const Whitener whiten(solution);
   const auto visit = [&](const RowBlock& block, RowTotals&) {
     whiten(block, block.spare(0));
@@ -158,13 +175,16 @@ Chances chances_of_tallies(const Observed& observed, const Chances& limiting, co
         weights.push_back(design.weights[row]);
         counts.push_back(design.counts[row] / real(copies));
         means.push_back(fitted[row]);
+        if (solution.effects) levels.push_back(design.options.absorb[0][row]);
       }
     }
   };
   Workers alone = workers.alone();
   each_block(table, alone, {solution.params(), whiten.work_per_row(), visit});
-  const Design whole{row_major(X.data(), counts.size(), solution.p), weights, counts,
-                     design.options};
+  Options options = design.options;
+  const Keys absorbed = levels;
+  if (solution.effects) options.absorb = {&absorbed, 1};
+  const Design whole{row_major(X.data(), counts.size(), solution.p), weights, counts, options};
   Observed unordered = observed;
   unordered.autocorrelation = not_a_number;
   Chances chances = simulated_chances(unordered, limiting, whole, fit, means, workers);
@@ -220,25 +240,27 @@ NoiseStatistics noise_statistics(const Fit& fit, const Matrix& X, const Column& 
   if (fit.targets() != 1)
     fail("the noise is checked for one target at a time; fit that target alone");
   if (fit.rss() == 0) fail("the fit is exact, so there is no noise to check");
-  Table table(X, y, options);
-  if (fit.dropped() > 0) table.drop_missing();
-  check_widths(fit.solution(), table);
+  Absorption::require_one_factor(fit.factors(), "the check of the noise");
   Options model = options;
   model.intercept = fit.has_intercept();
   Workers workers(options);
-  RowValues rows = row_values(fit.solution(), table, workers);
+  auto fitted = std::make_unique<FittedRows>(fit, X, y, options, workers);
+  RowValues rows = row_values(fit.solution(), fitted->table(), workers);
+  if (fitted->absorption()) read_response(fitted->given(), rows, workers);
   const Design design{X, rows.weights, rows.counts, model};
-  const size_t n = table.rows();
+  const size_t n = X.rows();
   NoiseStatistics out;
   out.binary = is_binary(rows, workers);
 
   Fit checked = fit;
-  Leverages leverage = leverages(checked.solution(), table, rows, workers);
+  Leverages leverage = leverages(checked.solution(), *fitted, rows, workers);
   while (const auto rest =
              without_unit_leverage(checked, design, y, leverage.of_rows, rows, workers)) {
     checked = *rest;
-    write_residuals(checked.solution(), table, rows.counts.data(), rows.residuals.data(), workers);
-    leverage = leverages(checked.solution(), table, rows, workers);
+    design.write_residuals(checked, y, rows.residuals.data(), workers);
+    if (fitted->absorption())
+      fitted = std::make_unique<FittedRows>(checked, X, y, design.fit_options(), workers);
+    leverage = leverages(checked.solution(), *fitted, rows, workers);
   }
   out.nobs = checked.nobs();
   out.sigma = checked.sigma();
@@ -266,10 +288,10 @@ NoiseStatistics noise_statistics(const Fit& fit, const Matrix& X, const Column& 
   Chances chances = limiting_chances(observed, out.nobs / extent.draws, extent.rows,
                                      -leverage.neighbours / (extent.rows - rank));
   if (!has_limiting_laws(extent.draws, extent.crowding, rank)) {
-    chances =
-        out.tallied
-            ? chances_of_tallies(observed, chances, checked, design, table, out.fitted, workers)
-            : simulated_chances(observed, chances, design, checked, out.fitted, workers);
+    chances = out.tallied
+                  ? chances_of_tallies(observed, chances, checked, design, fitted->table(),
+                                       out.fitted, workers)
+                  : simulated_chances(observed, chances, design, checked, out.fitted, workers);
   }
 
   out.skewness = observed.skewness;

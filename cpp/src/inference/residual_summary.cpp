@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "models/reweighting.hpp"
+#include "solve/statistics.hpp"
 #include "values/solution.hpp"
 
 namespace gramfit::detail {
@@ -25,13 +27,25 @@ void summarise_order(const double* e, std::span<const double> counts, Workers& w
 
 }  // namespace
 
-Fit Design::fit(const Matrix& y) const {
-  return gramfit::fit(X, y,
-                      {.weights = weights,
-                       .counts = counts,
-                       .intercept = options.intercept,
-                       .threads = options.threads,
-                       .poll = options.poll});
+Options Design::fit_options() const {
+  Options own = options;
+  own.weights = weights;
+  own.counts = counts;
+  return own;
+}
+
+void Design::write_residuals(const Fit& fit, const Matrix& y, double* out, Workers& workers) const {
+  if (fit.factors() == 0) {
+    return detail::write_residuals(fit.solution(), Table(X, &y, {.counts = counts}), counts.data(),
+                                   out, workers);
+  }
+  const size_t k = y.cols();
+  std::vector<double> by_rows(rows() * k);
+  fit.residuals(X, y, by_rows,
+                {.threads = options.threads, .poll = options.poll, .absorb = options.absorb});
+  each_row(workers, rows(), [&](size_t i) {
+    for (size_t t = 0; t < k; ++t) out[t * rows() + i] = counts[i] != 0 ? by_rows[i * k + t] : 0;
+  });
 }
 
 Form form_of(const double* values, double unit, std::span<const double> counts, Workers& workers) {
@@ -63,12 +77,14 @@ std::vector<ResidualSummary> summarise(const Design& design, const Fit& fit,
     out[t].jarque_bera = nobs * (square(out[t].skewness) / 6 + square(out[t].kurtosis) / 24);
     summarise_order(e, design.counts, workers, out[t]);
   }
-  const Fit auxiliary = gramfit::fit(
-      design.X, design.targets(spare),
-      {.counts = design.counts, .threads = design.options.threads, .poll = design.options.poll});
+  const Fit auxiliary = gramfit::fit(design.X, design.targets(spare),
+                                     {.counts = design.counts,
+                                      .threads = design.options.threads,
+                                      .poll = design.options.poll,
+                                      .absorb = design.options.absorb});
   const Solution& solution = auxiliary.solution();
   for (size_t t = 0; t < out.size(); ++t) {
-    const double explained = solution.record().explained(t);
+    const double explained = explained_squares(solution.record(), t, solution.effects.get());
     const double variance = (explained + auxiliary.rss(t)) / nobs;
     out[t].variance_of_squares = variance;
     out[t].breusch_pagan = variance > least_variance_of_squares ? explained / variance : 0;

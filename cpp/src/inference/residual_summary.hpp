@@ -14,14 +14,17 @@ namespace gramfit::detail {
 struct Design {
   Matrix X;
   std::span<const double> weights, counts;
-  const Options& options;  ///< For `intercept`, `threads` and `poll`.
+  const Options& options;  ///< For `intercept`, `absorb`, `threads` and `poll`.
 
   size_t rows() const { return counts.size(); }
   /// Views values that are stored one column after another.
   Matrix targets(std::span<const double> values) const {
     return col_major(values.data(), rows(), values.size() / rows());
   }
-  Fit fit(const Matrix& y) const;
+  Options fit_options() const;
+  Fit fit(const Matrix& y) const { return gramfit::fit(X, y, fit_options()); }
+  /// Writes a column for each of a fit's targets, 0 where a row takes no part. `out` may be y.
+  void write_residuals(const Fit& fit, const Matrix& y, double* out, Workers& workers) const;
 };
 
 struct Form {

@@ -1,10 +1,12 @@
 #include "inference/sandwich.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <utility>
 
 #include "inference/leverage.hpp"
+#include "passes/level_sums.hpp"
 #include "solve/same_rows.hpp"
 #include "support/message.hpp"
 
@@ -16,10 +18,11 @@ constexpr size_t lot_size = 1 << 19;
 
 }  // namespace
 
-Sandwich::Sandwich(const Solution& solution, const Table& table, Precision precision,
-                   Workers& workers, const RowShares* shares)
+Sandwich::Sandwich(const Solution& solution, const Table& table, const Absorption* absorption,
+                   Precision precision, Workers& workers, const RowShares* shares)
     : solution_(solution),
       table_(table),
+      absorption_(absorption),
       precision_(precision),
       workers_(workers),
       whiten_(solution),
@@ -49,6 +52,7 @@ void Sandwich::write_scores(const RowBlock& block, bool centred, const double* f
 
 Sandwich::Factor Sandwich::by_row(size_t target, Covariance kind, bool lost,
                                   size_t& unit_rows) const {
+  if (n_ == 0) return {};
   const double tolerance = unit_leverage_tolerance(solution_);
   const double inverse = 1 / unit(target);
   const bool adjusted = kind == Covariance::hc2 || kind == Covariance::hc3;
@@ -82,11 +86,14 @@ Sandwich::Factor Sandwich::by_row(size_t target, Covariance kind, bool lost,
       factors[i] *= roots[i] != 0 ? std::sqrt(block.weight(i)) : 0;
     if (adjusted) {
       whiten_.squared_norms(q, block.rows, slack);
-      for (size_t i = 0; i < block.rows; ++i) slack[i] = 1 - slack[i] * block.weight(i);
       for (size_t i = 0; i < block.rows; ++i) {
         if (roots[i] == 0) continue;
+        const double within =
+            1 - (absorption_ ? absorption_->own_leverage(block.first + i) * block.weight(i) : 0);
+        slack[i] = within - slack[i] * block.weight(i);
         const bool lone = slack[i] <= tolerance;
-        if (lone) request.scratch[block_size + 1] += 1;
+        // No slope depends on a row that is alone in its level.
+        if (lone && within > tolerance) request.scratch[block_size + 1] += 1;
         const double divisor = kind == Covariance::hc3 ? slack[i] : std::sqrt(slack[i]);
         factors[i] = lost ? (lone ? roots[i] : 0) : (lone ? 0 : factors[i] / divisor);
       }
@@ -110,20 +117,26 @@ Sandwich::Factor Sandwich::by_row(size_t target, Covariance kind, bool lost,
 
 Sandwich::Factor Sandwich::by_cluster(size_t target, const KeySlots& slots,
                                       size_t& clusters) const {
-  // Each slot has the sums of the columns, that of the intercept, and whether it has a row.
-  const size_t p = p_, width = p + 2;
-  std::vector<double> sums(slots.size() * width);
-  each_score(target, [&](size_t row, double factor, const double* x, size_t pitch) {
-    double* sum = &sums[slots.of_row(row) * width];
-    for (size_t j = 0; j < p; ++j) sum[j] += factor * x[j * pitch];
-    sum[p] += factor;
-    sum[p + 1] = 1;
-  });
-  clusters = 0;
-  for (size_t slot = 0; slot < slots.size(); ++slot)
-    clusters += sums[slot * width + p + 1] != 0 ? 1U : 0U;
+  const Source source = table_.source();
+  const bool any_absent = source.weights || source.counts || source.drop;
+  std::vector<std::atomic<bool>> present(any_absent ? slots.size() : 0);
+  const auto choose = [&](const RowBlock& block, RowTotals& totals, kernels::WeightedRows& rows) {
+    rows.x = write_score_parts(block, target, totals);
+    rows.factors = block.spare(0);
+    for (size_t i = 0; any_absent && i < block.rows; ++i) {
+      std::atomic<bool>& flag = present[slots.of_row(block.first + i)];
+      if (block.roots()[i] != 0 && !flag.load(std::memory_order_relaxed))
+        flag.store(true, std::memory_order_relaxed);
+    }
+  };
+  const LevelSums sums(
+      table_, std::array{&slots},
+      {p_, Precision::plain, choose, 1 + RowShares::columns, 0, work::compensated_term * real(n_)},
+      workers_);
+  check_same_rows(solution_, target, sums.totals().tally, sums.totals().sums[0]);
+  clusters = slots.size() - static_cast<size_t>(std::count(present.begin(), present.end(), false));
   Meat meat(n_, precision_, workers_);
-  add_sums(meat, sums.data(), slots.size(), width);
+  add_sums(meat, sums.lines(), slots.size(), sums.step());
   return meat.factor(solution_, unit(target));
 }
 
@@ -144,38 +157,35 @@ Sandwich::Factor Sandwich::by_window(size_t target, size_t lags) const {
     oldest = oldest == lags ? 0 : oldest + 1;
     if (++waiting == lot_rows) add_sums(meat, lot.data(), std::exchange(waiting, 0), width);
   };
-  each_score(target, [&](size_t, double factor, const double* x, size_t pitch) {
-    for (size_t j = 0; j < p; ++j) running[j] += factor * x[j * pitch];
-    running[p] += factor;
-    end_window();
-  });
+  const auto visit = [&](const RowBlock& block, RowTotals& totals) {
+    const double *x = write_score_parts(block, target, totals), *factors = block.spare(0);
+    for (size_t i = 0, pitch = cpu().pitch; i < block.rows; ++i) {
+      if (block.roots()[i] == 0) continue;
+      for (size_t j = 0; j < p; ++j) running[j] += factors[i] * x[j * pitch + i];
+      running[p] += factors[i];
+      end_window();
+    }
+  };
+  Workers alone = workers_.alone();
+  const RowTotals totals =
+      each_block(table_, alone, {1 + RowShares::columns, work::compensated_term * real(n_), visit});
+  check_same_rows(solution_, target, totals.tally, totals.sums[0]);
   for (size_t lag = 0; lag < lags; ++lag) end_window();
   if (waiting > 0) add_sums(meat, lot.data(), waiting, width);
   return meat.factor(solution_, unit(target) / std::sqrt(real(lags + 1)));
 }
 
-/// Calls `visit(row, factor, x, pitch)` for each row that is present, in order. Its score, before
-/// it is taken into the basis, is `factor` times the values x, which lie `pitch` apart.
-template <class Visit>
-void Sandwich::each_score(size_t target, Visit visit) const {
-  const double inverse = 1 / unit(target);
-  const auto visit_block = [&](const RowBlock& block, RowTotals& totals) {
-    double* factors = block.spare(0);
-    const double* roots = block.roots();
-    block.residuals(solution_.record(), target, factors);
-    totals.sums[0] += cpu().sum_squares(factors, roots, block.rows);
-    double* x = shares_ ? block.spare(1) : block.column(0);
-    shares_ ? shares_->write(block, x) : whiten_.centre(block, nullptr, x);
-    const size_t pitch = cpu().pitch;
-    for (size_t i = 0; i < block.rows; ++i) {
-      if (roots[i] != 0)
-        visit(block.first + i, factors[i] * roots[i] * inverse * roots[i], x + i, pitch);
-    }
-  };
-  Workers alone = workers_.alone();
-  const RowTotals totals = each_block(
-      table_, alone, {1 + RowShares::columns, work::compensated_term * real(n_), visit_block});
-  check_same_rows(solution_, target, totals.tally, totals.sums[0]);
+/// A row's score, before it is taken into the basis, is a factor times some values. This writes the
+/// factors to the first spare column, returns the values' columns, and adds up the rss.
+const double* Sandwich::write_score_parts(const RowBlock& block, size_t target,
+                                          RowTotals& totals) const {
+  const double inverse = 1 / unit(target), *roots = block.roots();
+  double *factors = block.spare(0), *x = shares_ ? block.spare(1) : block.column(0);
+  block.residuals(solution_.record(), target, factors);
+  totals.sums[0] += cpu().sum_squares(factors, roots, block.rows);
+  for (size_t i = 0; i < block.rows; ++i) factors[i] = factors[i] * roots[i] * inverse * roots[i];
+  shares_ ? shares_->write(block, x) : whiten_.centre(block, nullptr, x);
+  return x;
 }
 
 /// Residuals are measured in this unit, which keeps the scores within range.

@@ -5,9 +5,10 @@
 
 #include <vector>
 
+#include "effects/absorption.hpp"
 #include "inference/meat.hpp"
 #include "inference/row_shares.hpp"
-#include "input/grouping.hpp"
+#include "input/key_slots.hpp"
 #include "solve/whitener.hpp"
 
 namespace gramfit::detail {
@@ -17,9 +18,10 @@ class Sandwich {
   /// As `Meat::factor` gives it.
   using Factor = std::vector<double>;
 
-  /// With `shares`, they take the place of the basis, and the meat is one parameter's error.
-  Sandwich(const Solution& solution, const Table& table, Precision precision, Workers& workers,
-           const RowShares* shares = nullptr);
+  /// `absorption` is null unless the table is its own. With `shares`, they take the place of the
+  /// basis, and the meat is one parameter's error.
+  Sandwich(const Solution& solution, const Table& table, const Absorption* absorption,
+           Precision precision, Workers& workers, const RowShares* shares = nullptr);
 
   /// With `lost`, the directions of the rows of leverage 1 in place of the scores.
   Factor by_row(size_t target, Covariance kind, bool lost, size_t& unit_rows) const;
@@ -32,12 +34,12 @@ class Sandwich {
   void write_scores(const RowBlock& block, bool centred, const double* factors,
                     double* scores) const;
   void clear_aliased(size_t rows, double* scores) const;
-  template <class Visit>
-  void each_score(size_t target, Visit visit) const;
+  const double* write_score_parts(const RowBlock& block, size_t target, RowTotals& totals) const;
   void add_sums(Meat& meat, const double* sums, size_t rows, size_t width) const;
 
   const Solution& solution_;
   const Table& table_;
+  const Absorption* absorption_;
   Precision precision_;
   Workers& workers_;
   Whitener whiten_;

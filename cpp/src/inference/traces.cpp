@@ -10,7 +10,7 @@
 namespace gramfit::detail {
 
 double ones_unexplained(const Solution& s) {
-  if (s.intercept) return 0;
+  if (s.intercept || s.effects) return 0;
   double squares = 0;
   for (size_t j = 0; j < s.p; ++j) squares += s.aliased(j) ? 0 : square(s.factor().offset(j));
   return 1 - s.weight() * squares;
