@@ -6,6 +6,8 @@
 
 #include "gramfit/noise.hpp"
 #include "gramfit/prior.hpp"
+#include "inference/clusterings.hpp"
+#include "storage/effects_format.hpp"
 #include "storage/fields.hpp"
 #include "values/margins.hpp"
 #include "values/solution.hpp"
@@ -18,7 +20,7 @@ namespace {
 
 constexpr Format estimate_format{"GRAMFITE", "results", 2};
 
-enum class Kind : std::uint8_t { gaussian = 0, map = 1, robust = 2, map_of_rows = 3 };
+enum class Kind : std::uint8_t { gaussian = 0, map = 1, robust = 2, map_of_rows = 3, absorbed = 4 };
 
 /// The kind of model, and its four numbers.
 struct StoredModel {
@@ -26,7 +28,9 @@ struct StoredModel {
   std::array<double, 4> numbers{};
 };
 
-StoredModel as_stored(const GaussianModel& /*model*/) { return {}; }
+StoredModel as_stored(const GaussianModel& model) {
+  return {Kind::gaussian, {real(model.more_clusterings), model.mended ? 1.0 : 0.0, 0, 0}};
+}
 StoredModel as_stored(const PriorModel& prior) {
   return {prior.rows ? Kind::map_of_rows : Kind::map,
           {prior.alpha, prior.log_det, prior.effective_params, 0}};
@@ -36,7 +40,9 @@ StoredModel as_stored(const RobustModel& noise) {
 }
 
 StoredModel stored_model(const Solution& s) {
-  return std::visit([](const auto& model) { return as_stored(model); }, s.model);
+  StoredModel stored = std::visit([](const auto& model) { return as_stored(model); }, s.model);
+  if (s.effects) stored.kind = Kind::absorbed;
+  return stored;
 }
 
 /// Under a prior, the record's two stored sums of squares are the penalised and the plain rss.
@@ -58,7 +64,10 @@ void restore_model(Solution& s, const StoredModel& stored) {
   if (stored.kind == Kind::robust) {
     s.model =
         RobustModel{.scale = first, .df = second, .log_likelihood = third, .noise_params = fourth};
-  } else if (stored.kind != Kind::gaussian) {
+  } else if (stored.kind == Kind::gaussian || stored.kind == Kind::absorbed) {
+    const bool counted = is_count(first, real(most_clusterings - 1));
+    s.model = GaussianModel{counted ? static_cast<size_t>(first) : 0, second == 1};
+  } else {
     PriorModel prior;
     prior.alpha = first;
     prior.log_det = second;
@@ -86,13 +95,6 @@ void estimate_alias_bounds(Solution& s) {
   }
 }
 
-std::vector<double> read_vector(ByteReader& in, size_t size) {
-  in.expect(size);
-  std::vector<double> values(size);
-  in.numbers(values);
-  return values;
-}
-
 void read_rows(ByteReader& in, Solution& s) {
   auto& prior = std::get<PriorModel>(s.model);
   in.require(s.meat.empty() && s.undefined.empty() && prior.alpha > 0);
@@ -107,10 +109,12 @@ void read_rows(ByteReader& in, Solution& s) {
 std::shared_ptr<Solution> read_solution(std::span<const std::byte> bytes, Kind kind) {
   ByteReader in(estimate_format, bytes);
   auto s = std::make_shared<Solution>();
-  const Shape shape = read_shape(in, most_stored_columns);
-  const auto found = static_cast<Kind>(in.integer(static_cast<size_t>(Kind::map_of_rows)));
+  const Shape shape = read_shape(in, most_stored_columns, 0);
+  const auto found = static_cast<Kind>(in.integer(static_cast<size_t>(Kind::absorbed)));
   const bool of_rows = found == Kind::map_of_rows && kind == Kind::map && in.version() > 1;
-  in.require(of_rows ? shape.p > 0 : found == kind && shape.p <= max_columns);
+  const bool absorbed = found == Kind::absorbed && kind == Kind::gaussian && in.version() > 1;
+  in.require(of_rows ? shape.p > 0 : (absorbed || found == kind) && shape.p <= max_columns);
+  in.require(absorbed ? !shape.intercept : shape.params() > 0);
   s->covariance = static_cast<Covariance>(in.integer(static_cast<size_t>(Covariance::hac)));
   s->precision = in.integer(1) == 1 ? Precision::extended : Precision::plain;
   for (size_t* field : {&s->dropped, &s->clusters, &s->unit_leverage_rows}) *field = in.integer();
@@ -121,15 +125,16 @@ std::shared_ptr<Solution> read_solution(std::span<const std::byte> bytes, Kind k
   s->resize(shape, !of_rows);
   read_fields(in, s->record());
   read_fields(in, s->factor());
-  const std::vector<double> means = read_vector(in, s->p + s->k);
+  const std::vector<double> means = in.vector(s->p + s->k);
   for (size_t j = 0; j < means.size(); ++j) s->set_mean(j, {means[j], in.number()});
   for (size_t t = 0; t < s->k; ++t) s->variance(t) = in.number();
   const size_t matrix = s->params() * s->params();
-  s->meat = read_vector(in, s->covariance == Covariance::classical ? 0 : s->k * matrix);
-  s->undefined = read_vector(in, s->unit_leverage_rows > 0 ? matrix : 0);
+  s->meat = in.vector(s->covariance == Covariance::classical ? 0 : s->k * matrix);
+  s->undefined = in.vector(s->unit_leverage_rows > 0 ? matrix : 0);
   in.require(is_count(s->record().rank(), real(s->params())));
   restore_model(*s, model);
   if (of_rows) read_rows(in, *s);
+  if (absorbed) s->effects = read_effects(in, *s);
   in.finish();
   // The numbers that a kind does not use are 0.
   in.require(std::bit_cast<std::array<std::uint64_t, 4>>(model.numbers) ==
@@ -162,6 +167,7 @@ std::vector<std::byte> Estimate::to_bytes() const {
     out.integer(prior.row_count);
     out.numbers({prior.rows->data(), prior.row_count * s.p});
   }
+  if (s.effects) write_effects(out, s, *s.effects);
   return out.finish();
 }
 

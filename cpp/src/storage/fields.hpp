@@ -68,9 +68,10 @@ inline void write_shape(ByteWriter& out, const Shape& shape) {
 /// More columns or targets than memory holds, and few enough that no size overflows.
 inline constexpr size_t most_stored_columns = size_t{1} << 28U;
 
-inline Shape read_shape(ByteReader& in, size_t most_columns = max_columns) {
+inline Shape read_shape(ByteReader& in, size_t most_columns = max_columns,
+                        size_t least_params = 1) {
   const Shape shape{in.integer(most_columns), in.integer(most_stored_columns), in.integer(1) == 1};
-  in.require(shape.k > 0 && shape.params() > 0);
+  in.require(shape.k > 0 && shape.params() >= least_params);
   return shape;
 }
 

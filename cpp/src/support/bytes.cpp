@@ -109,6 +109,13 @@ void ByteReader::numbers(std::span<double> values) {
   rest_ = rest_.subspan(values.size_bytes());
 }
 
+std::vector<double> ByteReader::vector(std::size_t size) {
+  expect(size);
+  std::vector<double> values(size);
+  numbers(values);
+  return values;
+}
+
 std::string ByteReader::text() {
   const size_t size = integer();
   require(size <= rest_.size());

@@ -45,6 +45,7 @@ class ByteReader {
   std::uint64_t integer(std::uint64_t most = UINT64_MAX);
   double number();
   void numbers(std::span<double> values);
+  std::vector<double> vector(std::size_t size);
   std::string text();
 
   /// Call before allocating: refuses if fewer than `count` times `each` numbers are left.
