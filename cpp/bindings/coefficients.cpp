@@ -61,14 +61,13 @@ py::object shortest_array(const py::tuple& given, const std::vector<double>& alp
                           Intercept intercept) {
   Inputs inputs(given, intercept);
   const size_t targets = inputs.y.cols(), width = 1 + inputs.X.cols();
-  // The low parts of the slopes are 0, and pages of zeros cost nothing until they are touched.
+  // Most low parts may be 0, and pages of zeros cost nothing until they are touched.
   Doubles array = py::module_::import("numpy").attr("zeros")(py::make_tuple(2, targets, width));
-  const std::span<double> values = writable(array), params = values.first(targets * width);
-  std::vector<double> low(targets);
+  const std::span<double> values = writable(array), params = values.first(targets * width),
+                          low = values.last(params.size());
   const auto rank = inputs.run(
       [&] { return shortest_fit(inputs.X, inputs.y, alphas, params, low, inputs.options); });
   if (!rank) return py::none();
-  for (size_t t = 0; t < targets; ++t) values[(targets + t) * width] = low[t];
   return py::make_tuple(array, *rank);
 }
 

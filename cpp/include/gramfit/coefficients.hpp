@@ -32,16 +32,15 @@ GRAMFIT_API Coefficients centring(const Moments& moments);
 GRAMFIT_API Coefficients least_norm(const Estimate& estimate, const Moments& moments,
                                     const Options& options = {});
 
-/// For fewer rows than columns, of which there may be any number: the shortest slopes that minimise
-/// RSS + alpha |slopes|^2. `alphas` has a value for each target. It writes `params` as
-/// `Coefficients` has them, and the low part of each intercept; the slopes have none. It returns
-/// the rank: of the centred X if the last alpha is 0, and else of the penalised one. It returns
-/// nothing where the columns' own moments are the better way: if they are few, or are within the
-/// limit and keep more digits.
+/// For fewer rows than columns, or for sparse columns that include the dummies of a large category:
+/// the shortest slopes that minimise RSS + alpha |slopes|^2. `alphas` has a value for each target.
+/// It writes `params` and `low` as `Coefficients` has them, but leaves a low part that is 0 as it
+/// finds it. It returns the rank: of the centred X if the last alpha is 0, and else of the
+/// penalised one. It returns nothing where the columns' own moments are the better way: if they are
+/// few, or are within the limit and keep more digits.
 GRAMFIT_API std::optional<std::size_t> shortest_fit(const Matrix& X, const Matrix& y,
                                                     std::span<const double> alphas,
-                                                    std::span<double> params,
-                                                    std::span<double> low_intercepts,
+                                                    std::span<double> params, std::span<double> low,
                                                     const Options& options = {});
 
 /// Minimises RSS + alpha |slopes|^2 over slopes of 0 or more, with the accuracy of `Moments::fit`

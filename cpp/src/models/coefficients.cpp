@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "models/dual.hpp"
+#include "models/eliminated.hpp"
 #include "models/excerpt.hpp"
 #include "models/precise_params.hpp"
 #include "models/ridge.hpp"
@@ -130,16 +131,27 @@ Coefficients least_norm(const Estimate& estimate, const Moments& moments, const 
 }
 
 std::optional<size_t> shortest_fit(const Matrix& X, const Matrix& y, std::span<const double> alphas,
-                                   std::span<double> params, std::span<double> low_intercepts,
+                                   std::span<double> params, std::span<double> low,
                                    const Options& options) {
   const size_t k = y.cols(), step = 1 + X.cols();
   require_size("alphas", alphas.size(), k);
   require_size("params", params.size(), k * step);
-  require_size("low_intercepts", low_intercepts.size(), k);
+  require_size("low", low.size(), k * step);
   for (const double alpha : alphas) check_alpha(alpha);
-  if (!Dual::suits(X.rows(), X.cols())) return std::nullopt;
   const Table table(X, &y, options, Width::any);
   Workers workers(options);
+  if (const auto eliminated = Eliminated::of(table, options.intercept, workers)) {
+    size_t rank = 0;
+    for (size_t t = 0; t < k; ++t) {
+      if (t == 0 || alphas[t] != alphas[t - 1]) rank = eliminated->solve(alphas[t]);
+      for (size_t at = t * step; const DoubleDouble param : eliminated->params(t)) {
+        params[at] = param.hi;
+        low[at++] = param.lo;
+      }
+    }
+    return rank;
+  }
+  if (!Dual::suits(X.rows(), X.cols())) return std::nullopt;
   Dual dual(table, options.intercept, workers);
   for (size_t first = 0, end = 0; first < k; first = end) {
     while (end < k && alphas[end] == alphas[first]) ++end;
@@ -149,7 +161,7 @@ std::optional<size_t> shortest_fit(const Matrix& X, const Matrix& y, std::span<c
     if (table.p() <= max_columns && !(clear && dual.keeps_promise())) return std::nullopt;
     for (size_t t = first; t < end; ++t) {
       params[t * step] = intercepts[t - first].hi;
-      low_intercepts[t] = intercepts[t - first].lo;
+      low[t * step] = intercepts[t - first].lo;
     }
   }
   return static_cast<size_t>(dual.inner().record().rank());
