@@ -51,6 +51,17 @@ Column empty_column(const ArrowSchema& schema) {
   return column;
 }
 
+std::optional<std::span<const Column>> sparse_columns(py::handle part) {
+  const bool picked = py::isinstance<py::tuple>(part);
+  const py::handle whole = picked ? part.cast<py::tuple>()[0] : part;
+  if (!py::isinstance<HeldSparse>(whole)) return std::nullopt;
+  const std::span columns = whole.cast<const HeldSparse&>().sparse.columns();
+  if (!picked) return columns;
+  const auto j = part.cast<py::tuple>()[1].cast<size_t>();
+  if (j >= columns.size()) throw py::type_error("a sparse matrix has no such column");
+  return columns.subspan(j, 1);
+}
+
 }  // namespace
 
 /// The chunks of one column or table, which it owns.
@@ -136,6 +147,8 @@ Columns::Columns(py::list parts, const py::sequence& column_names, std::size_t r
     if (py::isinstance<py::array>(part)) {
       const Matrix matrix = matrix_of(part, "a column");
       for (size_t j = 0; j < matrix.cols(); ++j) columns_.push_back(matrix.column(j));
+    } else if (const std::optional sparse = sparse_columns(part)) {
+      columns_.insert(columns_.end(), sparse->begin(), sparse->end());
     } else {
       streams_.emplace_back(std::make_unique<Stream>())->read(part, columns_);
     }
@@ -165,6 +178,11 @@ void bind_columns(py::module_& module) {
            })
       .def_readonly("names", &Columns::names)
       .def_readonly("ndim", &Columns::ndim)
+      .def_property_readonly("shape",
+                             [](const Columns& columns) {
+                               return py::make_tuple(columns.matrix().rows(),
+                                                     columns.matrix().cols());
+                             })
       .def("__len__", [](const Columns& columns) { return columns.matrix().rows(); });
 }
 

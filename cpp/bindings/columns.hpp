@@ -6,13 +6,20 @@
 #include <string>
 #include <vector>
 
-#include "gramfit/views.hpp"
+#include "gramfit/sparse.hpp"
 
 namespace gramfit::bindings {
 
+/// Sparse columns, and the Python objects that they were made of and borrow from.
+struct HeldSparse {
+  Sparse sparse;
+  pybind11::tuple arguments;
+};
+
 /// The columns of a data frame, read where they lie. Each part is a numpy array, a tuple of a
-/// vector and its validity bitmap, or has an Arrow stream of numbers or of a table of them. It is
-/// kept alive. Anything else is a TypeError.
+/// vector and its validity bitmap, or has an Arrow stream of numbers or of a table of them. It may
+/// also be a Sparse, or a tuple of one and the number of one of its columns. It is kept alive.
+/// Anything else is a TypeError.
 class Columns {
  public:
   Columns(pybind11::list parts, const pybind11::sequence& column_names, std::size_t rows,

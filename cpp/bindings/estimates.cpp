@@ -89,6 +89,20 @@ void bind_estimate(py::module_& module) {
       .def("unit_leverage_rows", &Fit::unit_leverage_rows)
       .def("undefined_errors", &Fit::undefined_errors)
       .def("extended", &Fit::extended)
+      .def("clusterings", &Fit::clusterings)
+      .def("mended", &Fit::mended)
+      .def("factors", &Fit::factors)
+      .def("rank_is_exact", &Fit::rank_is_exact)
+      .def("levels",
+           [](const Fit& self, size_t factor) {
+             const Keys keys = self.levels(factor);
+             return Integers(static_cast<py::ssize_t>(keys.size()), keys.data());
+           })
+      .def("effects",
+           [](const Fit& self, size_t factor, size_t target) {
+             const std::span values = self.effects(factor, target);
+             return Doubles(static_cast<py::ssize_t>(values.size()), values.data());
+           })
       .def("is_sound", is_sound)
       .def("digits", &Fit::digits);
   stored(py::class_<MapFit, Estimate>(module, "MapFit"))
@@ -140,14 +154,16 @@ void bind_fitting(py::module_& module) {
 }
 
 void bind_inference(py::module_& module) {
-  module.def("with_covariance", [](const Fit& fit, const py::tuple& given, Covariance kind,
-                                   const std::optional<Integers>& clusters, size_t lags) {
-    Inputs inputs(given);
-    const CovarianceOptions options{
-        kind, clusters ? span_of(*clusters) : std::span<const std::int64_t>(), lags};
+  module.def("fit_with_covariance", [](const py::tuple& given, Intercept intercept, Covariance kind,
+                                       const py::tuple& clusterings, size_t lags) {
+    Inputs inputs(given, intercept);
+    const std::vector<Keys> clusters = keys_of(clusterings);
+    CovarianceOptions options{.kind = kind, .lags = lags};
+    if (!clusters.empty()) options.clusters = clusters.front();
+    if (!clusters.empty()) options.more_clusters = std::span(clusters).subspan(1);
     return inputs.run(
-        [&] { return with_covariance(fit, inputs.X, inputs.y, options, inputs.options); },
-        passes::whitening);
+        [&] { return fit_with_covariance(inputs.X, inputs.y, options, inputs.options); },
+        1 + passes::whitening);
   });
   module.def("test", [](const Fit& fit, const Doubles& R, const Doubles& r, size_t target) {
     const FTest f = cubic(fit, [&, left = span_of(R), right = span_of(r)](const Options& options) {

@@ -41,6 +41,7 @@ PYBIND11_MODULE(_gramfit, module) {
       .value("aic", Statistic::aic)
       .value("bic", Statistic::bic)
       .value("f_statistic", Statistic::f_statistic)
+      .value("within_r2", Statistic::within_r2)
       .finalize();
   py::native_enum<Covariance>(module, "Covariance", "enum.Enum")
       .value("classical", Covariance::classical)
@@ -60,6 +61,7 @@ PYBIND11_MODULE(_gramfit, module) {
                     py::arg("threads") = info.threads);
   });
 
+  bind_sparse(module);
   bind_columns(module);
   bind_estimates(module);
   bind_moments(module);

@@ -65,6 +65,16 @@ Inputs::Inputs(const py::tuple& given, bool intercept, py::ssize_t skip)
   options.intercept = intercept;
   options.missing = item(given, 4).ptr() == Py_True ? Missing::drop : Missing::raise;
   options.threads = item(given, 5).cast<unsigned>();
+  options.absorb = absorb = keys_of(item(given, 6));
+}
+
+std::vector<Keys> keys_of(py::handle arrays) {
+  std::vector<Keys> keys;
+  for (const py::handle array : py::reinterpret_borrow<py::object>(arrays).cast<py::tuple>()) {
+    if (!Integers::check_(array)) throw py::type_error("keys must be contiguous int64");
+    keys.push_back(span_of(py::reinterpret_borrow<Integers>(array)));
+  }
+  return keys;
 }
 
 Column Inputs::target() const { return only_column(y, "y"); }

@@ -67,9 +67,12 @@ auto run(double work, Options& options, Job job) {
   return job();
 }
 
-/// The Python layer's named tuple `Inputs`: X, y, weights, counts, drop and threads.
+/// The Python layer's named tuple `Inputs`: X, y, weights, counts, drop, threads and absorb.
 struct Inputs {
   explicit Inputs(const py::tuple& given, bool intercept = true, py::ssize_t skip = 0);
+  Inputs(const Inputs&) = delete;
+  Inputs& operator=(const Inputs&) = delete;
+  ~Inputs() = default;
 
   /// The only column of y.
   Column target() const;
@@ -77,12 +80,17 @@ struct Inputs {
   /// `passes` says roughly how many fits the job costs.
   template <class Job>
   auto run(Job job, double passes = 1) {
-    return bindings::run(passes * work_of(X, y), options, job);
+    return bindings::run(passes * work_of(X, y) * (absorb.empty() ? 1 : passes::iterations),
+                         options, job);
   }
 
   Matrix X, y;
   Options options;
+  std::vector<Keys> absorb;
 };
+
+/// Of a tuple of int64 arrays that can be read as they lie.
+std::vector<Keys> keys_of(py::handle arrays);
 
 template <class T, int Flags>
 std::span<const T> span_of(const py::array_t<T, Flags>& array) {
@@ -128,8 +136,8 @@ py::array frozen(std::vector<double> values);
 
 /// Whether there is nothing to warn of.
 inline bool is_sound(const Fit& fit) {
-  return fit.rank() == fit.params().size() && fit.condition() <= 1e9 &&
-         fit.unit_leverage_rows() == 0 && fit.undefined_errors() == 0;
+  return fit.factors() == 0 && fit.rank() == fit.params().size() && fit.condition() <= 1e9 &&
+         !fit.mended() && fit.unit_leverage_rows() == 0 && fit.undefined_errors() == 0;
 }
 
 inline py::bytes bytes_of(const std::vector<std::byte>& bytes) {

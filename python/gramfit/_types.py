@@ -25,3 +25,5 @@ class Inputs(NamedTuple):
     """Whether to skip rows with a gap."""
     threads: int = 0
     """0 for the default."""
+    absorb: tuple[Array, ...] = ()
+    """For each absorbed factor, an int64 key for each row."""

@@ -38,10 +38,7 @@ def as_numbers(value: Any, name: str) -> Array:
     if isinstance(value, str):
         raise NotNumericError(f"{name} is the text {value!r}; pass the numbers themselves")
     if is_sparse(value):
-        raise NotNumericError(
-            f"{name} is a sparse matrix; pass {name}.toarray(), or use gramfit.sklearn, "
-            "which takes it in dense blocks"
-        )
+        raise NotNumericError(f"{name} is a sparse matrix; here, pass {name}.toarray()")
     if has_masks(value):
         masked = np.ma.asarray(value)
         if not np.ma.is_masked(masked):

@@ -8,9 +8,10 @@ from typing import Any
 from numpy import ndarray
 
 from gramfit._gramfit import Columns
-from gramfit._input.arrays import READABLE, as_count, package_of, same_labels
+from gramfit._input.arrays import READABLE, as_count, is_sparse, package_of, same_labels
 from gramfit._input.columns import as_columns
 from gramfit._input.integers import as_exact
+from gramfit._input.sparse import sparse_columns
 from gramfit._types import Data, Inputs
 
 _new_tuple = tuple.__new__
@@ -36,7 +37,7 @@ def prepare(
             break
     else:
         if X is not None:
-            return _new_tuple(Inputs, (X, y, weights, counts, missing == "drop", limit))
+            return _new_tuple(Inputs, (X, y, weights, counts, missing == "drop", limit, ()))
     check_indexes(X=X, y=y, weights=weights, counts=counts)
     return Inputs(
         readable(X, "X", columns),
@@ -63,6 +64,8 @@ def readable(value: Data, name: str, columns: tuple[str, ...] = ()) -> Any:
         return value
     if is_frame(value):
         return as_columns(value, name, columns)
+    if is_sparse(value):
+        return sparse_columns(value, name)
     return as_exact(value, name)
 
 

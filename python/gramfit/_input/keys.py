@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
 from gramfit._input.arrays import as_numbers, is_missing
-from gramfit._input.inputs import check_indexes, is_frame, prepare
+from gramfit._input.inputs import check_indexes, is_frame, prepare, readable
 from gramfit._input.integers import narrowest
 from gramfit._types import Array, Data, Inputs
 
@@ -25,8 +27,8 @@ class Keys:
 
     def __init__(self, value: Data, name: str) -> None:
         self.name = name
-        self._given = value
-        self.label = "group"
+        self.given = value
+        self.given_label: str | None = None
         self.missing: Array | None = None
         self.distinct: Array | None = None
         """The value of each code, if the keys were numbered."""
@@ -56,27 +58,25 @@ class Keys:
             return libraries.from_integers(self.values(codes), self.table)
         return libraries.take(self.table, self._places[codes])
 
-    def prepare(
-        self, X: Data, y: Data, weights: Data, counts: Data, missing: str, threads: int | None
-    ) -> Inputs:
-        """The rows that these keys belong to. A row whose key is missing is itself missing."""
-        check_indexes(X=X, y=y, weights=weights, counts=counts, **{self.name: self._given})
-        rows = prepare(X, y, weights, counts, missing, threads)
-        if len(self.codes) != len(rows.X):
-            raise ValueError(f"X has {len(rows.X)} rows but {self.name} has {len(self.codes)}")
-        if self.missing is None:
-            return rows
-        if missing != "drop":
-            raise ValueError(
-                f"{self.name} has a missing value at row {self.missing.argmax()}; "
-                'pass missing="drop" to skip such rows'
-            )
-        if self.missing.all():
-            raise ValueError(f"no row is left to fit: every value of {self.name} is missing")
-        kept = np.float32(1) if counts is None else as_numbers(counts, "counts").ravel()
-        if counts is not None and kept.size != len(self.codes):
-            return rows  # The extension names the fault.
-        return rows._replace(counts=np.where(self.missing, np.float32("nan"), kept))
+    @property
+    def label(self) -> str:
+        return self.given_label or "group"
+
+    @cached_property
+    def numbered(self) -> tuple[Array, Array]:
+        """Each row's place among some rising codes that include all of its own, and those codes."""
+        if self.distinct is not None:
+            return self.codes, np.arange(len(self.distinct))
+        least, most = (int(end) for end in (self.codes.min(), self.codes.max()))
+        if most - least <= len(self.codes):
+            return self.codes - least, least + np.arange(most - least + 1)
+        codes, places = np.unique(self.codes, return_inverse=True)
+        return places, codes
+
+    def are_their_codes(self, values: Array, codes: Array) -> bool:
+        """Whether these keys, like some others with these values and codes, are plain integers."""
+        kinds = self._dtype.kind + values.dtype.kind
+        return self.distinct is None and kinds == "ii" and np.array_equal(values, codes)
 
     def _series_in(self, value: Any) -> Any:
         from gramfit._input.frames import columns_of
@@ -87,7 +87,7 @@ class Keys:
         labels, columns, rows, _ = found
         if len(columns) != 1:
             raise self._wrong_shape((rows, len(columns)))
-        self.label = str(labels[0] or self.label)
+        self.given_label = None if labels[0] in (None, "") else str(labels[0])
         return columns[0]
 
     def _encode_series(self, series: Any) -> None:
@@ -182,6 +182,52 @@ class Keys:
             f"{self.name} must have one key for each row, not shape {shape}; "
             "combine several columns into one, such as a text or a list of tuples"
         )
+
+
+def prepare_with_keys(
+    all_keys: Sequence[Keys],
+    X: Data,
+    y: Data,
+    weights: Data,
+    counts: Data,
+    missing: str,
+    threads: int | None,
+) -> Inputs:
+    """The rows that some keys belong to. A row whose key is missing is itself missing."""
+    given = {keys.name.rstrip(","): keys.given for keys in all_keys}
+    check_indexes(X=X, y=y, weights=weights, counts=counts, **given)
+    rows = prepare(X, y, weights, counts, missing, threads)
+    require_rows(all_keys, len(rows.X))
+    lacking = [(keys.name, keys.missing) for keys in all_keys if keys.missing is not None]
+    for name, gaps in lacking:
+        if missing != "drop":
+            raise ValueError(
+                f"{name} has a missing value at row {gaps.argmax()}; "
+                'pass missing="drop" to skip such rows'
+            )
+        if gaps.all():
+            name = name.rstrip(",")
+            raise ValueError(f"no row is left to fit: every value of {name} is missing")
+    if not lacking:
+        return rows
+    gaps = reduce(np.logical_or, [gaps for _, gaps in lacking])
+    return rows._replace(weights=readable(marked_missing(weights, gaps), "weights"))
+
+
+def require_rows(all_keys: Sequence[Keys], rows: int) -> None:
+    for keys in all_keys:
+        if len(keys.codes) != rows:
+            raise ValueError(f"X has {rows} rows but {keys.name} has {len(keys.codes)}")
+
+
+def marked_missing(weights: Data, gaps: Array | None) -> Data:
+    """The weights, with NaN in the rows that lack a key."""
+    if gaps is None:
+        return weights
+    kept = np.float32(1) if weights is None else as_numbers(weights, "weights").ravel()
+    if weights is not None and kept.size != len(gaps):
+        return weights  # The extension names the fault.
+    return np.where(gaps, np.float32("nan"), kept)
 
 
 def _are_codes(array: Array) -> bool:

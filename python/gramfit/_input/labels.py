@@ -20,6 +20,8 @@ class Labels(NamedTuple):
     """Whether y was one-dimensional."""
     library: str = "pandas"
     """Of the frames that results convert to."""
+    absorbed: tuple[dict[str, Any], ...] = ()
+    """The `Levels` of each absorbed factor."""
 
     def param_names(self, columns: int, intercept: bool) -> tuple[str, ...]:
         slopes = self.columns or tuple(f"x{j}" for j in range(columns))

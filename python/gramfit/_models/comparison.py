@@ -48,6 +48,8 @@ def compare(small: Fit, large: Fit, *, assume_nested: bool = False) -> Compariso
 def _untraced(small: Fit, large: Fit) -> str | None:
     """Describes the first named column that neither its numbers nor its name trace to `large`."""
     names, others = small._labels.columns, large._labels.columns
+    if small._labels.absorbed or large._labels.absorbed:
+        return _unnamed_in(small, large)
     if not (names and others):
         return None
     for j in _gramfit.columns_not_shown_nested(small._core, large._core):
@@ -55,6 +57,18 @@ def _untraced(small: Fit, large: Fit) -> str | None:
             return f"column {names[j]!r} has other values in the small model than in the large one"
         if not _derives_from(names[j], others):
             return f"the small model has the column {names[j]!r}, which the large one lacks"
+    return None
+
+
+def _unnamed_in(small: Fit, large: Fit) -> str | None:
+    """Beside absorbed effects, a fit's numbers say nothing of its columns. So names must."""
+    factors = [{levels["name"] for levels in fit._labels.absorbed} for fit in (small, large)]
+    if lacking := factors[0] - factors[1]:
+        return f"the small model absorbs {min(lacking)!r}, which the large one does not"
+    others = large._labels.columns
+    for name in small._labels.columns if others else ():
+        if name not in others and not _derives_from(name, others):
+            return f"the small model has the column {name!r}, which the large one lacks"
     return None
 
 

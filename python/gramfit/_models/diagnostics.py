@@ -33,7 +33,8 @@ class NoiseCheck(NamedTuple):
     findings: tuple[str, ...]
     """A sentence or two for each way in which the premise fails; empty if it holds."""
     aic: dict[str, float]
-    """Of each law of noise, without rows of leverage 1; NaN if its fit did not converge."""
+    """Of each law of noise, without rows of leverage 1; NaN if its fit did not converge, or
+    cannot be made beside absorbed effects."""
     skewness: float
     kurtosis: float
     """Excess: 0 for a Gaussian."""
@@ -98,12 +99,12 @@ def check_noise(fit: _gramfit.Fit, rows: Inputs, call: Call | None = None) -> No
     """`call` is the one that made the fit; by default, that of `fit` on these rows."""
     call = call or _call_of(fit, rows)
     rows = rows._replace(drop=fit.dropped() > 0)
-    found = _gramfit.noise_statistics(fit, rows)
+    found = _gramfit.noise_statistics(fit, rows) | {"compared": not rows.absorb}
     rows = rows._replace(counts=found["counts"])
     aic = {"gaussian": found["aic"]} | dict.fromkeys(_LAWS, math.nan)
     scales = aic | {"gaussian": found["sigma"]}
     df = math.nan
-    for law in _LAWS:
+    for law in () if rows.absorb else _LAWS:  # The robust fits absorb no effects.
         try:
             if law == "student_t":
                 robust = _gramfit.fit_student_t(rows, fit.has_intercept(), None)
@@ -130,7 +131,8 @@ def _call_of(fit: _gramfit.Fit, rows: Inputs) -> Call:
     options = {
         "weights": rows.weights,
         "counts": rows.counts,
-        "intercept": None if fit.has_intercept() else False,
+        "intercept": None if fit.has_intercept() or rows.absorb else False,
+        "absorb": rows.absorb or None,
         "missing": "drop" if fit.dropped() else None,
         "cov": None if cov == "classical" else cov,
     }
@@ -164,7 +166,7 @@ def _findings(c: NoiseCheck, found: dict[str, Any], margin: float, call: Call) -
             "if the order means nothing, ignore this."
         )
     for law, name in _LAWS.items():
-        if math.isnan(c.aic[law]) and c.normality_p_value < _CHANCE:
+        if found["compared"] and math.isnan(c.aic[law]) and c.normality_p_value < _CHANCE:
             yield f"The fit under {name} noise did not converge, so that law was not compared."
 
 

@@ -48,7 +48,7 @@ class Estimate(Generic[Core]):
     @property
     def intercept(self) -> PerTarget:
         """0 if none was fitted."""
-        first = self.params[0] if self._core.has_intercept() else np.zeros_like(self.params[0])
+        first = self.params[0] if self._core.has_intercept() else np.zeros(self.params.shape[1:])
         return float(first) if self._labels.single else first
 
     @property
@@ -141,7 +141,7 @@ class Estimate(Generic[Core]):
 
     def _reviewed(self) -> Self:
         """Itself, after any warnings that it deserves."""
-        if self.rank < len(self.params):
+        if self._core.aliased().any():
             warning.warn_of_rank(self._core, self.names)
         return self
 
@@ -166,12 +166,14 @@ class Estimate(Generic[Core]):
         np.add(centre, half, out=bounds[:, 1])
         return bounds
 
-    def _interval(self, X: Data, level: float, kind: str, weights: Data) -> Array:
+    def _interval(
+        self, X: Data, level: float, kind: str, weights: Data, rows: Inputs | None = None
+    ) -> Array:
         if kind not in ("observation", "mean"):
             raise ValueError(f'kind must be "observation" or "mean", not {kind!r}')
         if kind == "mean" and weights is not None:
             raise ValueError('weights describe new observations, so they need kind="observation"')
-        rows, single = prepare(X, columns=self._labels.columns), self._labels.single
+        rows, single = rows or prepare(X, columns=self._labels.columns), self._labels.single
         errors = self._core.mean_errors(rows, single)
         if kind == "observation":
             check_indexes(X=X, weights=weights)

@@ -8,7 +8,7 @@ from gramfit import _gramfit
 from gramfit._input.arrays import as_count, as_real
 from gramfit._input.inputs import is_frame, pandas_index, prepare
 from gramfit._input.integers import as_exact_array
-from gramfit._input.keys import Keys
+from gramfit._input.keys import Keys, prepare_with_keys
 from gramfit._input.labels import Labels, labels_of
 from gramfit._models.fits import Fits
 from gramfit._types import Data, Missing
@@ -27,7 +27,7 @@ def fit_groups(
 ) -> Fits:
     """One fit for each distinct key of `groups`: integers, text, dates or categories."""
     keys = Keys(groups, "groups")
-    rows = keys.prepare(X, y, weights, counts, missing, threads)
+    rows = prepare_with_keys([keys], X, y, weights, counts, missing, threads)
     labels = labels_of(X, rows)
     core = _gramfit.fit_groups(rows, intercept, keys.codes)
     codes = core.keys()
@@ -80,7 +80,7 @@ def fit_rolling(
         rows, codes = prepare(X, y, weights, counts, missing, threads), None
     else:
         keys = Keys(groups, "groups")
-        rows, codes = keys.prepare(X, y, weights, counts, missing, threads), keys.codes
+        rows, codes = prepare_with_keys([keys], X, y, weights, counts, missing, threads), keys.codes
         if keys.missing is not None:  # Such rows belong to no series.
             codes = np.where(keys.missing, -1, codes)
     labels = labels_of(X, rows)

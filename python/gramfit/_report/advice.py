@@ -7,9 +7,13 @@ from contextvars import ContextVar
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-_SHARED = ("weights", "counts", "intercept", "missing", "context")
+_SHARED = ("weights", "counts", "intercept", "missing", "context", "absorb")
 """The options that every way to fit takes."""
 _COVARIANCE = ("cov", "clusters", "lags")
+
+
+class Names(tuple[str, ...]):
+    """Those of some columns of a formula's frame, in the place of their values."""
 
 
 class Call(NamedTuple):
@@ -38,7 +42,7 @@ class Call(NamedTuple):
 
     def method(self, name: str) -> str:
         """A method of the fit that takes its rows again."""
-        given = [f"{n}={n}" for n in ("weights", "counts") if self.options.get(n) == n]
+        given = [f"{n}={n}" for n in ("weights", "counts", "absorb") if self.options.get(n) == n]
         return f"fit.{name}({', '.join(['X, y' if self.formula is None else 'frame', *given])})"
 
 
@@ -54,6 +58,8 @@ def written(options: Mapping[str, Any]) -> dict[str, str]:
         if isinstance(value, str)
         else str(value)
         if isinstance(value, int | float)
+        else f"[{', '.join(map(_quoted, value))}]"
+        if isinstance(value, Names)
         else name
         for name, value in options.items()
         if value is not None

@@ -52,7 +52,9 @@ class Summary(str):
 def summarise(fit: Any, targets: Sequence[str], model: str, notes: Sequence[list[str]]) -> Summary:
     """`notes` has each target's lines about the fit as a whole."""
     columns = (fit.params, fit.std_errors, fit.t_values, fit.p_values)
-    table = np.stack([np.reshape(column, (len(column), -1)) for column in columns], axis=-1)
+    table = np.stack(
+        [np.reshape(column, (len(column), len(targets))) for column in columns], axis=-1
+    )
     aliased, names = fit.aliased, fit.names
     dropped = f" ({fit.dropped} dropped as missing)" if fit.dropped else ""
     before = [
@@ -75,7 +77,7 @@ def summarise(fit: Any, targets: Sequence[str], model: str, notes: Sequence[list
 
 def gaussian_notes(fit: Any) -> list[list[str]]:
     numbers = (fit.residual_std, fit.r2, fit.adj_r2, fit.f_statistic, fit.f_p_value)
-    totals = np.column_stack([*numbers, fit.log_likelihood, fit.aic, fit.bic])
+    totals = np.column_stack([*numbers, fit.log_likelihood, fit.aic, fit.bic, fit.within_r2])
     return [_notes(fit, *row) for row in totals]
 
 
@@ -94,11 +96,19 @@ def _row(
 
 
 def _notes(fit: Any, *totals: float) -> list[str]:
-    deviation, r2, adjusted, f, p, log_likelihood, aic, bic = totals
+    deviation, r2, adjusted, f, p, log_likelihood, aic, bic, within = totals
     notes = [
         f"Residual standard error: {deviation:.6g} on {fit.df_resid:.12g} degrees of freedom",
         f"R-squared: {r2:.4f}, adjusted: {adjusted:.4f}",
     ]
+    if absorbed := fit._labels.absorbed:
+        notes[-1] += f", within: {within:.4f}"
+        sizes = (
+            f"{_printable(levels['name'])} ({len(fit._core.levels(f))} levels)"
+            for f, levels in enumerate(absorbed)
+        )
+        bound = "" if fit.rank_is_exact else "; the degrees of freedom are a lower bound"
+        notes.insert(0, f"Absorbed effects: {', '.join(sizes)}{bound}")
     if not math.isnan(f):
         degrees = f"{fit.df_model} and {fit.df_test:.12g}"
         notes.append(
@@ -106,7 +116,9 @@ def _notes(fit: Any, *totals: float) -> list[str]:
         )
     notes.append(likelihood_note(log_likelihood, aic, bic))
     if fit.cov_type != "classical":
-        clusters = f", {fit.df_test + 1} clusters" if fit.cov_type == "cluster" else ""
+        ways = fit._core.clusterings()
+        fewest = f" in {ways} ways, the coarsest with" if ways > 1 else ","
+        clusters = f"{fewest} {fit.df_test + 1} clusters" if ways else ""
         notes.append(f"Standard errors: {fit.cov_type}{clusters}")
     return notes
 

@@ -18,7 +18,7 @@ class RankWarning(UserWarning):
 
 
 class AccuracyWarning(UserWarning):
-    """The columns are so nearly dependent that fewer than 6 digits of the parameters hold."""
+    """Fewer than 6 digits of the parameters hold, or a covariance had to be mended."""
 
 
 class LeverageWarning(UserWarning):
@@ -43,7 +43,9 @@ def warn_of_rank(core: _gramfit.Estimate, names: Sequence[str]) -> None:
         f"zero or a combination of the columns before it; the rank is {core.rank()}."
     )
     call = advice.CURRENT.get()
-    if len(names) > core.nobs():
+    if isinstance(core, _gramfit.Fit) and core.factors():
+        message += " The absorbed effects count among those columns."
+    elif len(names) > core.nobs():
         message += f" With more columns than rows, use a prior: {call.changed('fit_map')}."
     elif core.has_intercept() and any(not core.dependence(j).any() for j in aliased):
         message += (
@@ -73,6 +75,12 @@ def warn_of_leverage(rows: int, undefined: str) -> None:
 
 
 def warn_of_robust_errors(core: _gramfit.Fit) -> None:
+    if core.mended():
+        warn(
+            "clustering in several ways gave a negative variance in some direction, as it can with "
+            "few clusters; that part of the covariance was set to 0",
+            AccuracyWarning,
+        )
     if rows := core.unit_leverage_rows():
         warn_of_leverage(rows, "the HC2 and HC3 errors that depend on them are")
     elif count := core.undefined_errors():

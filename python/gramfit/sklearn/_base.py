@@ -40,7 +40,7 @@ class MomentsRegressor:
     intercept_: Any
     _moments: Moments
     _rows: tuple[Any, ...]
-    """In place of `_moments` after a fit with fewer rows than columns: a copy of its `Inputs`."""
+    """In place of `_moments` if the rows take less room: a copy of their `Inputs`."""
     _coefficients: Array = np.empty((2, 0, 0))
     """As fitted: each target's intercept and slopes, then what rounding took from them."""
 

@@ -17,7 +17,7 @@ class LinearRegression(MomentsRegressor, linear_model.LinearRegression):  # type
 
     Collinear or wide data gets the solution of least norm. Rank follows gramfit's aliasing rule,
     which does not depend on units, so `tol` has no part in it. X is never changed, and is copied
-    only if it has fewer rows than columns.
+    only if it takes less room than its moments would.
     """
 
     @property

@@ -1,4 +1,4 @@
-"""Hands rows to the core: where they lie if it can read them there, or else in dense blocks."""
+"""Hands rows to the core: where they lie if it can read them there, or else in converted blocks."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from gramfit._input.inputs import is_frame, readable
 from gramfit._types import Array, Data, Inputs
 
 _BLOCK_VALUES = 1 << 21
-"""Input that needs converting is made dense this many values at a time: 16 MB."""
+"""Input that needs converting is converted this many values at a time: 16 MB."""
 _LEAST_BLOCK_ROWS = 4096
 """Adding a block's moments costs p^2, so a block has this many rows, or p if that is fewer."""
 
@@ -47,7 +47,7 @@ class Learned:
         rows: Inputs | None = None,
     ) -> None:
         self.known_moments = moments
-        """None for rows that are fewer than their columns, until the moments are needed."""
+        """None for rows that take less room than their moments, until those are needed."""
         self.fit = fit
         """That of least squares, if it is already known."""
         self.rows = rows
@@ -89,21 +89,21 @@ class Learned:
 def read_rows(X: Any, y: Any, counts: Any, intercept: bool | None, threads: int) -> Learned:
     """The moments, and the fit too if `intercept` is given and one pass can make both.
 
-    Rows that are fewer than their columns are then left unread, since moments would be larger.
+    Rows that take less room than their moments would are then left unread.
     """
     if not needs_blocks(X):
-        whole = Inputs(X, _dense(y), counts=counts, threads=threads)
-        if intercept is not None and len(X) < (
-            X.shape[1] if type(X) is np.ndarray else len(X.names)
-        ):
+        rows, columns = X.shape
+        wide = (2 * (X.nnz + rows) if is_sparse(X) else rows * columns) < columns**2
+        whole = Inputs(readable(X, "X"), _dense(y), counts=counts, threads=threads)
+        if intercept is not None and wide:
             return Learned(None, None, whole)
         fit, moments = _gramfit.unnamed_moments(whole, intercept)
         return Learned(moments, fit, whole)
     total = None
-    for rows in _blocks(X):
-        part = None if counts is None else counts[rows]
-        target = readable(_dense(getattr(y, "iloc", y)[rows]), "y")
-        moments = _gramfit.moments(Inputs(_dense(X[rows]), target, counts=part, threads=threads))
+    for block in _blocks(X):
+        part = None if counts is None else counts[block]
+        target = readable(_dense(getattr(y, "iloc", y)[block]), "y")
+        moments = _gramfit.moments(Inputs(_dense(X[block]), target, counts=part, threads=threads))
         total = moments if total is None else total.plus(moments)
     assert total is not None
     return Learned(total)
@@ -113,30 +113,19 @@ def predict_rows(X: Any, coefficients: Array, threads: int) -> Array:
     """A column for each target."""
 
     def predict(part: Any) -> Array:
-        return _gramfit.predict_from(Inputs(_dense(part), threads=threads), coefficients)
+        return _gramfit.predict_from(Inputs(readable(part, "X"), threads=threads), coefficients)
 
     if not needs_blocks(X):
         return predict(X)
-    predictions: Array = np.zeros((X.shape[0], coefficients.shape[1]))
-    if is_sparse(X):
-        # A column that is mostly zeros has no offset to cancel, so plain products serve for it.
-        full = 2 * np.bincount(X.indices, minlength=X.shape[1]) > X.shape[0]
-        predictions += X @ (coefficients[0, :, 1:] * ~full).T
-        if not full.any():
-            predictions += coefficients[0, :, 0]
-            return predictions
-        X, coefficients = X[:, full], np.compress(np.r_[True, full], coefficients, axis=2)
-    for rows in _blocks(X):
-        predictions[rows] += predict(X[rows])
-    return predictions
+    return np.concatenate([predict(X[rows]) for rows in _blocks(X)])
 
 
 def needs_blocks(X: Any) -> bool:
-    return X.dtype.char not in READABLE if type(X) is np.ndarray else is_sparse(X)
+    return type(X) is np.ndarray and X.dtype.char not in READABLE
 
 
 def _dense(part: Any) -> Any:
-    if not needs_blocks(part):
+    if not needs_blocks(part) and not is_sparse(part):
         return part
     return readable(part.toarray() if is_sparse(part) else part, "the input")
 
