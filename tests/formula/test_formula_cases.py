@@ -250,7 +250,7 @@ def test_changing_a_variable_does_not_change_the_fit():
         ("after ~ x + 2", "I()"),
         ("after ~ x**0.5", "I(x**0.5)"),
         ("after ~ x:offset(before)", "offset has no coefficient"),
-        ("after ~ x | before", "y ~ terms"),
+        ("after ~ x | before | x", "y ~ terms"),
     ],
 )
 def test_arithmetic_that_would_be_ignored_is_refused(formula, advice):

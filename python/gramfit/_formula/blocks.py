@@ -14,14 +14,18 @@ from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 
 from gramfit._formula import arithmetic
+from gramfit._formula.coded import CodedColumn, CodedTerm, crossed, indicators
 from gramfit._formula.grammar import Term
 from gramfit._formula.libraries import formulaic_transforms
 from gramfit._formula.values import Numbers
 from gramfit._types import Array
 
 _CONTRASTS = formulaic_transforms.contrasts
+_LEAST_CODED = 8
+"""Categories that make fewer columns are quicker written out."""
 
 
 class Block(NamedTuple):
@@ -39,6 +43,14 @@ class Coded(NamedTuple):
     """If each column marks one level, which."""
     matrix: Array | None
     """Otherwise each level's value in each column."""
+    count: int
+    """How many levels there are."""
+
+    def table(self) -> Any:
+        """Sparse, with a row for each level."""
+        if self.matrix is None:
+            return indicators(self.count, self.levels or [])
+        return scipy.sparse.csr_array(self.matrix)
 
     def column(self, j: int) -> Array:
         if self.matrix is None:
@@ -95,15 +107,15 @@ def coded(codes: Array, levels: list[Any], contrasts: Any, reduced: bool) -> Cod
     if not isinstance(contrasts, _CONTRASTS.Contrasts):
         contrasts = _CONTRASTS.CustomContrasts(contrasts)
     if reduced and len(levels) == 1:
-        return Coded(codes, [], [], None)
+        return Coded(codes, [], [], None, 1)
     pattern = contrasts.get_factor_format(levels, reduced_rank=reduced)
     fields = contrasts.get_coding_column_names(levels, reduced_rank=reduced)
     suffixes = [pattern.format(name="", field=field) for field in fields]
     if isinstance(contrasts, _CONTRASTS.TreatmentContrasts):
         numbers = {level: code for code, level in enumerate(levels)}
-        return Coded(codes, suffixes, [numbers[field] for field in fields], None)
+        return Coded(codes, suffixes, [numbers[field] for field in fields], None, len(levels))
     matrix = np.asarray(contrasts.get_coding_matrix(levels, reduced_rank=reduced), np.float64)
-    return Coded(codes, suffixes, None, matrix)
+    return Coded(codes, suffixes, None, matrix, len(levels))
 
 
 def width(parts: Sequence[Coded | Plain]) -> int:
@@ -114,15 +126,49 @@ def expand(
     names: Sequence[str], parts: Sequence[Coded | Plain], scale: float
 ) -> list[tuple[str, Any]]:
     """The name and values of each column of a block. The first factor varies fastest."""
+    categories = [part for part in parts if isinstance(part, Coded)]
+    if categories and width(categories) >= _LEAST_CODED and (found := _coded(parts, scale)):
+        suffixes = itertools.product(*(part.suffixes for part in reversed(parts)))
+        labels = (":".join(map(str.__add__, names, reversed(each))) for each in suffixes)
+        return list(zip(labels, found, strict=True))
     own = [
         [(name + suffix, part.column(j)) for j, suffix in enumerate(part.suffixes)]
         for name, part in zip(names, parts, strict=True)
     ]
     columns = []
     for choice in itertools.product(*reversed(own)):
-        labels, values = zip(*reversed(choice), strict=True)
-        columns.append((":".join(labels), reduce(_times, values + (scale,) * (scale != 1))))
+        pieces, values = zip(*reversed(choice), strict=True)
+        columns.append((":".join(pieces), reduce(_times, values + (scale,) * (scale != 1))))
     return columns
+
+
+def _coded(parts: Sequence[Coded | Plain], scale: float) -> list[CodedColumn] | None:
+    """The same columns as codes. None if a number that multiplies them is not float64."""
+    categories = [part for part in parts if isinstance(part, Coded)]
+    codes, table = crossed([(part.codes, part.table()) for part in categories])
+    terms = []
+    for choice in itertools.product(*(p.columns for p in reversed(parts) if isinstance(p, Plain))):
+        values = (*reversed(choice), *(scale,) * (scale != 1))
+        factors = np.asarray(reduce(_times, values)) if choice else None
+        if factors is not None and factors.dtype not in (np.float64, bool):
+            return None
+        own = table if choice or scale == 1 else table * scale
+        terms.append(
+            CodedTerm(codes, own, None if factors is None else factors.astype(float, copy=False))
+        )
+    # A column's place among the categories' columns, and which numbers multiply it.
+    places, numbers, seen = np.zeros(1, int), np.zeros(1, int), {Coded: 1, Plain: 1}
+    for part in parts:
+        steps = np.arange(len(part.suffixes))[:, None] * seen[type(part)]
+        seen[type(part)] *= len(part.suffixes)
+        is_coded = isinstance(part, Coded)
+        places, numbers = (
+            (places + steps * is_coded).ravel(),
+            (numbers + steps * (not is_coded)).ravel(),
+        )
+    return [
+        CodedColumn(terms[n], j) for n, j in zip(numbers.tolist(), places.tolist(), strict=True)
+    ]
 
 
 def _times(a: Array, b: Any) -> Any:

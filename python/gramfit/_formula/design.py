@@ -22,7 +22,7 @@ from gramfit._types import Array
 
 
 class Encoded(NamedTuple):
-    """A column is an array, or one of the frame's own where that needs no change."""
+    """A column is an array, a `CodedColumn`, or one of the frame's own if that will do."""
 
     X: dict[str, Any]
     y: dict[str, Any]
@@ -256,7 +256,8 @@ class _Encoder:
             widest = max(planned, key=lambda plan: blocks.width(plan[1]))[0]
             raise ValueError(
                 f"the formula makes {total} columns, more than the limit of {max_columns}; most "
-                f"come from {':'.join(self.factors[code].name for code, _ in widest.factors)!r}"
+                f"come from {':'.join(self.factors[code].name for code, _ in widest.factors)!r}. "
+                "A category after | is absorbed, and has no such limit"
             )
         columns = []
         empty: dict[str, None] = {}

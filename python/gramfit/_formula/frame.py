@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -14,8 +14,10 @@ from gramfit._formula.arithmetic import widened
 from gramfit._formula.libraries import pandas
 from gramfit._input.arrays import package_of
 from gramfit._input.columns import is_read_directly
+from gramfit._input.factors import Factor, Factors
 from gramfit._input.frames import arrow_of, wrap
 from gramfit._input.integers import EXACT
+from gramfit._input.keys import Keys
 from gramfit._types import Array, Data
 
 ROW = "_gramfit_row"
@@ -91,6 +93,18 @@ class Frame:
     def gaps(self, name: str) -> Array:
         found: Array = self._once("gaps", name, lambda: gaps_in(self.keys(name)))
         return found
+
+    def factors(self, columns: Iterable[Sequence[str]], option: str) -> Factors:
+        """Each has the combinations of some columns for its levels."""
+
+        def keys(name: str) -> Keys:
+            found: Keys = self._once(
+                "numbered", name, lambda: Keys(self.native(name), f"column {name!r}")
+            )
+            found.given_label = name
+            return found
+
+        return Factors([Factor(":".join(names), [*map(keys, names)]) for names in columns], option)
 
     def part(self, rows: slice) -> Frame:
         """Some rows of the columns that have been read."""

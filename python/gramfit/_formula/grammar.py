@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from gramfit._formula.libraries import formulaic
 from gramfit._formula.program import compiled
 
 _PARSER = formulaic.parser.DefaultFormulaParser()
+_COLUMN = re.compile(r"(?P<bare>[^\W\d][\w.]*)|C\(\s*(?P<wrapped>[^\W\d][\w.]*)\s*\)")
 
 
 class Term(NamedTuple):
@@ -45,16 +47,46 @@ def parse(formula: str, columns: tuple[str, ...]) -> Terms:
 
 @lru_cache(maxsize=256)
 def right_side(formula: str) -> str:
-    hidden, depth = quoting.hide(formula), 0
-    for place, mark in enumerate(hidden):
+    _, *rest = _pieces(quoting.hide(formula), "~")
+    return quoting.restore("~".join(rest), quoted=True).strip() if rest else formula
+
+
+@lru_cache(maxsize=256)
+def absorbed(formula: str) -> tuple[tuple[str, ...], ...]:
+    """The factors after a bar, each as the columns whose combinations are its levels."""
+    model, *rest = _pieces(quoting.hide(formula), "|")
+    if len(rest) > 1 or (rest and "~" not in model):
+        raise ValueError(
+            f'the formula must have the form "y ~ terms" or "y ~ terms | keys", unlike {formula!r}'
+        )
+    factors: dict[frozenset[str], tuple[str, ...]] = {}
+    for term in _pieces(rest[0], "+") if rest else ():
+        names = [_COLUMN.fullmatch(piece.strip()) for piece in _pieces(term, ":")]
+        if not all(names):
+            raise ValueError(
+                f"after | a formula takes columns, joined by + or as a:b for their pairs, unlike "
+                f"{quoting.restore(term, quoted=True).strip()!r}; add such a key to the frame first"
+            )
+        columns = (quoting.name_of(_whole_name(m["bare"] or m["wrapped"])) for m in names if m)
+        factor = tuple(dict.fromkeys(columns))
+        factors.setdefault(frozenset(factor), factor)
+    return tuple(factors.values())
+
+
+def _pieces(code: str, separator: str) -> list[str]:
+    """Splits at a mark where it is outside all brackets."""
+    pieces, depth = [""], 0
+    for mark in code:
         depth += (mark in "({[") - (mark in ")}]")
-        if mark == "~" and depth == 0:
-            return quoting.restore(hidden[place + 1 :], quoted=True).strip()
-    return formula
+        if mark == separator and depth == 0:
+            pieces.append("")
+        else:
+            pieces[-1] += mark
+    return pieces
 
 
 def _parse(formula: str, columns: tuple[str, ...]) -> Terms:
-    tree = _PARSER.get_ast(quoting.hide(formula))
+    tree = _PARSER.get_ast(_pieces(quoting.hide(formula), "|")[0])
     if _symbol(tree) != "~" or len(tree.args) != 2 or "|" in map(_symbol, tree.args):
         raise ValueError(f'the formula must have the form "y ~ terms", unlike {formula!r}')
     left, right = tree.args

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gramfit._formula import arithmetic
+from gramfit._formula.coded import CodedColumn
 from gramfit._formula.design import Encoded
 from gramfit._formula.frame import Frame
 from gramfit._formula.libraries import pandas
@@ -57,6 +58,8 @@ def _columns(columns: Mapping[str, Any], rows: int, ndim: int) -> Columns:
 
 
 def _part(name: str, column: Any) -> Any:
+    if isinstance(column, CodedColumn):
+        return column.term.sparse, column.place
     if not isinstance(column, np.ndarray):
         return numbers_of(column, f"column {name!r}")
     integers = _integers(column)
@@ -80,6 +83,8 @@ def _integers(column: Array) -> tuple[Array, Array] | None:
 
 
 def _array(column: Any, name: str, frame: Frame) -> Array:
+    if isinstance(column, CodedColumn):
+        return column.values()
     return column if isinstance(column, np.ndarray) else np.asarray(frame.values(name))
 
 

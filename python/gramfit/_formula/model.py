@@ -15,6 +15,7 @@ from gramfit._formula.libraries import evaluating
 from gramfit._formula.response import log_units
 from gramfit._formula.rows import PER_ROW, UsableRows
 from gramfit._gramfit import Columns
+from gramfit._input.factors import Factors, check_unseen
 from gramfit._input.inputs import check_indexes
 from gramfit._report import advice
 from gramfit._types import Array, Data
@@ -24,8 +25,8 @@ from gramfit._types import Array, Data
 class Model:
     formula: str
     design: Design
-    named: dict[str, str]
-    """The column that each option named, if it did."""
+    named: dict[str, Any]
+    """The column that each option named, if it did. `clusters` may have named several."""
     written: dict[str, str]
     """All the options, as they would be written."""
     using: str = "fit"
@@ -40,22 +41,33 @@ class Model:
         written: dict[str, str],
     ) -> tuple[Model, Any]:
         """The model, and what `using` returns."""
-        named = {name: value for name in PER_ROW if isinstance(value := options.get(name), str)}
+        own = getattr(using, "__module__", None) == "gramfit"
+        absorbed = grammar.absorbed(formula)
+        if options.pop("absorb", None) is not None:
+            raise TypeError('in a formula, absorbed effects follow a bar, as in "y ~ x | firm"')
+        if absorbed and not (own and using.__name__ == "fit"):
+            raise ValueError("only gf.fit absorbs the factors after |; write them as C() terms")
         intercept = options.pop("intercept", True)
         if intercept not in (True, False):
             raise TypeError(f"intercept must be True or False, not {intercept!r}")
         with evaluating():
             frame = Frame(data)
-            # Within a group its key is constant, so a dot leaves that out.
-            terms = grammar.parse(
-                formula, tuple(n for n in frame.names if n != named.get("groups"))
-            )
-            if not intercept:
-                terms = terms._replace(predictors=tuple(t for t in terms.predictors if t.factors))
-            own = getattr(using, "__module__", None) == "gramfit"
+            named = {name: value for name in PER_ROW if isinstance(value := options.get(name), str)}
+            if _are_names(options.get("clusters"), frame):
+                named["clusters"] = list(options["clusters"])
+                written |= advice.written({"clusters": advice.Names(named["clusters"])})
+            # Within a group or a level its key is constant, so a dot leaves that out.
+            keys = {named.get("groups"), *(factor[0] for factor in absorbed if len(factor) == 1)}
+            terms = grammar.parse(formula, tuple(n for n in frame.names if n not in keys))
+            if absorbed or not intercept:
+                # The effects hold a constant, so categories are coded as beside an intercept.
+                lead = (grammar.INTERCEPT,) if absorbed else ()
+                terms = terms._replace(
+                    predictors=lead + tuple(t for t in terms.predictors if t.factors)
+                )
             design = Design.bind(terms, frame, scope)
             model = Model(formula, design, named, written, using.__name__ if own else "fit")
-            options |= _per_row(frame, options)
+            options |= _per_row(frame, options, own) | model.absorb(frame)
             encoded = design.learn(
                 frame, UsableRows(frame, options, options.get("missing") != "drop")
             )
@@ -84,9 +96,13 @@ class Model:
             logged = f"log({response}) ~ {grammar.right_side(self.formula)}"
         return advice.Call(self.using, self.written, self.formula, logged)
 
+    def absorb(self, frame: Frame) -> dict[str, Factors]:
+        """That option, if the formula has a bar."""
+        factors = grammar.absorbed(self.formula)
+        return {"absorb": frame.factors(factors, "absorb")} if factors else {}
+
     def new_rows(self, data: Data, unseen: str = "raise", scale: str = "model") -> NewRows:
-        if unseen not in ("raise", "nan"):
-            raise ValueError(f'unseen must be "raise" or "nan", not {unseen!r}')
+        check_unseen(unseen)
         units = log_units(self.design, scale)
         with evaluating():
             frame = Frame(data)
@@ -104,7 +120,9 @@ class Model:
         }
         with evaluating():
             frame, encoded, options = self._encode_observed(data, given)
-            return *_arguments(encoded, frame), {name: options.get(name) for name in given}
+            return *_arguments(encoded, frame), {
+                name: options.get(name) for name in given
+            } | self.absorb(frame)
 
     def as_pandas(self, data: Data) -> tuple[Any, Any]:
         with evaluating():
@@ -114,7 +132,8 @@ class Model:
     def _encode_observed(self, data: Data, given: dict[str, Data]) -> tuple[Frame, Encoded, Any]:
         """A row that took no part in the fit may have a level that the fit lacks."""
         frame = Frame(data)
-        options = _per_row(frame, {n: c for n, c in self.named.items() if c in frame} | given)
+        present = {n: c for n, c in self.named.items() if all(map(frame.__contains__, _listed(c)))}
+        options = _per_row(frame, present | given) | self.absorb(frame)
         rows = UsableRows(frame, options, strict=False)
         encoded = self.design.encode(frame, rows, response=True)
         if rows.keyless.any():
@@ -139,6 +158,11 @@ class NewRows:
             value = self.model.named[name]
         return _per_row(self.frame, {name: value}).get(name)
 
+    def keys(self, unseen: str | None = None) -> dict[str, Any]:
+        """The options that give a result with effects the levels of these rows."""
+        absorb = self.model.absorb(self.frame)
+        return absorb | {"unseen": unseen} if absorb and unseen else absorb
+
     def finish(self, values: Array, excess: Callable[[Any], Any] | None = None) -> Array:
         """Adds the offset, blanks the missing rows, and undoes any logarithm.
 
@@ -160,11 +184,35 @@ def _arguments(encoded: Encoded, frame: Frame) -> tuple[Columns, Columns]:
     return handover.predictors(encoded, frame), handover.response(encoded, frame)
 
 
-def _per_row(frame: Frame, options: Mapping[str, Any]) -> dict[str, Data]:
-    """The options that have a value for each row, with a name replaced by its column."""
+def _listed(names: str | list[str]) -> list[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def _are_names(value: Any, frame: Frame) -> bool:
+    """Whether it is a list of columns' names, and not a text for each row."""
+    if not isinstance(value, list | tuple) or not value or not isinstance(value[0], str):
+        return False
+    return all(isinstance(n, str) for n in value) and (
+        len(value) != frame.rows or all(n in frame for n in value)
+    )
+
+
+def _per_row(frame: Frame, options: Mapping[str, Any], own: bool = True) -> dict[str, Data]:
+    """The options that have a value for each row, with a name replaced by its column.
+
+    For gramfit's `own` calls, the keys of named clusters are numbered just once.
+    """
     given = {name: options[name] for name in PER_ROW if options.get(name) is not None}
     check_indexes(frame=frame.data, **given)
-    for value in given.values():
-        if isinstance(value, str) and value not in frame:
-            raise ValueError(f"the frame has no column {value!r}")
-    return {n: frame.native(v) if isinstance(v, str) else v for n, v in given.items()}
+    for option, value in given.items():
+        if not (isinstance(value, str) or (option == "clusters" and _are_names(value, frame))):
+            continue
+        names = [value] if isinstance(value, str) else value
+        if absent := [name for name in names if name not in frame]:
+            raise ValueError(f"the frame has no column {absent[0]!r}")
+        if option == "clusters" and own:
+            given[option] = frame.factors([(name,) for name in names], option)
+        else:
+            columns = {name: frame.native(name) for name in names}
+            given[option] = columns[value] if isinstance(value, str) else columns
+    return given

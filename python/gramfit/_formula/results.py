@@ -85,12 +85,14 @@ class _Predicting(_FromFormula):
         as `log(price)`, `scale="response"` gives the mean of the price.
         """
         rows = self._model.new_rows(X, unseen, scale)
-        return rows.finish(self._plain.predict(rows.X), lambda unit: self._excess(rows, unit))
+        return rows.finish(
+            self._plain.predict(rows.X, **rows.keys(unseen)), lambda unit: self._excess(rows, unit)
+        )
 
     def residuals(self, X: Data, y: Data = None) -> Array:
         """The response less its prediction, on the scale of the model."""
-        columns, response, _ = self._model.observed(X, y)
-        return np.asarray(self._plain.residuals(columns, response))
+        columns, response, keys = self._model.observed(X, y)
+        return np.asarray(self._plain.residuals(columns, response, **keys))
 
     def _excess(self, rows: NewRows, unit: Any) -> Any:
         """The log of the mean of exp(unit * noise), in each row."""
@@ -117,7 +119,9 @@ class _WithIntervals(_Predicting):
         rows = self._model.new_rows(X, unseen, scale)
         if kind == "observation" or weights is not None:
             weights = rows.option("weights", weights)
-        bounds = self._plain.interval(rows.X, level=level, kind=kind, weights=weights)
+        bounds = self._plain.interval(
+            rows.X, level=level, kind=kind, weights=weights, **rows.keys(unseen)
+        )
         if kind == "observation":
             return rows.finish(bounds)
 
@@ -127,7 +131,7 @@ class _WithIntervals(_Predicting):
         return rows.finish(bounds, excess)
 
 
-class FormulaFit(_WithIntervals, Fit):
+class FormulaFit(_WithIntervals, Fit):  # type: ignore[misc]
     """A `Fit` of a formula."""
 
     __slots__ = ("_model", "_plain")
@@ -136,7 +140,9 @@ class FormulaFit(_WithIntervals, Fit):
         """Draws the response, on the scale of the model. `rng` is a Generator or a seed."""
         rows = self._model.new_rows(X)
         return rows.finish(
-            self._plain.sample(rows.X, rng=rng, weights=rows.option("weights", weights))
+            self._plain.sample(
+                rows.X, rng=rng, weights=rows.option("weights", weights), **rows.keys()
+            )
         )
 
     def influence(
@@ -151,7 +157,8 @@ class FormulaFit(_WithIntervals, Fit):
     ) -> NoiseCheck:
         """Says whether the noise is Gaussian, and what to try if it is not."""
         columns, response, options = self._model.observed(X, y, weights=weights, counts=counts)
-        check = check_noise(self._core, prepare(columns, response, **options), self._model.call)
+        rows = self._plain._fitted_rows(columns, response, **options)
+        check = check_noise(self._core, rows, self._model.call)
         if not self._model.design.terms.offsets:
             return check
         return check._replace(fitted=self._model.new_rows(X, "nan").finish(check.fitted.copy()))

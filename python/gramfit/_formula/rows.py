@@ -9,7 +9,7 @@ import numpy as np
 
 from gramfit._formula.frame import Frame
 from gramfit._input.arrays import as_numbers
-from gramfit._input.keys import Keys
+from gramfit._input.factors import Factors
 from gramfit._types import Array, Data
 
 FACTORS, KEYS = ("weights", "counts"), ("clusters", "groups")
@@ -32,9 +32,9 @@ class UsableRows:
     @cached_property
     def keyless(self) -> Array:
         keyless = np.zeros(self._frame.rows, bool)
-        for name in KEYS:
-            if self._options.get(name) is not None:
-                keys = Keys(self._options[name], name)
+        for name in (*KEYS, "absorb"):
+            value = self._options.get(name)
+            for keys in () if value is None else Factors.of(value, name).keys:
                 self._require_length(name, len(keys.codes))
                 keyless |= False if keys.missing is None else keys.missing
         return keyless
