@@ -1,4 +1,5 @@
 from suite_doors import DOORS
+from suite_effects import EFFECTS
 from suite_fit import FIT, HARD, ROWS
 from suite_models import MODELS
 from suite_scaling import SCALING
@@ -10,6 +11,7 @@ SUITES: dict[str, Suite] = {
     "rows": ROWS,
     "hard": HARD,
     "wide": WIDE,
+    "effects": EFFECTS,
     "models": MODELS,
     "scaling": SCALING,
     "doors": DOORS,
