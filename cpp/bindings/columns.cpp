@@ -5,7 +5,7 @@
 #include <array>
 #include <cstring>
 
-#include "arrow.hpp"
+#include "arrow_stream.hpp"
 #include "module.hpp"
 #include "views.hpp"
 
@@ -66,15 +66,6 @@ std::optional<std::span<const Column>> sparse_columns(py::handle part) {
 
 /// The chunks of one column or table, which it owns.
 struct Columns::Stream {
-  Stream() = default;
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
-  ~Stream() {
-    for (ArrowArray& array : arrays) {
-      if (array.release) array.release(&array);
-    }
-  }
-
   /// From an array and the bitmap of its values that are not missing.
   Column read_with_gaps(const py::tuple& pair) {
     using Bitmap = py::array_t<std::uint8_t, py::array::c_style>;
@@ -94,32 +85,22 @@ struct Columns::Stream {
       return out.push_back(read_with_gaps(source.cast<py::tuple>()));
     if (!py::hasattr(source, "__arrow_c_stream__"))
       throw py::type_error("a column is not an array");
-    const py::object capsule = source.attr("__arrow_c_stream__")();
-    auto* stream =
-        static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
-    if (!stream) throw py::error_already_set();
-    ArrowSchema schema{};
-    if (!stream->release || stream->get_schema(stream, &schema) != 0)
-      throw Error("an Arrow column has no schema");
-    const std::unique_ptr<ArrowSchema, void (*)(ArrowSchema*)> owner(&schema, schema.release);
+    stream.open(source);
+    const ArrowSchema& schema = stream.schema;
     const bool table = std::string_view(schema.format) == "+s" && !py::hasattr(source, "type");
     const size_t first = out.size(), count = table ? static_cast<size_t>(schema.n_children) : 1;
     for (size_t j = 0; j < count; ++j)
       out.push_back(empty_column(table ? *schema.children[j] : schema));
-    while (true) {
-      ArrowArray& array = arrays.emplace_back();
-      if (stream->get_next(stream, &array) != 0) throw Error("an Arrow column could not be read");
-      if (!array.release) break;
-    }
-    chunks.reserve(count * arrays.size());  // The columns point into it.
+    stream.read_arrays();
+    chunks.reserve(count * stream.arrays.size());  // The columns point into it.
     for (size_t j = 0; j < count; ++j)
       add_chunks(out[first + j], table ? std::optional(j) : std::nullopt);
   }
 
   void add_chunks(Column& column, std::optional<size_t> child) {
     const size_t before = chunks.size();
-    for (const ArrowArray& whole : arrays) {
-      if (!whole.release || whole.length == 0) continue;
+    for (const ArrowArray& whole : stream.arrays) {
+      if (whole.length == 0) continue;
       const ArrowArray& array = child ? *whole.children[*child] : whole;
       const std::int64_t offset = array.offset + (child ? whole.offset : 0);
       chunks.push_back(
@@ -136,7 +117,7 @@ struct Columns::Stream {
     }
   }
 
-  std::vector<ArrowArray> arrays;
+  ArrowChunks stream;
   std::vector<Chunk> chunks;
 };
 

@@ -63,6 +63,7 @@ PYBIND11_MODULE(_gramfit, module) {
 
   bind_sparse(module);
   bind_columns(module);
+  bind_texts(module);
   bind_estimates(module);
   bind_moments(module);
   bind_noise(module);

@@ -6,6 +6,7 @@ namespace gramfit::bindings {
 
 void bind_columns(pybind11::module_& module);
 void bind_sparse(pybind11::module_& module);
+void bind_texts(pybind11::module_& module);
 void bind_estimates(pybind11::module_& module);
 void bind_moments(pybind11::module_& module);
 void bind_noise(pybind11::module_& module);

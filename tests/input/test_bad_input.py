@@ -70,7 +70,7 @@ ONES = np.ones((5, 2))
         (ONES, list("12345"), {}, "y holds text"),
         (np.array([[1, 2], [3, "4"]], object), [1, 2], {}, "'4' at row 1, column 1"),
         (np.arange(5).astype("M8[D]"), np.ones(5), {}, "X holds dates"),
-        (sparse.csr_array(ONES), np.ones(5), {}, r"sparse matrix; pass X.toarray\(\)"),
+        (sparse.csr_array(ONES * 1j), np.ones(5), {}, "X holds complex numbers"),
         ({"a": [1]}, [1], {}, "X is a dict"),
         ([1, None, 3], [1, 2, 3], {}, "NaN .* at row 1"),
         (ONES, np.ones(5), {"missing": "skip"}, 'missing must be "raise" or "drop"'),

@@ -55,21 +55,17 @@ class Freedom {
 
   /// Returns the rank that the small factors add.
   size_t restrict_all(Workers& workers) {
-    size_t row = 0;
-    for (bool missed = true; missed && any_left();) {
-      choose();
-      missed = false;
-      // A row that earlier ones have settled still misses. Choosing anew ends that waste.
-      double waste = 0;
-      const double cost = real(choice_.size() * free_ + numbers_.size());
-      for (size_t seen = 0; seen < factors_.rows() && waste <= cost && any_left(); ++seen) {
-        if (seen % grown_rows == 0) workers.poll();
-        if (factors_.present(row) && sum_of(row) != sum_of(forest_.first_row(row))) {
-          missed = true;
-          waste += restrict_by(row);
-        }
-        row = row + 1 == factors_.rows() ? 0 : row + 1;
+    // A row that is cancelled once stays so. But one that earlier rows have settled may still be
+    // missed, until the numbers are chosen anew.
+    double waste = infinity;
+    for (size_t row = 0, rows = factors_.rows(); row < rows && any_left(); ++row) {
+      if (row % grown_rows == 0) workers.poll();
+      if (waste > real(choice_.size() * free_ + numbers_.size())) {
+        choose();
+        waste = 0;
       }
+      if (factors_.present(row) && sum_of(row) != sum_of(forest_.first_row(row)))
+        waste += restrict_by(row);
     }
     return choice_.size() - free_;
   }
@@ -90,16 +86,14 @@ class Freedom {
       const auto [own, above] = branches_[level];
       numbers_[level] = own == Forest::no_row
                             ? reduced(random_.bits())
-                            : reduced(std::uint64_t{sum_of(above)} + negated(small_sum(own)));
+                            : reduced(total(above) + negated(reduced(small_total(own))));
     }
   }
 
   const std::vector<Residue>& small_numbers() const { return choice_; }
   const std::vector<Residue>& other_numbers() const { return numbers_; }
   /// Of the numbers of a row's levels, but for that of the main factor.
-  Residue sum_of(size_t row) const {
-    return reduced(std::uint64_t{numbers_[codes_[row]]} + small_sum(row));
-  }
+  Residue sum_of(size_t row) const { return reduced(total(row)); }
 
  private:
   struct Small {
@@ -111,10 +105,11 @@ class Freedom {
     size_t own = Forest::no_row, above = Forest::no_row;
   };
 
-  Residue small_sum(size_t row) const {
+  std::uint64_t total(size_t row) const { return numbers_[codes_[row]] + small_total(row); }
+  std::uint64_t small_total(size_t row) const {
     std::uint64_t sum = 0;
     for (const Small& factor : small_) sum += choice_[factor.offset + factor.codes[row]];
-    return reduced(sum);
+    return sum;
   }
 
   /// Lists the levels so that each comes after the one above it.

@@ -206,6 +206,8 @@ class _Encoder:
             if isinstance(values, Numbers):
                 values = self.values[code] = Categories.of(values.columns[""])
             codes = self.codes[code] = values.codes(factor.levels)
+            if codes.min(initial=0) > UNSEEN:
+                continue
             new = codes == UNSEEN
             if unseen == "raise" and (found := new & self.rows.usable).any():
                 row = int(found.argmax())
@@ -227,7 +229,8 @@ class _Encoder:
             role = "response" if factor.code in _codes(self.terms.response) else "offset"
             raise ValueError(f"the {role} holds categories or text; a regression needs numbers")
         if factor.bare:
-            refuse_numbers_as_text(factor.name, self.frame.keys(factor.name), more_than=0.5)
+            column = values if self.frame.texts(factor.name) else self.frame.keys(factor.name)
+            refuse_numbers_as_text(factor.name, column, more_than=0.5)
         try:
             factor.levels = values.levels_among(self.rows.usable)
         except TypeError as error:

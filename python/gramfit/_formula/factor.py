@@ -106,6 +106,12 @@ class Factor:
     ) -> tuple[Numbers | Categories, bool]:
         """Its values in every row, and whether they might depend on other rows."""
         program = compiled(self.code)
+        if (
+            self.bare
+            and (learning or self.levels is not None)
+            and (texts := frame.texts(self.name))
+        ):
+            return Categories.of_texts(texts), False
         if self.bare and (
             self.levels is not None or (learning and _is_text(frame.keys(self.name)))
         ):
@@ -166,9 +172,11 @@ def refuse_numbers_as_text(name: str, column: Any, more_than: float | None) -> N
     """Refuses a column of text if more than that share of it is numbers; always, for None."""
     if more_than is not None and not _is_text(column, categories=False):
         return
-    found = Categories.of(column)
-    counts = np.bincount(found.places[~found.gaps], minlength=len(found.distinct))
+    found = column if isinstance(column, Categories) else Categories.of(column)
     numbers = np.array([is_number(value) for value in found.distinct], bool)
+    if more_than is not None and not numbers.any():
+        return
+    counts = np.bincount(found.places[~found.gaps], minlength=len(found.distinct))
     if more_than is not None and counts[numbers].sum() <= more_than * counts.sum():
         return
     others = np.flatnonzero(~numbers & (counts > 0))
@@ -184,6 +192,8 @@ def refuse_numbers_as_text(name: str, column: Any, more_than: float | None) -> N
 
 
 def _is_text(column: Any, categories: bool = True) -> bool:
+    if isinstance(column, Categories):  # Only those of a column of text are passed here.
+        return True
     if isinstance(column.dtype, pandas.CategoricalDtype):
         return categories
     return bool(column.dtype.kind == "O" and pandas.api.types.infer_dtype(column) == "string")

@@ -18,6 +18,7 @@ from gramfit._input.factors import Factor, Factors
 from gramfit._input.frames import arrow_of, wrap
 from gramfit._input.integers import EXACT
 from gramfit._input.keys import Keys
+from gramfit._input.texts import Texts, numbered_texts
 from gramfit._types import Array, Data
 
 ROW = "_gramfit_row"
@@ -91,7 +92,15 @@ class Frame:
         return self.values(name)
 
     def gaps(self, name: str) -> Array:
-        found: Array = self._once("gaps", name, lambda: gaps_in(self.keys(name)))
+        texts = self.texts(name)
+        found: Array = self._once(
+            "gaps", name, lambda: texts.codes < 0 if texts else gaps_in(self.keys(name))
+        )
+        return found
+
+    def texts(self, name: str) -> Texts | None:
+        """None unless the column is text."""
+        found: Texts | None = self._once("texts", name, lambda: numbered_texts(self.native(name)))
         return found
 
     def factors(self, columns: Iterable[Sequence[str]], option: str) -> Factors:

@@ -66,6 +66,8 @@ class UsableRows:
         return gaps
 
     def refuse_infinity(self, column: str) -> None:
+        if self._frame.texts(column):
+            return
         series = self._frame.keys(column)
         if series.dtype.kind != "f":
             return

@@ -8,15 +8,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gramfit._formula.libraries import pandas
+from gramfit._input.texts import Texts, numbered_texts
 from gramfit._types import Array
 
 MISSING, UNSEEN = -1, -2
 """The codes of rows that have no level."""
+_LOT = 1 << 15
 
 
 @dataclass
@@ -47,8 +50,10 @@ class Categories:
         if not isinstance(values, pandas.Series):
             values = pandas.Series(values, dtype=object if isinstance(values, list) else None)
         dtype = values.dtype
+        if texts := numbered_texts(values):
+            return Categories.of_texts(texts)
         if ordered := isinstance(dtype, pandas.CategoricalDtype):
-            places, distinct = values.array.codes.astype(np.int64), dtype.categories.tolist()
+            places, distinct = values.array.codes, dtype.categories.tolist()
         elif dtype == np.dtype(object) or getattr(dtype, "storage", "") == "python":
             places, distinct = _factorize_objects(values.to_numpy(object))
         else:
@@ -58,7 +63,11 @@ class Categories:
             places = np.where(np.isin(places, gaps), MISSING, places)
         return Categories(places, list(map(_canonical, distinct)), ordered)
 
-    @property
+    @staticmethod
+    def of_texts(texts: Texts) -> Categories:
+        return Categories(texts.codes, texts.distinct, ordered=False)
+
+    @cached_property
     def gaps(self) -> Array:
         return self.places < 0
 
@@ -68,15 +77,21 @@ class Categories:
     def levels_among(self, rows: Array) -> list[Any]:
         if self.levels is not None:
             return list(map(_canonical, self.levels))
-        counts = np.bincount(self.places[rows], minlength=len(self.distinct))
-        found = list(dict.fromkeys(self.distinct[j] for j in np.flatnonzero(counts)))
+        seen = np.zeros(len(self.distinct) + 1, bool)
+        for start in range(0, len(rows), _LOT):  # Mostly the first rows show them all.
+            seen[self.places[start : start + _LOT][rows[start : start + _LOT]]] = True
+            if seen[:-1].all():
+                break
+        found = list(dict.fromkeys(self.distinct[j] for j in np.flatnonzero(seen[:-1])))
         return found if self.ordered else sorted(found, key=lambda v: (isinstance(v, str), v))
 
     def codes(self, levels: Sequence[Any]) -> Array:
         """Values match by equality, so True, 1 and 1.0 are one level."""
         numbers = {_canonical(level): code for code, level in enumerate(levels)}
-        codes: Array = np.array([*(numbers.get(v, UNSEEN) for v in self.distinct), MISSING])
-        return codes[self.places]
+        codes = np.array([*(numbers.get(v, UNSEEN) for v in self.distinct), MISSING], np.int32)
+        if np.array_equal(codes[:-1], np.arange(len(self.distinct))):
+            return self.places.astype(np.int32)
+        return np.asarray(codes[self.places])
 
 
 def _factorize_objects(values: Array) -> tuple[Array, list[Any]]:

@@ -13,6 +13,7 @@ import numpy as np
 from gramfit._input.arrays import as_numbers, is_missing
 from gramfit._input.inputs import check_indexes, is_frame, prepare, readable
 from gramfit._input.integers import narrowest
+from gramfit._input.texts import Texts, numbered_texts
 from gramfit._types import Array, Data, Inputs
 
 _BLOCK = 1 << 14
@@ -93,7 +94,10 @@ class Keys:
     def _encode_series(self, series: Any) -> None:
         from gramfit._input import series as libraries
 
-        if libraries.holds_objects(series):
+        if texts := numbered_texts(series):
+            self._take_texts(texts)
+            self.table, self._places = series, texts.rows
+        elif libraries.holds_objects(series):
             self._encode(np.asarray(series.to_numpy(), object))
             if self.distinct is not None:
                 self.table, self._places = series, self._a_row_of_each(len(self.distinct))
@@ -130,6 +134,9 @@ class Keys:
                 requirements=["C", "A"],
             )
             return
+        if not masked and (texts := numbered_texts(array)):
+            self._take_texts(texts)
+            return
         if kind in "biufMm":
             table, places = np.unique(array, return_inverse=True)
         else:
@@ -161,12 +168,19 @@ class Keys:
         self.distinct = values[fresh]
         codes = np.full(len(table) + 1, -1)
         codes[order] = fresh.cumsum() - 1
-        self.codes = codes[places]
-        if self.codes.min(initial=0) < 0:
-            self.missing = self.codes < 0
-            # They lodge with a real key, so as not to form a group of their own.
-            self.codes[self.missing] = self.codes.max()
+        self._take_codes(codes[places])
         return np.asarray(order[fresh])
+
+    def _take_texts(self, texts: Texts) -> None:
+        self.distinct = np.fromiter(texts.distinct, object)
+        self._take_codes(texts.codes)
+
+    def _take_codes(self, codes: Array) -> None:
+        self.codes = codes
+        if codes.min(initial=0) < 0:
+            self.missing = codes < 0
+            # They lodge with a real key, so as not to form a group of their own.
+            codes[self.missing] = codes.max()
 
     def _sorting(self, values: Array) -> Array:
         if values.dtype != object:

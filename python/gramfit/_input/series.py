@@ -63,6 +63,9 @@ def factorize(series: Any, name: str) -> tuple[Array, Any]:
             if isinstance(series.dtype, pandas.StringDtype):
                 table = table.astype(series.dtype)
         return places, table
+    if library == "pandas" and series.dtype == "category":
+        every = series.array.from_codes(np.arange(len(series.cat.categories)), dtype=series.dtype)
+        return series.array.codes, type(series)(every)
     if library == "pandas":
         places, distinct = series.array.factorize()
         return places, type(series)(distinct)
