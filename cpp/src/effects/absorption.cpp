@@ -129,27 +129,28 @@ DoubleDouble Absorption::effect(size_t target, size_t level) const {
   return total;
 }
 
-/// By the rule for any fit: the margin is tiny, and each row is within its own rounding.
+/// By the rule for any fit: the margin is tiny, and each row is within its own rounding. Throws if
+/// the fit is not exact, but its noise is lost in the rounding of wild values.
 bool Absorption::is_exact(size_t target) const {
   const Solution& s = *solution_;
   const ConstMomentsView totals = totals_.sums();
   if (totals.rows() <= s.record().rank() + real(effects_->rank) && effects_->rank_is_exact)
     return true;
   std::vector<double> shares(s.p + s.k);
-  double spread = 0, level = 0, coarsest = 0;
+  double spread = 0, level = 0;
   for (size_t j = 0; j < shares.size(); ++j) {
     const double slope = j < s.p ? std::abs(s.record().slopes(target)[j]) : j == s.p + target;
     const double rounding = std::max(given_.rounding()[j], given_.rounding()[s.p + target]);
     shares[j] = slope * std::min(rounding, rounding_f64);
-    if (slope != 0) coarsest = std::max(coarsest, std::min(rounding, rounding_f64));
     spread += slope * std::sqrt(std::max(totals.squared_norm(j, true), 0.0));
     level += slope * std::abs(totals.mean(j).hi) * std::sqrt(totals.weight().hi);
   }
   if (s.record().rss(target) > square(exact_residual(spread, level))) return false;
 
-  // Least squares spreads each row's rounding over its levels, so a row also has theirs.
-  const size_t levels = factors_.offset(factors_.size());
-  std::vector<double> of_levels(levels), own(given_.rows());
+  // Least squares spreads each row's rounding over its levels, so a row also has what is usual in
+  // those. That is a geometric mean, which one wild row cannot raise far.
+  std::vector<double> of_levels(factors_.offset(factors_.size())), counts(of_levels.size());
+  std::vector<double> own(given_.rows());
   const auto measure = [&](const RowBlock& block, RowTotals&) {
     std::fill_n(block.spare(0), round_up(block.rows), 0.0);
     cpu().add_magnitudes(block.column(0), shares.size(), block.rows, shares.data(), block.spare(0));
@@ -157,28 +158,33 @@ bool Absorption::is_exact(size_t target) const {
       own[block.first + i] = block.roots()[i] != 0 ? block.spare(0)[i] : 0;
   };
   each_block(given_, workers_, {1, real(shares.size()), measure});
-  for (size_t f = 0; f < factors_.size(); ++f) {
-    std::vector<double> counts(factors_[f].size());
-    double* sums = &of_levels[factors_.offset(f)];
-    for (size_t row = 0; row < own.size(); ++row) {
-      sums[factors_[f].codes()[row]] += own[row];
-      counts[factors_[f].codes()[row]] += own[row] > 0 ? 1 : 0;
-    }
-    for (size_t i = 0; i < counts.size(); ++i) {
-      sums[i] = sums[i] / std::max(counts[i], 1.0) +
-                coarsest * std::abs(effect(target, factors_.offset(f) + i).hi);
+  for (size_t row = 0; row < own.size(); ++row) {
+    const double logarithm = own[row] > 0 ? std::log(own[row]) : 0;
+    for (size_t f = 0; own[row] > 0 && f < factors_.size(); ++f) {
+      of_levels[factors_.offset(f) + factors_[f].codes()[row]] += logarithm;
+      counts[factors_.offset(f) + factors_[f].codes()[row]] += 1;
     }
   }
+  for (size_t i = 0; i < counts.size(); ++i)
+    of_levels[i] = counts[i] > 0 ? std::exp(of_levels[i] / counts[i]) : 0;
+  // A row of zeros is left with the rounding of the effects themselves.
+  const double least = rounding_integer * (spread + level) / std::sqrt(totals.weight().hi);
   const auto compare = [&](const RowBlock& block, RowTotals& misses) {
     block.residuals(s.record(), target, block.spare(0));
     for (size_t i = 0, row = block.first; i < block.rows; ++i, ++row) {
-      double allowed = own[row];
+      double allowed = own[row] > 0 ? own[row] : least;
       for (size_t f = 0; f < factors_.size(); ++f)
         allowed += of_levels[factors_.offset(f) + factors_[f].codes()[row]];
       misses.sums[0] += block.roots()[i] != 0 && std::abs(block.spare(0)[i]) > allowed ? 1 : 0;
     }
   };
-  return each_block(table(), workers_, {1, work::function, compare}).sums[0] == 0;
+  if (each_block(table(), workers_, {1, work::function, compare}).sums[0] == 0) return true;
+  if (0x1p-106 * spread > promised_error * std::sqrt(s.record().rss(target) / totals.rows())) {
+    throw ConvergenceError(message(
+        "the absorbed effects cannot be found to 10 digits, since some values of X or y are over "
+        "1e22 times the noise; remove those rows"));
+  }
+  return false;
 }
 
 void Absorption::finish() {

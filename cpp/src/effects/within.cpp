@@ -96,7 +96,35 @@ void Within::solve(LevelSums& sums, std::span<const double> sizes, double roundi
   for (size_t j = 0; j < width_; ++j) errors_[j] += rounding * sizes[j];
 }
 
+/// A constant may move between factors, and one wild level can send a huge one through all of them,
+/// where it would take the digits of the effects. This gives each later factor a median of 0.
+void Within::centre_later_factors() {
+  for (size_t f = 1; f < factors_.size(); ++f) {
+    const bool in_parts = f == 1 && !rank_.parts.empty();
+    std::vector<std::vector<size_t>> own(in_parts ? factors_[1].size() : 1), first(own.size());
+    for (const size_t g : {size_t{0}, f}) {
+      for (size_t level = factors_.offset(g); level < factors_.offset(g + 1); ++level) {
+        if (factors_.level_weights[level] > 0)
+          (g == 0 ? first : own)[in_parts ? rank_.parts[level] : 0].push_back(level);
+      }
+    }
+    for (size_t at = 0; at < own.size() * width_; ++at) {
+      std::vector<size_t>& levels = own[at / width_];
+      if (levels.empty()) continue;
+      const auto effect = [&](size_t level) -> double& {
+        return effects_.data()[level * step_ + at % width_];
+      };
+      const auto middle = levels.begin() + static_cast<std::ptrdiff_t>(levels.size() / 2);
+      std::ranges::nth_element(levels, middle, {}, effect);
+      const double median = effect(*middle);
+      for (const size_t level : levels) effect(level) -= median;
+      for (const size_t level : first[at / width_]) effect(level) += median;
+    }
+  }
+}
+
 void Within::refine() {
+  centre_later_factors();
   const size_t size = factors_.offset(factors_.size()) * step_;
   std::fill_n(low_.reserve(size + line), size + line, 0.0);
   has_remainders = true;

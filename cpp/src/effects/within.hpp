@@ -44,6 +44,7 @@ class Within final : public Generator {
   std::vector<double> norms(const double* lines, size_t first_level, bool of_sums) const;
   void subtract(const Request& request, double* high, double* low) const;
   void make_table();
+  void centre_later_factors();
 
   const Table& given_;
   Factors& factors_;
