@@ -17,7 +17,7 @@ if(NOT before STREQUAL after)
   message(FATAL_ERROR "gramfit changed the host's settings from ${before} to ${after}")
 endif()
 
-add_executable(core_tests main.cpp embedding.cpp models.cpp online.cpp sweep.cpp)
+add_executable(core_tests main.cpp effects.cpp embedding.cpp models.cpp online.cpp sweep.cpp)
 if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize=thread")  # Which brings its own operator new.
   target_sources(core_tests PRIVATE allocations.cpp)
 endif()

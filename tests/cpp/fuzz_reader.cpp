@@ -41,6 +41,14 @@ void use(const Bytes& bytes, std::size_t kind, const Sample& s) {
     result.predict(s.X());
     result.cov();
     result.f_statistic();
+  } else if (kind > 3) {
+    const Fit result = Fit::from_bytes(bytes);
+    CHECK(reads_back(result, bytes));
+    const std::vector<std::int64_t> keys{0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3};
+    const std::vector<Keys> absorb(result.factors(), keys);
+    std::vector<double> out(s.n);
+    result.predict(s.X(), out, {.absorb = absorb});
+    if (kind == 4) result.mean_errors(s.X(), out, {.absorb = absorb});
   } else if (kind == 3) {
     const MapFit result = MapFit::from_bytes(bytes);
     CHECK(reads_back(result, bytes));
@@ -60,10 +68,13 @@ int main(int count, char** arguments) {
   std::vector<Column> named{s.X().column(0), s.X().column(1)};
   named[0].name = "speed";
   const std::vector<std::int64_t> keys{0, 1, 0, 1, 0, 1, 0, 1, 0, 1, 0, 1};
+  const std::vector<Keys> twice(2, keys);
   const std::vector<Bytes> seeds{moments(columns(named), s.y).to_bytes(),
                                  with_covariance(fit(s.X(), s.y), s.X(), s.y, {}).to_bytes(),
                                  fit_groups(s.X(), s.y, keys).to_bytes(),
-                                 fit_map(wide.X(), wide.y, 1.0).to_bytes()};
+                                 fit_map(wide.X(), wide.y, 1.0).to_bytes(),
+                                 fit(s.X(), s.y, {.absorb = std::span(twice).first(1)}).to_bytes(),
+                                 fit(s.X(), s.y, {.absorb = twice}).to_bytes()};
   const std::uint64_t words[] = {
       0, 1, 2, 3, 16384, 16385, 1ULL << 32U, 1ULL << 61U, ~0ULL, 0x7feULL << 52U, 0x7ffULL << 52U};
   std::mt19937_64 random(1);

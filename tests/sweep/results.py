@@ -48,6 +48,7 @@ def check_fit(fit, e, problem, names=None):
         # A tail's relative error is that of its statistic, times up to its logarithm.
         slack = 100 if name == "f_p_value" else 1
         same(getattr(fit, name), problem.shaped(getattr(e, name)), name, slack * TOLERANCE)
+    same(fit.within_r2, fit.r2, "within_r2")
     same([fit.df_resid, fit.df_model, fit.df_test], [e.df_resid, e.df_model, e.df_test], "df")
 
 

@@ -121,7 +121,7 @@ def test_every_public_name_and_option_is_swept(monkeypatch):
 
 @pytest.mark.filterwarnings("ignore::gramfit.RankWarning")
 def test_a_new_call_method_or_option_is_noticed(monkeypatch):
-    def fit(X, y, *, absorb=None, plain=gramfit.fit, **options):
+    def fit(X, y, *, instruments=None, plain=gramfit.fit, **options):
         return plain(X, y, **options)
 
     monkeypatch.setattr(gramfit, "fit", fit)
@@ -129,5 +129,5 @@ def test_a_new_call_method_or_option_is_noticed(monkeypatch):
     monkeypatch.setattr(gramfit, "__all__", [*gramfit.__all__, "table"])
     monkeypatch.setattr(gramfit.Fit, "vif", lambda self: None, raising=False)
     missed = unused(monkeypatch, [CALLS["fit"]])
-    assert {"gramfit.table", "gramfit.Fit.vif", "gramfit.fit(absorb=)"} <= missed
+    assert {"gramfit.table", "gramfit.Fit.vif", "gramfit.fit(instruments=)"} <= missed
     assert not {"gramfit.fit", "gramfit.Fit.rss", "gramfit.Fit.conf_int(level=)"} & missed
