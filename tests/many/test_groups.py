@@ -137,3 +137,34 @@ def test_stacked_problems(order, rng):
         gf.fit_many(X, y)
     with pytest.raises(ValueError, match="1001 problems but y has 1000"):
         gf.fit_many(X, y[1:])
+
+
+@pytest.mark.filterwarnings("ignore::gramfit.RankWarning")
+@pytest.mark.parametrize("p", [1, 2, 5, 11])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_short_neighbours_of_every_kind_keep_their_digits(p, intercept, weighted, rng):
+    """Short groups are summed side by side, so each must be safe from the next one's values."""
+    spoilers = [
+        lambda X: X,
+        lambda X: X + 1e9,
+        lambda X: X * 1e-200,
+        lambda X: X * 1e200,
+        lambda X: X * (np.arange(p) > 0),
+        lambda X: X[:, :1] + 1e-6 * X,
+        lambda X: np.where(np.arange(len(X))[:, None] == 1, np.nan, X),
+    ]
+    groups = []
+    for spoil in rng.choice(spoilers, 37):
+        n = rng.integers(p + 6, 70)
+        weights = rng.uniform(0.1, 9, n) * (np.arange(n) != 2) if weighted else np.ones(n)
+        groups.append((spoil(rng.normal(size=(n, p))), 50 + rng.normal(size=n), weights))
+    X, y, weights = map(np.concatenate, zip(*groups, strict=True))
+    keys = np.repeat(np.arange(37), [len(group[1]) for group in groups])
+    options = {"intercept": intercept, "missing": "drop"}
+    fits = gf.fit_groups(X, y, keys, weights=weights if weighted else None, **options)
+    for index, (X, y, weights) in enumerate(groups):
+        fit = gf.fit(X, y, weights=weights, **options)
+        assert_allclose(fits.coef[index], np.where(fit.aliased[-p:], np.nan, fit.coef), 1e-10)
+        for name in ("intercept", "std_errors", "rss", "log_likelihood", "nobs", "aliased"):
+            assert_allclose(getattr(fits, name)[index], getattr(fit, name), 1e-10, err_msg=name)

@@ -35,7 +35,8 @@ struct Kernels {
   /// Loads the next block, fills its column 0 and counts its rows. Positions must not go back.
   /// Returns whether any value has a remainder. If so, `block.low` has those of every column.
   bool (*read)(Reader& reader, size_t first, const Block& block, Tally& tally);
-  /// Converts values like those of a contiguous column. Returns false for an integer past 2^51.
+  /// Converts values of the type and the stride of a column. Returns false for an integer past
+  /// 2^51.
   bool (*widen)(const Column& like, const void* from, size_t count, double* out);
   /// Picks a shift near each column's mean from a sample of the rows.
   void (*choose_shift)(const Source& source, size_t first, size_t rows, Precision precision,
@@ -81,6 +82,11 @@ struct Kernels {
   /// Solves up to `lanes` consecutive states at once, in extended precision.
   void (*solve_lanes)(State<double> first, size_t count, const Problem& problem, double* space,
                       double* const* records, double* const* factors);
+  /// The same from rows, with `short_space` doubles of workspace. Returns a bit for each problem
+  /// whose values were not finite or out of range, so that its record is of no use.
+  unsigned (*solve_short)(const ShortProblems& job, const Problem& problem, double* space,
+                          double* const* records, double* const* factors);
+  size_t (*short_space)(size_t p, size_t k);
   size_t (*window_space)(const WindowJob& job);
   /// Works through up to `lanes` runs at once. Tallies faults, and the rows dropped from heads.
   Tally (*run_windows)(const WindowJob& job, const WindowRun* runs, size_t count, double* space);

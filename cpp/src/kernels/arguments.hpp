@@ -223,6 +223,17 @@ struct QuickJob {
   bool to_the_end = false;
 };
 
+/// Up to `lanes` problems, each read into a block of its own, of at most `extended_rows`.
+struct ShortProblems {
+  size_t p, k;
+  bool weighted;
+  size_t count;
+  const double* const* blocks;
+  const size_t* rows;
+  const Tally* tallies;
+  Ahead ahead;
+};
+
 /// Consecutive windows of one series. Window t of `count` is a decayed sum of the positions from
 /// `tail + t` to `tail_end`, then `core`, then the positions from `head` to `head + t`.
 /// Positions before `start` are empty. The core has faded as far as the position before `head`.

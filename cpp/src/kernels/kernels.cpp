@@ -2,6 +2,7 @@
 // function or a standard template shared with baseline code, the linker could keep this copy and
 // crash older CPUs. So the kernels live in an unnamed namespace and call no library template.
 #include "kernels/in_place.hpp"
+#include "kernels/lane_sums.hpp"
 #include "kernels/lanes.hpp"
 #include "kernels/levels.hpp"
 #include "kernels/merge.hpp"
@@ -43,6 +44,8 @@ const Kernels GRAMFIT_ISA = {
     .solve = solve,
     .square_root = square_root,
     .solve_lanes = solve_lanes,
+    .solve_short = solve_short,
+    .short_space = short_space,
     .window_space = window_space,
     .run_windows = run_windows,
     .residual_squares = residual_squares,

@@ -49,7 +49,7 @@ using Unsigned = std::uint64_t __attribute__((vector_size(8 * lanes)));
 using Floats = float __attribute__((vector_size(4 * lanes)));
 
 template <class T>
-GRAMFIT_INLINE T lesser(T a, T b) {
+GRAMFIT_INLINE constexpr T lesser(T a, T b) {
   return a < b ? a : b;
 }
 /// Gives b if either is NaN.

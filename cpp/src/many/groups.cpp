@@ -1,5 +1,6 @@
 // Fits of separate sets of rows. Small ones take the extended pass and are solved across vector
-// lanes; the others go the way of any single fit. Which it is depends on the group's shape alone.
+// lanes, and the shortest are summed there too; the others go the way of any single fit. Which it
+// is depends on the group's shape alone.
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -19,6 +20,8 @@ namespace {
 
 /// Past this width a vector of problems outgrows the second-level cache.
 constexpr size_t widest_in_lanes = 32;
+/// Short parts are summed across the lanes too, if they fit a first-level cache of so many doubles.
+constexpr size_t most_short_values = 6000;
 /// With more work than this, the plain pass saves more than solving across lanes does.
 constexpr double most_work_in_lanes = 2e5;
 /// Beside its own rows, a fit costs as much as this many, and a row as much as this many columns.
@@ -59,43 +62,130 @@ class PartFitter {
 
   void fit(size_t part, Workers& workers) {
     try {
-      const Rows rows = rows_of(part);
-      const bool in_lanes = out_.p <= widest_in_lanes && parts_.work(part) <= most_work_in_lanes &&
-                            fitter_.accumulator().try_extended(rows, workers);
-      if (!in_lanes) fit_alone(part, workers);
-      dropped_ += static_cast<size_t>(fitter_.accumulator().sums().dropped());
-      if (in_lanes) enqueue(part);
+      named(part, [&] { start(part, workers); });
+    } catch (const Error&) {
+      flush();  // An earlier part may be at fault too.
+      throw;
+    }
+    if (short_.count == cpu().lanes) solve_short();
+    if (summed_.count == cpu().lanes) solve_summed();
+  }
+
+  /// Solves the parts that are waiting.
+  void flush() {
+    solve_short();
+    solve_summed();
+  }
+
+  size_t dropped() const { return dropped_; }
+
+ private:
+  /// Parts that wait for a vector's worth.
+  struct Queue {
+    std::array<size_t, line> parts{};
+    size_t count = 0;
+  };
+
+  template <class Job>
+  void named(size_t part, const Job& job) const {
+    try {
+      job();
     } catch (const Error& error) {
       if (!parts_.stack) throw;
       fail("in problem ", part, ", ", error.what());
     }
   }
 
-  /// Solves the parts that are waiting.
-  void flush() {
-    if (waiting_ == 0) return;
-    double* space = space_.reserve(cpu().solve_space(out_.p, out_.k, Precision::extended, true));
+  void start(size_t part, Workers& workers) {
+    const Rows rows = rows_of(part);
+    if (is_short(rows.rows) && read_short(part, rows)) return;
+    const bool in_lanes = out_.p <= widest_in_lanes && parts_.work(part) <= most_work_in_lanes &&
+                          fitter_.accumulator().try_extended(rows, workers);
+    if (!in_lanes) fit_alone(part, workers);
+    dropped_ += static_cast<size_t>(fitter_.accumulator().sums().dropped());
+    if (in_lanes) enqueue(part);
+  }
+
+  bool is_weighted() const { return table_.source().weights || table_.source().counts; }
+
+  bool is_short(size_t rows) const {
+    const size_t terms = is_weighted() ? 2 : 1;
+    return terms * cpu().lanes * rows * (1 + out_.p + out_.k) <= most_short_values &&
+           out_.p + out_.k <= widest_in_lanes && rows > 0 &&
+           rows <= std::min(kernels::extended_rows, cpu().block_rows);
+  }
+
+  /// Returns false if the part needs the general way, to keep its integers or to name its fault.
+  bool read_short(size_t part, const Rows& rows) {
+    const Source source = rows.source();
+    const size_t lane = short_.count, values = (source.width + 3) * cpu().pitch;
+    const size_t reader_size = kernels::reader_size(source.width);
+    if (!blocks_.data()) blocks_.reserve((cpu().lanes + 1) * fenced(values) + reader_size);
+    double* rest = blocks_.data();
+    kernels::Block block{.rows = rows.rows};
+    for (size_t l = 0; l < cpu().lanes; ++l) block_values_[l] = carve(rest, values);
+    block.values = block_values_[lane];
+    block.low = carve(rest, values);
+    block.scratch = block.values + (source.width + 1) * cpu().pitch;
+    const size_t distance = rows.rows * (rows.order ? 1 : cpu().lanes);
+    kernels::Reader reader{source, {}, rows.rows, distance, rows.horizon, rest};
+    kernels::Tally& tally = tallies_[lane] = {};
+    if (cpu().read(reader, rows.first, block, tally) || tally.fault) return false;
+    dropped_ += static_cast<size_t>(tally.dropped);
+    if (lane == 0) strips_.clear();
+    strips_.insert(strips_.end(), reader.ahead.strips, reader.ahead.strips + reader.ahead.count);
+    short_rows_[lane] = rows.rows;
+    short_.parts[short_.count++] = part;
+    return true;
+  }
+
+  /// `solve(problem, records, factors)` returns a bit for each part that it could not solve.
+  template <class Solve>
+  void empty(Queue& queue, const Solve& solve) {
+    if (queue.count == 0) return;
     std::array<double*, line> records{}, factors{};
-    for (size_t lane = 0; lane < waiting_; ++lane) {
-      records[lane] = out_.record(queue_[lane]).data();
-      factors[lane] = factor_for(queue_[lane], lane).data();
+    for (size_t lane = 0; lane < queue.count; ++lane) {
+      records[lane] = out_.record(queue.parts[lane]).data();
+      factors[lane] = factor_for(queue.parts[lane], lane).data();
     }
     kernels::Problem problem = problem_;
     problem.mark_weak = true;
-    cpu().solve_lanes({states_.data(), out_.p, out_.k}, waiting_, problem, space, records.data(),
-                      factors.data());
-    const size_t count = std::exchange(waiting_, 0);
+    const unsigned failed = solve(problem, records.data(), factors.data());
+    const size_t count = std::exchange(queue.count, 0);
     for (size_t lane = 0; lane < count; ++lane)
-      out_.keep_factor(queue_[lane], {factors[lane], out_.p});
+      out_.keep_factor(queue.parts[lane], {factors[lane], out_.p});
     Workers alone;
     for (size_t lane = 0; lane < count; ++lane) {
-      if (out_.record(queue_[lane]).any_marked()) fit_alone(queue_[lane], alone);
+      const size_t part = queue.parts[lane];
+      if ((failed >> lane) % 2 == 1 || out_.record(part).any_marked())
+        named(part, [&] { fit_alone(part, alone); });
     }
   }
 
-  size_t dropped() const { return dropped_; }
+  void solve_short() {
+    empty(short_, [&](const kernels::Problem& problem, double** records, double** factors) {
+      return cpu().solve_short({out_.p,
+                                out_.k,
+                                is_weighted(),
+                                short_.count,
+                                block_values_.data(),
+                                short_rows_.data(),
+                                tallies_.data(),
+                                {strips_.data(), strips_.size()}},
+                               problem, space_.reserve(cpu().short_space(out_.p, out_.k)), records,
+                               factors);
+    });
+  }
 
- private:
+  void solve_summed() {
+    empty(summed_, [&](const kernels::Problem& problem, double** records, double** factors) {
+      double* space = space_.reserve(cpu().solve_space(out_.p, out_.k, Precision::extended, true));
+      cpu().solve_lanes({states_.data(), out_.p, out_.k}, summed_.count, problem, space, records,
+                        factors);
+      return 0U;
+    });
+  }
+
   Rows rows_of(size_t part) {
     if (!parts_.stack) {
       return {table_, parts_.grouping->starts[part], parts_.rows(part), parts_.grouping->order(),
@@ -124,9 +214,8 @@ class PartFitter {
 
   void enqueue(size_t part) {
     double* memory = states_.reserve(cpu().lanes * MomentsView::size(out_.p, out_.k));
-    (MomentsView(memory, out_.p, out_.k) + waiting_).assign(fitter_.accumulator().sums());
-    queue_[waiting_] = part;
-    if (++waiting_ == cpu().lanes) flush();
+    (MomentsView(memory, out_.p, out_.k) + summed_.count).assign(fitter_.accumulator().sums());
+    summed_.parts[summed_.count++] = part;
   }
 
   const Parts& parts_;
@@ -134,9 +223,13 @@ class PartFitter {
   Table table_;
   kernels::Problem problem_;
   Fitter fitter_;
-  Buffer states_, space_, whole_factors_;
-  std::array<size_t, line> queue_{};
-  size_t waiting_ = 0, current_ = 0, dropped_ = 0;
+  Buffer states_, blocks_, space_, whole_factors_;
+  Queue short_, summed_;
+  std::array<double*, line> block_values_{};
+  std::array<size_t, line> short_rows_{};
+  std::array<kernels::Tally, line> tallies_{};
+  std::vector<const char*> strips_;  ///< Of the parts that come after the short ones.
+  size_t current_ = 0, dropped_ = 0;
 };
 
 std::shared_ptr<Solutions> fit_parts(const Parts& parts, const Shape& shape, Workers& workers) {
