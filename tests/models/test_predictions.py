@@ -116,7 +116,8 @@ def test_integers_give_the_bits_of_their_floats(n, p, dtype, rng):
     model = model_with(rng.normal(size=p + 1))
     expected = model.predict(X[:, :p].astype(float))
     assert_allclose(expected, model.intercept_ + X[:, :p] @ model.coef_, 0, 1e-10)
-    for given in (X[:, :p], X[:, :p].copy(), X[:, :p].copy("F"), X.copy("F")[:, :p]):
+    strided = ARRANGEMENTS["strided"](X[:, :p])
+    for given in (X[:, :p], X[:, :p].copy(), X[:, :p].copy("F"), X.copy("F")[:, :p], strided):
         assert_array_equal(model.predict(given), expected)
 
 

@@ -98,9 +98,11 @@ GRAMFIT_INLINE Gather widening(Type type) {
 
 bool widen(const Column& column, const void* from, size_t count, double* out) {
   const Type type = column.type;
-  if (!is_long_integer(type)) {
+  if (!is_long_integer(type) || column.stride != sizeof(double)) {
     widening(type)(column, static_cast<const char*>(from), nullptr, count, out);
-    return true;
+    bool exact = true;
+    for (size_t i = 0; is_long_integer(type) && i < count; ++i) exact &= magnitude(out[i]) < 0x1p51;
+    return exact;
   }
   // Beside 1.5 * 2^52, an integer under 2^51 is the low bits of a double. AVX2 has no other way.
   constexpr std::uint64_t half = std::uint64_t{1} << 51U, carrier = 0x4338000000000000;

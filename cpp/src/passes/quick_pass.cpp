@@ -17,9 +17,11 @@ constexpr size_t most_summed_rows = 2048;
 
 /// Tasks have whole tiles of rows: so many of contiguous columns, or of contiguous rows.
 constexpr size_t column_tile = 32, row_tile = 16;
-/// Values of other types than floats to convert at once, so that they stay in cache. Columns need
-/// more, to be read in runs of some length.
+/// Values that are not contiguous floats to convert at once, so that they stay in cache. Columns
+/// need more, to be read in runs of some length.
 constexpr size_t converted_by_rows = 1 << 12, converted_by_columns = 1 << 15;
+/// Shorter rows with gaps are read more quickly by their columns.
+constexpr size_t least_spaced = 32;
 /// Memory is quickest in long streams, so a task has this many values of each, if there are enough.
 constexpr size_t long_run = 8192;
 constexpr size_t least_quick_tasks = 2, most_quick_tasks = 64;
@@ -42,9 +44,14 @@ size_t count_tasks(const Matrix& X, bool along_columns, size_t tile_rows) {
       {wanted, static_cast<size_t>(work / least_task_work), divide_up(X.rows(), 2 * tile_rows)}));
 }
 
-bool is_float(Type type) { return type == Type::f64 || type == Type::f32; }
+/// Whether the kernels read it where it lies.
+bool is_direct(const kernels::FloatArray& x) {
+  const std::ptrdiff_t size = kernels::value_size(x.type);
+  return (x.type == Type::f64 || x.type == Type::f32) &&
+         (x.row_stride == size || x.column_stride == size);
+}
 
-/// As `float_array`, for any type.
+/// As `float_array`, for any type, and for an array's rows with gaps between their values.
 std::optional<kernels::FloatArray> plain_array(const Matrix& X) {
   if (X.cols() == 0) return std::nullopt;
   const Column first = X.column(0);
@@ -55,8 +62,9 @@ std::optional<kernels::FloatArray> plain_array(const Matrix& X) {
                                        reinterpret_cast<std::uintptr_t>(first.data));
   };
   const std::ptrdiff_t step = X.cols() > 1 ? distance(X.column(1)) : size;
-  if (first.stride != size && step != size) return std::nullopt;
   const std::span list = X.list();
+  const bool spaced = list.empty() && step > 0 && first.stride > step && X.cols() >= least_spaced;
+  if (first.stride != size && step != size && !spaced) return std::nullopt;
   for (size_t j = 0; j < list.size(); ++j) {
     const bool adjacent = distance(list[j]) == static_cast<std::ptrdiff_t>(j) * size;
     if (!is_plain(list[j], first.type) || list[j].stride != first.stride ||
@@ -72,8 +80,8 @@ bool combine_converted(const kernels::QuickJob& whole, double& squares) {
   const kernels::FloatArray& x = whole.x;
   Column like;
   like.type = x.type;
-  like.stride = kernels::value_size(x.type);
-  const bool by_columns = x.row_stride == like.stride;
+  const bool by_columns = x.row_stride == kernels::value_size(x.type);
+  like.stride = by_columns ? x.row_stride : x.column_stride;
   const size_t p = whole.model.p, tile = by_columns ? 2 * column_tile : row_tile;
   const size_t usual =
       std::max((by_columns ? converted_by_columns : converted_by_rows) / p / tile, size_t{1}) *
@@ -108,7 +116,8 @@ bool combine_converted(const kernels::QuickJob& whole, double& squares) {
 }  // namespace
 
 std::optional<kernels::FloatArray> float_array(const Matrix& X) {
-  return X.cols() > 0 && is_float(X.column(0).type) ? plain_array(X) : std::nullopt;
+  const std::optional array = plain_array(X);
+  return array && is_direct(*array) ? array : std::nullopt;
 }
 
 std::optional<double> quick_pass(const Matrix& X, const Column* y, const kernels::Linear& model,
@@ -121,7 +130,7 @@ std::optional<double> quick_pass(const Matrix& X, const Column* y, const kernels
   const bool along_columns = array->row_stride == kernels::value_size(array->type);
   const size_t tile_rows = along_columns ? column_tile : row_tile;
   const size_t tasks = count_tasks(X, along_columns, tile_rows);
-  const auto combine = is_float(array->type) ? cpu().combine_quickly : combine_converted;
+  const auto combine = is_direct(*array) ? cpu().combine_quickly : combine_converted;
   const auto start = [&](size_t task) {
     return task == tasks ? X.rows() : X.rows() / tile_rows * task / tasks * tile_rows;
   };
