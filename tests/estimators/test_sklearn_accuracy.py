@@ -200,3 +200,13 @@ def test_fit_makes_no_dense_copy(kind, rng):
     tracemalloc.stop()
     assert peak < 2 * X.size
     assert_allclose(model.coef_, gf.fit(X, y).coef, 1e-8)
+
+
+@pytest.mark.parametrize("offset", [1e6, 1e9])
+@pytest.mark.parametrize("empty", [5, 20])
+def test_the_shortest_slopes_fit_beside_a_huge_column(offset, empty, rng):
+    X = np.c_[np.diag(rng.normal(size=20)), np.zeros((20, empty)), offset + rng.normal(size=20)]
+    y = offset / 10 + rng.normal(size=20)
+    model = ours.LinearRegression(fit_intercept=False).fit(X, y)
+    assert_allclose([model.predict(X), X @ model.coef_], [y, y], 1e-13)
+    assert_allclose(model.coef_, np.linalg.lstsq(X, y)[0], 0, 1e-13 * offset)

@@ -21,6 +21,14 @@ namespace {
 /// The share of a target's squares by which shorter slopes may fit worse: the accuracy promise.
 constexpr double most_lost = 1e-10;
 
+/// A fit on a basis, whose results are each held against themselves and not against its noise.
+Fit projection_on(const Matrix& basis, const Matrix& slopes, const Options& options) {
+  auto solution =
+      std::make_shared<Solution>(moments(basis, slopes, options).fit(options).solution());
+  for (size_t t = 0; t < solution->k; ++t) solution->record().rss(t) = 0;
+  return Fit(std::move(solution));
+}
+
 /// Each aliased column gives a combination of the columns that vanishes, and adding those to the
 /// slopes changes no fitted value. The shortest slopes have no part along any. That projection is
 /// itself a regression, with a row for each column of X: the slopes' residuals on the combinations
@@ -60,9 +68,15 @@ class Shortening {
     if (combined_squares(*products_, rounded) >
         most_lost * sums_.squared_norm(s_.p + target, s_.intercept))
       return params;
+    double in_low_parts = 0;
     for (size_t j = 0; j < s_.p; ++j) {
       if (s_.intercept) params[0] = params[0] - change[j] * s_.mean(j);
       params[1 + j] = {shortest(j), (params[1 + j] + change[j] - DoubleDouble{shortest(j)}).hi};
+      in_low_parts += square(params[1 + j].lo) * sums_.squared_norm(j, s_.intercept);
+    }
+    // More than rounding belongs in the slopes themselves, which may be used alone.
+    if (in_low_parts > square(least_margin) * sums_.squared_norm(s_.p + target, s_.intercept)) {
+      for (DoubleDouble& param : params) param = exact_sum(param.hi, param.lo);
     }
     return params;
   }
@@ -82,7 +96,7 @@ class Shortening {
       for (size_t c = 0; c < width; ++c) values[j * width + c] = -share(kept_[c], j);
     }
     const Matrix basis = row_major(values.data(), s_.p, width);
-    const Fit projection = moments(basis, slopes(), options_).fit(options_);
+    const Fit projection = projection_on(basis, slopes(), options_);
     projection.predict(basis, shortest_, options_);
     return projection.rank() == width;
   }
@@ -94,9 +108,7 @@ class Shortening {
       for (size_t i = 0; i < s_.p; ++i) values.push_back(share(i, j));
     }
     const Matrix basis = col_major(values.data(), s_.p, aliased_.size());
-    moments(basis, slopes(), options_)
-        .fit(options_)
-        .residuals(basis, slopes(), shortest_, options_);
+    projection_on(basis, slopes(), options_).residuals(basis, slopes(), shortest_, options_);
   }
 
   const Solution& s_;
