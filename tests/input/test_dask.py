@@ -187,6 +187,16 @@ def test_a_shuffle_by_tasks_is_doubted_too(way, files, monkeypatch):
         gramfit.dask.fit(X, y)
 
 
+def test_one_persisted_array_is_doubted_beside_that_of_a_frame(files):
+    with dask.config.set({"optimization.tune.active": False}):
+        D = dd.read_parquet(files)
+        X = (1 * D.shuffle("k")[["x"]].to_dask_array(lengths=True)).persist()
+        y = D.y.to_dask_array(lengths=True)
+    for arguments in [(X, y), (y, X)]:
+        with pytest.raises(ValueError, match=r"cannot be paired.*one frame"):
+            gramfit.dask.fit(*arguments)
+
+
 def test_persisted_arrays_that_were_never_frames(data, monkeypatch):
     X, y = (da.from_array(array, 30) for array in data)
     assert_same_fit(gramfit.dask.fit(X.persist(), y.persist()), gf.fit(*data))

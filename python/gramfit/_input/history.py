@@ -30,6 +30,8 @@ class History(NamedTuple):
     """For each name that does not show a source, the parts in memory or their futures, by key."""
     arrays: frozenset[str]
     """The names that make a frame of an array and do not show its source."""
+    of_frame: bool
+    """Whether some step makes an array of a frame."""
 
 
 def history_of(collection: Any) -> History:
@@ -43,7 +45,14 @@ def history_of(collection: Any) -> History:
         if package_of(part) in ("numpy", "pandas", "distributed") and not _SOURCE.match(name):
             persisted.setdefault(name, {})[key] = part
     arrays = (name for name in names if "-from-dask-array-" in name and not _SOURCE.match(name))
-    return History(frozenset(filter(_SHUFFLE.search, names)), persisted, frozenset(arrays))
+    shuffles = frozenset(filter(_SHUFFLE.search, names))
+    return History(shuffles, persisted, frozenset(arrays), any(map(_FRAME_TO_ARRAY.search, names)))
+
+
+def may_hide_a_shuffle_from(history: History, other: History) -> bool:
+    """Whether an array was persisted, and another comes from a frame without passing through it."""
+    own = (parts for name, parts in history.persisted.items() if name not in other.persisted)
+    return other.of_frame and any(package_of(next(iter(p.values()))) == "numpy" for p in own)
 
 
 def may_be_shuffled_arrays(histories: list[History]) -> bool:

@@ -7,13 +7,19 @@ And each evaluation of a shuffle has its own order of rows, so position means no
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import permutations, starmap
 from typing import Any
 
 import numpy as np
 
 from gramfit._extras import require
 from gramfit._input.arrays import same_labels
-from gramfit._input.history import history_of, may_be_shuffled_apart, may_be_shuffled_arrays
+from gramfit._input.history import (
+    history_of,
+    may_be_shuffled_apart,
+    may_be_shuffled_arrays,
+    may_hide_a_shuffle_from,
+)
 
 dask = require("dask", "dask")
 
@@ -56,7 +62,7 @@ def pairings(given: dict[str, Any]) -> Iterator[list[Any]]:
 
 def _hidden_order(names: Iterable[str]) -> ValueError:
     return ValueError(
-        f"the rows of {', '.join(names)} cannot be paired: each was persisted as an array of its "
+        f"the rows of {', '.join(names)} cannot be paired: one was persisted as an array of its "
         "own, which hides whether a shuffle, merge or sort of a frame left it in its own order; "
         "persist one frame or one array, and take its columns after that"
     )
@@ -70,6 +76,8 @@ def _array_parts(arrays: dict[str, Any]) -> list[dict[str, Any]]:
     X, blocks = arrays["X"], {}
     histories = {name: history_of(array) for name, array in arrays.items()}
     if may_be_shuffled_apart([history for history in histories.values() if history.persisted]):
+        raise _hidden_order(arrays)
+    if any(starmap(may_hide_a_shuffle_from, permutations(histories.values(), 2))):
         raise _hidden_order(arrays)
     for name, array in arrays.items():
         if array.ndim not in (1, 2):
