@@ -98,14 +98,16 @@ def test_unsorted_and_repeated_indices(kind, index, rng):
     assert_array_equal(X.data, before)
 
 
-@pytest.mark.parametrize("form", ["csr", "csc", "coo"])
-@pytest.mark.parametrize("index", [-1, 10**6])
-def test_a_corrupt_index_is_refused(form, index, rng):
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "bsr"])
+@pytest.mark.parametrize(("part", "place"), [("indices", -1), ("indptr", 2), ("indptr", -1)])
+@pytest.mark.parametrize("value", [-1, 10**9])
+def test_a_corrupt_index_is_refused(form, part, place, value, rng):
     X, y = scattered(rng)
     X = sparse.csr_array(X).asformat(form)
-    (X.coords[1] if form == "coo" else X.indices)[-1] = index
-    with pytest.raises(ValueError, match="sparse matrix"):
-        gf.fit(X, y)
+    (X.coords[part == "indices"] if form == "coo" else getattr(X, part))[place] = value
+    for call in (gf.fit, LinearRegression().fit):
+        with pytest.raises(ValueError, match="X is not a valid sparse matrix"):
+            call(X, y)
 
 
 def test_gaps_and_infinity(rng):

@@ -54,7 +54,7 @@ void check_indices(Indices indices, size_t limit, std::string_view what) {
     largest = std::max(largest, static_cast<std::uint32_t>(index));
   if (!indices.empty() && largest >= std::min(limit, size_t{1} << 31U)) {
     fail("a sparse matrix has an entry in ", what, " ", static_cast<std::int32_t>(largest),
-         ", but only ", limit, " of them");
+         ", but only ", limit, " ", what, "s");
   }
 }
 

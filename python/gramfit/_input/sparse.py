@@ -13,16 +13,18 @@ from gramfit._types import Array
 
 def sparse_columns(matrix: Any, name: str) -> Columns:
     """The matrix is never changed. One in canonical CSR form is read where it lies."""
-    ndim = matrix.ndim
-    if ndim > 2:
-        raise ValueError(f"{name} has {ndim} dimensions but must have 1 or 2")
-    if ndim == 1:
-        matrix = matrix.tocoo().reshape(-1, 1)
+    rows = checked_rows(matrix, name)
+    return Columns([sparse_table(rows, name)], [], rows.shape[0], matrix.ndim)
+
+
+def checked_rows(matrix: Any, name: str) -> Any:
+    """In canonical CSR form, with two dimensions."""
+    if matrix.ndim > 2:
+        raise ValueError(f"{name} has {matrix.ndim} dimensions but must have 1 or 2")
     try:
-        rows = _canonical_rows(matrix)
+        return _canonical_rows(matrix.tocoo().reshape(-1, 1) if matrix.ndim == 1 else matrix)
     except ValueError as error:
         raise ValueError(f"{name} is not a valid sparse matrix: {error}") from None
-    return Columns([sparse_table(rows, name)], [], rows.shape[0], ndim)
 
 
 def sparse_table(
@@ -32,8 +34,6 @@ def sparse_table(
     if rows.shape[1] >= 2**31:
         raise ValueError(f"{name} has {rows.shape[1]} columns, which is too many")
     indices = rows.indices.astype(np.int32, copy=False)
-    if rows.indices.itemsize > 4 and not np.array_equal(indices, rows.indices):
-        raise ValueError(f"{name} is not a valid sparse matrix: an index is out of range")
     return Sparse(rows.shape[1], rows.indptr, indices, as_numbers(rows.data, name), codes, factors)
 
 
@@ -42,16 +42,14 @@ def _canonical_rows(matrix: Any) -> Any:
     # scipy's own loops trust the indices, and its checks may change a matrix's attributes.
     if matrix.format == "coo":
         return type(matrix)((matrix.data, matrix.coords), matrix.shape).tocsr()
-    if matrix.format not in ("csr", "csc"):
+    if matrix.format not in ("csr", "csc", "bsr"):
         return matrix.tocsr()
-    view = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
-    if matrix.format == "csc":
-        view.check_format()
-        view = view.tocsr()
-    elif np.any(view.indptr[1:] < view.indptr[:-1]):
+    if np.any(matrix.indptr[1:] < matrix.indptr[:-1]):
         raise ValueError("indptr must not fall")
-    if not view.has_canonical_format:
-        view.check_format()
-        view = view.copy()
-        view.sum_duplicates()
-    return view
+    view = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
+    view.check_format()
+    rows = view.tocsr()
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
