@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <queue>
 
+#include "kernels/api.hpp"
+
 namespace gramfit::detail {
 namespace {
 
@@ -66,15 +68,24 @@ void Elimination::join(std::span<Edge> edges, bool exact) {
   }
 }
 
-void Elimination::factorise(Workers& workers) {
+double Elimination::add_pivot(std::uint32_t node, std::span<const Edge> edges) {
+  double total = 0;
+  for (const Edge edge : edges) total += edge.weight;
+  pivots_.push_back({node, total > 0 ? 1 / total : 0});
+  starts_.push_back(shares_.size());
+  return pivots_.back().inverse;
+}
+
+bool Elimination::factorise(bool whole, Workers& workers) {
   using Degree = std::pair<size_t, std::uint32_t>;
   std::priority_queue<Degree, std::vector<Degree>, std::greater<>> waiting;
   for (std::uint32_t node = 0; node < neighbours_.size(); ++node) {
     tidy(node);
     waiting.emplace(neighbours_[node].size(), node);
   }
-  const size_t most_listed = most_growth * (listed_ + neighbours_.size());
-  while (!waiting.empty()) {
+  const size_t first_listed = listed_ + neighbours_.size(),
+               most_listed = most_growth * first_listed;
+  while (!waiting.empty() && (whole || listed_ <= first_listed)) {
     const auto [degree, node] = waiting.top();
     waiting.pop();
     if (places_[node] == gone || degree != neighbours_[node].size()) continue;
@@ -83,31 +94,40 @@ void Elimination::factorise(Workers& workers) {
     std::vector<Edge> edges = std::move(neighbours_[node]);
     listed_ -= edges.size();
     places_[node] = gone;
-    double total = 0;
-    for (const Edge edge : edges) total += edge.weight;
-    for (const Edge edge : edges) shares_.push_back({edge.to, total > 0 ? edge.weight / total : 0});
-    pivots_.push_back({node, total > 0 ? 1 / total : 0, shares_.size()});
-    if (total > 0) join(edges, edges.size() <= (listed_ < most_listed ? most_exact_degree : 3));
+    const double inverse = add_pivot(node, edges);
+    for (const Edge edge : edges) {
+      later_.push_back(edge.to);
+      shares_.push_back(edge.weight * inverse);
+    }
+    starts_.back() = shares_.size();
+    if (inverse > 0) join(edges, edges.size() <= (listed_ < most_listed ? most_exact_degree : 3));
     for (const Edge edge : edges) {
       if (neighbours_[edge.to].size() <= short_list) tidy(edge.to);
       waiting.emplace(neighbours_[edge.to].size(), edge.to);
     }
   }
+  for (std::uint32_t node = 0; node < neighbours_.size(); ++node) {
+    if (places_[node] == gone) continue;
+    tidy(node);
+    add_pivot(node, neighbours_[node]);
+  }
   neighbours_ = {};
+  return waiting.empty();
 }
 
 void Elimination::solve(double* lines, size_t step) const {
-  const auto add = [&](size_t from, double share, size_t to) {
-    for (size_t j = 0; j < step; ++j) lines[to * step + j] += share * lines[from * step + j];
+  const auto shares_of = [&](size_t pivot) {
+    return kernels::Entries{&starts_[pivot], later_.data(), shares_.data(), 1};
   };
-  size_t at = 0;
-  for (const auto [node, inverse, end] : pivots_) {
-    for (; at < end; ++at) add(node, shares_[at].weight, shares_[at].to);
-    for (size_t j = 0; j < step; ++j) lines[node * step + j] *= inverse;
-  }
+  for (size_t i = 0; i < pivots_.size(); ++i)
+    cpu().add_to_levels(shares_of(i), lines + pivots_[i].node * step, step, Precision::plain,
+                        lines);
+  std::vector<double> sum(step);
   for (size_t i = pivots_.size(); i-- > 0;) {
-    for (const size_t begin = i > 0 ? pivots_[i - 1].end : 0; at > begin; --at)
-      add(shares_[at - 1].to, shares_[at - 1].weight, pivots_[i].node);
+    cpu().gather_levels(shares_of(i), lines, step, sum.data());
+    const auto [node, inverse] = pivots_[i];
+    for (size_t j = 0; j < step; ++j)
+      lines[node * step + j] = lines[node * step + j] * inverse + sum[j];
   }
 }
 

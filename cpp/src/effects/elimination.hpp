@@ -22,8 +22,9 @@ class Elimination {
 
   /// Adds what is left of a node with these edges once it is eliminated. It may reorder them.
   void add_star(std::span<Edge> edges) { join(edges, edges.size() <= most_exact_star); }
-  /// Eliminates all nodes, those with the fewest neighbours first.
-  void factorise(Workers& workers);
+  /// Eliminates the nodes with the fewest neighbours first. Unless `whole`, it stops once the graph
+  /// has grown, and the diagonal stands for the rest. Returns whether none were left.
+  bool factorise(bool whole, Workers& workers);
   /// Solves in place, for lines of `step` doubles. One node of each part is held at 0.
   void solve(double* lines, size_t step) const;
 
@@ -34,9 +35,10 @@ class Elimination {
   struct Pivot {
     std::uint32_t node;
     double inverse;  ///< Of its weight, or 0 if it is the last of its part.
-    size_t end;      ///< Of its `shares_`.
   };
 
+  /// With no shares yet. Returns its inverse.
+  double add_pivot(std::uint32_t node, std::span<const Edge> edges);
   void join(std::span<Edge> edges, bool exact);
   void connect(std::uint32_t a, std::uint32_t b, double weight);
   void tidy(std::uint32_t node);
@@ -48,7 +50,10 @@ class Elimination {
   size_t listed_ = 0;                  ///< The sizes of all lists.
   std::vector<double> tails_;
   std::vector<Pivot> pivots_;
-  std::vector<Edge> shares_;
+  /// For each pivot: its neighbours when it was eliminated, and their shares of its weight.
+  std::vector<size_t> starts_{0};
+  std::vector<std::uint32_t> later_;
+  std::vector<double> shares_;
   Random random_;
 };
 

@@ -51,7 +51,7 @@ class Gradients {
                                        " steps; their factors are too weakly linked"));
       }
       advance();
-      if (steps % judged_steps == 0 && is_slow() && system_.improve()) restart();
+      if (steps % judged_steps == 0 && is_slow() && system_.improve(steps)) restart();
     }
     std::vector<double> errors;
     for (const Variable& one : variables_)

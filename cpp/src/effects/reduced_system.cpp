@@ -16,6 +16,8 @@ constexpr double entry_work = 4 * work::scalar_step, usual_steps = 20;
 constexpr double least_level_share = 3e-7;
 /// Conjugate gradients need few steps for a factor with no more levels, however they are linked.
 constexpr size_t most_diagonal_levels = 100;
+/// Eliminating a graph that fills in costs about as much as so many steps.
+constexpr size_t steps_before_whole = 150;
 
 }  // namespace
 
@@ -112,8 +114,10 @@ void ReducedSystem::invert(size_t rank) {
   if (record.rank() == real(rank)) inverse_ = std::move(factor);
 }
 
-bool ReducedSystem::improve() {
-  if (elimination_) return false;
+bool ReducedSystem::improve(size_t steps) {
+  const bool second = elimination_.has_value();
+  if (second && (final_ || steps < steps_before_whole)) return false;
+  eliminated_ = 0;
   for (size_t f = 1; f < factors_.size() && factors_[f].size() > most_diagonal_levels; ++f)
     eliminated_ += factors_[f].size();
   if (eliminated_ == 0) return false;
@@ -125,7 +129,8 @@ bool ReducedSystem::improve() {
     for (size_t i = 0; i < count; ++i) edges[i] = {slots[i], weights[i]};
     elimination_->add_star(edges);
   });
-  elimination_->factorise(workers_);
+  // The links between two later factors are not in the graph, so a costly factor would gain little.
+  final_ = elimination_->factorise(second, workers_) || eliminated_ > factors_[1].size();
   return true;
 }
 

@@ -32,8 +32,8 @@ class ReducedSystem {
   void precondition(double* lines) const;
   /// Whether that is exact but for rounding.
   bool is_direct() const { return inverse_.data() != nullptr; }
-  /// Makes a better estimate than the diagonal gives. Returns false if there is none.
-  bool improve();
+  /// Makes a better estimate, if there is one that is worth its cost after so many steps.
+  bool improve(size_t steps);
 
  private:
   template <class Visit>
@@ -51,6 +51,7 @@ class ReducedSystem {
   Buffer inverse_;  ///< A factor of S.
   std::vector<double> inverse_diagonal_;
   std::optional<Elimination> elimination_;
+  bool final_ = false;     ///< No better elimination is to be had.
   size_t eliminated_ = 0;  ///< The levels that it covers: those of the large factors.
 };
 
