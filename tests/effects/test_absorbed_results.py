@@ -225,7 +225,7 @@ def test_bad_input_is_named(frame):
         "weights has the negative": lambda: gf.fit(X, y, absorb=firm, weights=frame.x),
         "no row is left": lambda: gf.fit(X, y, absorb=firm, weights=0 * frame.w),
         "absorbed 'firm', 'year', so pass": lambda: fit.predict(X),
-        "but absorb has 1 column": lambda: fit.predict(X, absorb=firm),
+        "but absorb has 1 column": lambda: fit.predict(X, absorb=firm.to_numpy()),
         "no column 'year', which was": lambda: fit.predict(X, absorb=frame[["firm", "day"]]),
         "this one did not": lambda: gf.fit(X, y).predict(X, absorb=firm),
         "absorbed no effects": lambda: gf.fit(X, y).effects(),

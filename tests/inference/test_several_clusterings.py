@@ -95,3 +95,10 @@ def test_bad_clusterings_are_named(data, rng):
     frame = pd.DataFrame({"y": data[1], "a": keys})
     with pytest.raises(ValueError, match="no column 'b'"):
         gf.fit_formula("y ~ 1", frame, cov="cluster", clusters=["a", "b"])
+
+
+def test_a_formula_clusters_by_pairs(data, rng):
+    frame = pd.DataFrame(rng.integers(5, size=(200, 2)), columns=["a", "b"]).assign(y=data[1])
+    fit = gf.fit_formula("y ~ a", frame, cov="cluster", clusters="a:b")
+    expected = gf.fit(frame.a, frame.y, cov="cluster", clusters=5 * frame.a + frame.b)
+    assert_allclose(fit.cov, expected.cov, 1e-12)

@@ -43,13 +43,12 @@ class Coded(NamedTuple):
     """If each column marks one level, which."""
     matrix: Array | None
     """Otherwise each level's value in each column."""
-    count: int
-    """How many levels there are."""
+    level_count: int
 
     def table(self) -> Any:
         """Sparse, with a row for each level."""
         if self.matrix is None:
-            return indicators(self.count, self.levels or [])
+            return indicators(self.level_count, self.levels or [])
         return scipy.sparse.csr_array(self.matrix)
 
     def column(self, j: int) -> Array:
@@ -148,7 +147,7 @@ def _coded(parts: Sequence[Coded | Plain], scale: float) -> list[CodedColumn] | 
     codes, table = crossed([(part.codes, part.table()) for part in categories])
     terms = []
     for choice in itertools.product(*(p.columns for p in reversed(parts) if isinstance(p, Plain))):
-        values = (*reversed(choice), *(scale,) * (scale != 1))
+        values: tuple[Any, ...] = (*reversed(choice), *(scale,) * (scale != 1))
         factors = np.asarray(reduce(_times, values)) if choice else None
         if factors is not None and factors.dtype not in (np.float64, bool):
             return None

@@ -52,7 +52,7 @@ class Model:
             raise TypeError(f"intercept must be True or False, not {intercept!r}")
         with evaluating():
             frame = Frame(data)
-            named = {name: value for name in PER_ROW if isinstance(value := options.get(name), str)}
+            named: dict[str, Any] = {n: v for n in PER_ROW if isinstance(v := options.get(n), str)}
             if _are_names(options.get("clusters"), frame):
                 named["clusters"] = list(options["clusters"])
                 written |= advice.written({"clusters": advice.Names(named["clusters"])})
@@ -208,10 +208,12 @@ def _per_row(frame: Frame, options: Mapping[str, Any], own: bool = True) -> dict
         if not (isinstance(value, str) or (option == "clusters" and _are_names(value, frame))):
             continue
         names = [value] if isinstance(value, str) else value
-        if absent := [name for name in names if name not in frame]:
+        paired = option == "clusters" and own
+        parts = [name.split(":") if paired and name not in frame else [name] for name in names]
+        if absent := [name for part in parts for name in part if name not in frame]:
             raise ValueError(f"the frame has no column {absent[0]!r}")
-        if option == "clusters" and own:
-            given[option] = frame.factors([(name,) for name in names], option)
+        if paired:
+            given[option] = frame.factors(parts, option)
         else:
             columns = {name: frame.native(name) for name in names}
             given[option] = columns[value] if isinstance(value, str) else columns

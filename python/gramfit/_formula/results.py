@@ -132,11 +132,13 @@ class _WithIntervals(_Predicting):
 
 
 class FormulaFit(_WithIntervals, Fit):  # type: ignore[misc]
-    """A `Fit` of a formula."""
+    """A `Fit` of a formula. Its methods take no `absorb`, since the frame has those keys."""
 
     __slots__ = ("_model", "_plain")
 
-    def sample(self, X: Data, *, rng: Any = None, weights: Data = None) -> Array:
+    def sample(  # type: ignore[override]
+        self, X: Data, *, rng: Any = None, weights: Data = None
+    ) -> Array:
         """Draws the response, on the scale of the model. `rng` is a Generator or a seed."""
         rows = self._model.new_rows(X)
         return rows.finish(
@@ -145,14 +147,14 @@ class FormulaFit(_WithIntervals, Fit):  # type: ignore[misc]
             )
         )
 
-    def influence(
+    def influence(  # type: ignore[override]
         self, X: Data, y: Data = None, *, weights: Data = None, counts: Data = None
     ) -> Influence:
         """Leverage and leave-one-out measures. The frame must be that of the fit."""
         columns, response, options = self._model.observed(X, y, weights=weights, counts=counts)
         return Fit.influence(self._plain, columns, response, **options)
 
-    def check_noise(
+    def check_noise(  # type: ignore[override]
         self, X: Data, y: Data = None, *, weights: Data = None, counts: Data = None
     ) -> NoiseCheck:
         """Says whether the noise is Gaussian, and what to try if it is not."""

@@ -85,11 +85,9 @@ class Factors:
         named = {factor.name: factor for factor in self.factors}
         wanted = [known["name"] for known in levels]
         if None not in named and all(known["given"] for known in levels):
-            if named.keys() >= set(wanted):
-                return Factors([named[name] for name in wanted], self.name)
-            if len(self.factors) > 1:
-                absent = next(name for name in wanted if name not in named)
-                raise ValueError(f"{self.name} has no column {absent!r}, which was absorbed")
+            if absent := [name for name in wanted if name not in named]:
+                raise ValueError(f"{self.name} has no column {absent[0]!r}, which was absorbed")
+            return Factors([named[name] for name in wanted], self.name)
         if len(self.factors) != len(levels):
             raise ValueError(
                 f"the fit absorbed {', '.join(map(repr, wanted))}, but {self.name} has "
@@ -125,7 +123,7 @@ def levels_frame(levels: Levels, fitted: Array, values: dict[str, Array], librar
 
     parts, columns = levels["parts"], []
     if len(parts) == 1:
-        columns.append(key_column(*parts[0][1:], library))
+        columns.append(key_column(parts[0][1], parts[0][2], library))
     else:
         each = np.unravel_index(fitted, [len(keys) for _, keys, _ in parts])
         for (_, keys, series), places in zip(parts, each, strict=True):
@@ -173,7 +171,7 @@ def _codes_among(factor: Factor, levels: Levels, fitted: Array) -> Array:
         return keys.codes
     if len(factor.parts) != len(parts):
         raise ValueError(f"{levels['name']!r} joins {len(parts)} columns; pass the whole frame")
-    places = [find(k, *part[1:], "nan") for k, part in zip(factor.parts, parts, strict=True)]
+    places = [find(k, part[1], part[2], "nan") for k, part in zip(factor.parts, parts, strict=True)]
     lost = reduce(np.logical_or, [found < 0 for found in places])
     if len(parts) > 1:
         codes = _combined([(found, part[1]) for found, part in zip(places, parts, strict=True)])

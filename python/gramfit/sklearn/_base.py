@@ -17,6 +17,7 @@ from sklearn.utils.validation import (
 
 from gramfit._input.arrays import is_sparse
 from gramfit._input.inputs import readable
+from gramfit._input.sparse import checked_rows
 from gramfit._models.moments import Moments
 from gramfit._types import Array, Data, Inputs
 from gramfit.sklearn._origins import far_origins, less_origins, lowered
@@ -84,7 +85,7 @@ class MomentsRegressor:
                 self._check_features(X, reset=False)
                 predictions = predict_rows(columns, coefficients, self._threads())
         if predictions is None:
-            X = validate_data(self, X, accept_sparse="csr", reset=False)
+            X = validate_data(self, _checked(X), accept_sparse="csr", reset=False)
             predictions = predict_rows(X, coefficients, self._threads())
         return predictions[:, 0] if self.coef_.ndim == 1 else predictions
 
@@ -195,7 +196,7 @@ class MomentsRegressor:
         given, exact = y, in_place(y, 1, 2 if self._multi_output else 1)
         X, y = validate_data(
             self,
-            X,
+            _checked(X),
             y,
             accept_sparse="csr",
             y_numeric=True,
@@ -208,6 +209,11 @@ class MomentsRegressor:
         elif not is_sparse(y):
             y = readable(y, "y")
         return self._read(X, y, weights, first)
+
+
+def _checked(X: Data) -> Data:
+    """Validation would convert a sparse matrix by loops that trust its indices."""
+    return checked_rows(X, "X") if is_sparse(X) and X.ndim == 2 and X.format != "csr" else X
 
 
 def _validated_weights(weights: Data, X: Any) -> Any:
