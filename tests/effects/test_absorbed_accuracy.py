@@ -187,3 +187,49 @@ def test_the_rank_of_three_large_factors_is_bounded_from_above(rng):
         assert fit.rank_is_exact == exact == ("lower bound" not in fit.summary())
         assert written.rank <= fit.rank <= written.rank + 2 * (not exact)
         assert_allclose([fit.params[0], fit.rss], [written.params[-1], written.rss], 1e-10)
+
+
+def test_a_bound_on_the_rank_leaves_residuals_a_degree_of_freedom(rng):
+    block, a, b, c = np.indices((300, 2, 2, 2)).reshape(4, -1)
+    keys = 4 * block[:, None] + np.c_[2 * a + b, 2 * a + c, 2 * b + c]
+    fit = gf.fit(*rng.normal(size=(2, 2400)), absorb=keys)
+    assert 1 <= fit.df_resid <= 299
+    assert np.isfinite(fit.std_errors).all()
+
+
+@pytest.mark.parametrize("levels", [1, 2])
+def test_a_wild_row_among_a_few_does_not_make_a_fit_exact(levels, rng):
+    for _ in range(50):
+        x, y, keys = 3e6 + rng.normal(size=8), rng.normal(size=8), np.arange(8)[:, None] % levels
+        x[0], y[0] = 3e20, -6e17
+        assert_allclose(gf.fit(x, y, absorb=keys).rss, oracle(x, y, keys)[0].rss, 1e-10)
+
+
+def test_float32_that_the_effects_explain_is_always_aliased(rng):
+    for _ in range(300):
+        keys = rng.integers(4, size=(60, 2))
+        x = (dummies(keys) @ rng.normal(size=8)).astype("f4")
+        with pytest.warns(gf.RankWarning):
+            gf.fit(x, rng.normal(size=60), absorb=keys)
+
+
+@pytest.mark.parametrize("factors", [2, 3])
+def test_a_tangle_of_levels_beside_a_lattice(factors, rng):
+    """The tangle fills a Cholesky factor in, and the lattice is slow to converge without one."""
+    side = 70
+    cells = np.arange(side * side).reshape(side, side)
+    links = np.r_[
+        np.c_[cells[1:].ravel(), cells[:-1].ravel()],
+        np.c_[cells[:, 1:].ravel(), cells[:, :-1].ravel()],
+        cells.size - 1 + rng.integers(0, 2000, (5000, 2)),
+    ]
+    keys = np.c_[np.repeat(np.arange(len(links)), 2), links.ravel()]
+    keys = np.c_[keys, rng.integers(0, 150, len(keys))][:, :factors].repeat(2, axis=0)
+    # Each row is there twice, so what changes sign between the two is orthogonal to every dummy.
+    x, noise = np.kron(rng.normal(size=(2, len(keys) // 2)), [1, -1])
+    effects = np.sin(keys).sum(axis=1), np.cos(keys / 50).sum(axis=1)
+    fit = gf.fit(x + effects[0], 2 * x + noise + 9 * effects[1], absorb=keys)
+    slope = x @ noise / (x @ x)
+    assert_allclose(fit.coef, 2 + slope, 1e-13)
+    residuals = fit.residuals(x + effects[0], 2 * x + noise + 9 * effects[1], absorb=keys)
+    assert_allclose(residuals, noise - slope * x, 0, 1e-10)

@@ -62,6 +62,12 @@ Absorption::Absorption(const Matrix& X, const Matrix& y, const Options& options,
   for (size_t t = 0; t < s.k; ++t) {
     effects_->total_squares.push_back(totals_.sums().squares(s.p + t).hi);
     if (is_exact(t)) s.record().rss(t) = 0;
+    // A bound on the rank may pass the rows, but a fit with residuals has a degree of freedom.
+    const double most = totals_.sums().rows() - s.record().rank() - (s.record().rss(t) > 0 ? 1 : 0);
+    if (!effects_->rank_is_exact && real(effects_->rank) > most)
+      effects_->rank = static_cast<size_t>(std::max(most, 1.0));
+  }
+  for (size_t t = 0; t < s.k; ++t) {
     const double freedom = s.record().nobs() - s.record().rank() - real(effects_->rank);
     set_variance(s, t, freedom > 0 ? s.record().rss(t) / freedom : not_a_number, units);
   }
@@ -72,7 +78,8 @@ void Absorption::fit_slopes() {
   const ConstMomentsView totals = totals_.sums();
   std::vector<double> slack(shape.p);
   for (size_t j = 0; j < shape.p; ++j) {
-    slack[j] = std::max(given_.rounding()[j] * std::sqrt(totals.squared_norm(j, false)),
+    // As much again for its effects, which stand in the rule for the earlier columns' terms.
+    slack[j] = std::max(2 * given_.rounding()[j] * std::sqrt(totals.squared_norm(j, false)),
                         least_margin * std::sqrt(std::max(totals.squared_norm(j, true), 0.0)));
   }
   Fitter fitter(shape,
@@ -179,10 +186,11 @@ bool Absorption::is_exact(size_t target) const {
     }
   };
   if (each_block(table(), workers_, {1, work::function, compare}).sums[0] == 0) return true;
-  if (0x1p-106 * spread > promised_error * std::sqrt(s.record().rss(target) / totals.rows())) {
+  if (0x1p-106 * (spread + level) >
+      promised_error * std::sqrt(s.record().rss(target) / totals.rows())) {
     throw ConvergenceError(message(
         "the absorbed effects cannot be found to 10 digits, since some values of X or y are over "
-        "1e22 times the noise; remove those rows"));
+        "1e22 times the noise; remove those rows, or subtract an origin"));
   }
   return false;
 }
