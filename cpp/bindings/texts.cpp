@@ -20,7 +20,7 @@ using std::size_t;
 template <class T>
 T read_as(const char* at) {
   T value;
-  std::memcpy(&value, at, sizeof value);
+  std::memcpy(static_cast<void*>(&value), at, sizeof(T));
   return value;
 }
 

@@ -45,7 +45,7 @@ Absorption::Absorption(const Matrix& X, const Matrix& y, const Options& options,
   require_present(totals_.sums());
   std::vector<double> sizes(width);
   for (size_t j = 0; j < width; ++j) sizes[j] = std::sqrt(totals_.sums().squared_norm(j, false));
-  within_.emplace(given_, factors_, sizes, workers);
+  within_ = std::make_unique<Within>(given_, factors_, sizes, workers);
   effects_->rank = within_->rank().rank;
   effects_->rank_is_exact = within_->rank().exact;
   if (factors_.size() == 1 || factors_.weight_range() <= most_weight_range) fit_slopes();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "effects/within.hpp"
 #include "passes/accumulator.hpp"
@@ -40,7 +39,7 @@ class Absorption {
   Table given_;
   Accumulator totals_;  ///< Of the variables as they are given, each one alone.
   Factors factors_;
-  std::optional<Within> within_;
+  std::unique_ptr<Within> within_;
   std::vector<double> within_squares_;
   std::shared_ptr<Solution> solution_;
   std::shared_ptr<Effects> effects_ = std::make_shared<Effects>();

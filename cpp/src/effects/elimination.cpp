@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <queue>
 
-#include "kernels/api.hpp"
+#include "kernels/dispatch.hpp"
 
 namespace gramfit::detail {
 namespace {

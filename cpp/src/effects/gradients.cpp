@@ -54,6 +54,7 @@ class Gradients {
       if (steps % judged_steps == 0 && is_slow() && system_.improve(steps)) restart();
     }
     std::vector<double> errors;
+    errors.reserve(width_);
     for (const Variable& one : variables_)
       errors.push_back(std::sqrt((one.rho + one.floor) * std::max(one.trace, 1.0)));
     return errors;

@@ -203,7 +203,8 @@ EffectsRank rank_of(const Factors& factors, std::span<const size_t> chosen, Work
 
   size_t large = chosen.size();
   for (size_t levels = 0; large > 2; --large) {
-    if ((levels += factors[chosen[large - 1]].size()) > most_small_levels) break;
+    levels += factors[chosen[large - 1]].size();
+    if (levels > most_small_levels) break;
   }
   const std::span small = chosen.subspan(large);
   Freedom freedom(factors, other, small, forest);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "effects/gradients.hpp"
 #include "input/faults.hpp"

@@ -139,7 +139,7 @@ class LaneSums {
       want(1 + i, 1 + i, state_.diagonal(i));
       for (size_t j = 0; j < lesser(i, state_.p); ++j) want(1 + i, 1 + j, state_.cross(j) + i);
     }
-    while (count > 0) want(0, 0, state_.weight);
+    for (size_t left = (together - count) % together; left > 0; --left) want(0, 0, state_.weight);
   }
 
   template <bool Inexact>

@@ -1,5 +1,7 @@
 #include "passes/level_sums.hpp"
 
+#include <utility>
+
 #include "passes/slices.hpp"
 #include "support/memory.hpp"
 

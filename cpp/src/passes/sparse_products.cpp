@@ -33,7 +33,8 @@ bool SparseProducts::pay(const Rows& rows) {
 SparseProducts::SparseProducts(const Rows& rows, std::vector<size_t> columns, size_t disjoint,
                                DensePass dense_pass, Workers& workers) {
   for (size_t shared = columns.size() - disjoint;;) {
-    const Table& table = split_.emplace(rows.table, columns).dense();
+    split_ = std::make_unique<SparseRows>(rows.table, columns);
+    const Table& table = split_->dense();
     const Rows dense_rows(table, rows.first, rows.rows, nullptr);
     check_width(table.p());
     dense_.reserve(MomentsView::size(table.p(), table.k()));

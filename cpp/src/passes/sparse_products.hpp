@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "passes/sparse_rows.hpp"
@@ -49,7 +49,7 @@ class SparseProducts {
   void sum(const Rows& rows, Workers& workers);
   DoubleDouble gap(size_t variable) const;
 
-  std::optional<SparseRows> split_;
+  std::unique_ptr<SparseRows> split_;
   Buffer dense_, lines_, cells_;
   kernels::PairCells cells_at_{};
   size_t width_ = 0, step_ = 0;
