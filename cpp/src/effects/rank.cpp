@@ -124,7 +124,9 @@ class Freedom {
     }
     for (size_t next = 0; next < order_.size(); ++next) {
       const std::uint32_t level = order_[next];
-      for (const Branch& end : std::ranges::equal_range(ends, level, {}, level_above)) {
+      const std::span own_ends(std::ranges::lower_bound(ends, level, {}, level_above),
+                               std::ranges::upper_bound(ends, level, {}, level_above));
+      for (const Branch& end : own_ends) {
         if (end.own == branches_[level].above && end.above == branches_[level].own) continue;
         branches_[codes_[end.own]] = end;
         order_.push_back(codes_[end.own]);
