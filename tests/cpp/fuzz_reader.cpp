@@ -69,10 +69,12 @@ int main(int count, char** arguments) {
   named[0].name = "speed";
   const std::vector<std::int64_t> keys{0, 1, 0, 1, 0, 1, 0, 1, 0, 1, 0, 1};
   const std::vector<Keys> twice(2, keys);
+  const std::vector<std::int32_t> codes{5, 60};
   const std::vector<Bytes> seeds{moments(columns(named), s.y).to_bytes(),
                                  with_covariance(fit(s.X(), s.y), s.X(), s.y, {}).to_bytes(),
                                  fit_groups(s.X(), s.y, keys).to_bytes(),
                                  fit_map(wide.X(), wide.y, 1.0).to_bytes(),
+                                 fit_map(Sparse::dummies(codes, 64), wide.y, 1.0).to_bytes(),
                                  fit(s.X(), s.y, {.absorb = std::span(twice).first(1)}).to_bytes(),
                                  fit(s.X(), s.y, {.absorb = twice}).to_bytes()};
   const std::uint64_t words[] = {

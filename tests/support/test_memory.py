@@ -75,3 +75,23 @@ def test_a_result_too_large_is_refused_with_its_size(call, advice):
             print(error)
     """
     assert advice in run(code)
+
+
+@pytest.mark.parametrize("call", ["Ridge(2.0).fit(X, y).coef_", "gf.fit_map(X, y, alpha=2).coef"])
+def test_wide_sparse_rows_need_far_less_than_a_dense_copy(call):
+    code = f"""
+        from scipy import sparse
+        from gramfit.sklearn import Ridge
+        rng = np.random.default_rng(0)
+        places = np.arange(300).repeat(100), rng.integers(200_000, size=30_000)
+        X = sparse.csr_array((rng.normal(size=30_000), places), shape=(300, 200_000))
+        y = rng.normal(size=300)
+        open("/proc/self/clear_refs", "w").write("5")
+        peak = lambda: 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+        before = peak()
+        coef = {call}
+        residuals = y - X @ coef
+        assert np.allclose((residuals - residuals.mean()) @ X, 2 * coef, 0, 1e-11)
+        print(peak() - before)
+    """
+    assert int(run(code)) < 8 * 300 * 200_000 / 4

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "input/faults.hpp"
 #include "passes/row_pass.hpp"
@@ -78,69 +79,120 @@ void each_run(std::span<const Column> columns, const double* shifts, size_t firs
 }
 
 CentredRows::CentredRows(const Table& table, bool intercept, Workers& workers)
-    : p(table.p()), k(table.k()), means(p + k), squares(p + k) {
+    : p(table.p()), k(table.k()), means(p + k), squares(p + k), intercept_(intercept) {
   const std::vector<double> all_roots = present_roots(table, tally, workers);
   if (tally.rows == 0) return;
-  const size_t n = table.rows();
-  const auto heaviest =
-      static_cast<size_t>(std::ranges::max_element(all_roots) - all_roots.begin());
-  std::vector<size_t> picks;
+  heaviest_ = static_cast<size_t>(std::ranges::max_element(all_roots) - all_roots.begin());
   DoubleDouble total;
-  for (size_t i = 0; i < n; ++i) {
+  for (size_t i = 0; i < all_roots.size(); ++i) {
     total = total + exact_product(all_roots[i], all_roots[i]);
-    if (all_roots[i] == 0 || (intercept && i == heaviest)) continue;
-    picks.push_back(i);
+    if (all_roots[i] == 0 || (intercept && i == heaviest_)) continue;
+    picks_.push_back(i);
     roots.push_back(all_roots[i]);
   }
   weight = total.hi;
-  rows = picks.size();
+  rows = picks_.size();
+  heaviest_share_ = all_roots[heaviest_] / std::sqrt(weight);
+
+  std::optional<CentredEntries> sparse;
+  if (rows > 0 && CentredEntries::suit(table))
+    sparse.emplace(table, all_roots, total, intercept, workers);
+  std::vector<size_t> dense;
+  for (size_t j = 0; j < p + k; ++j) {
+    if (j >= p || !sparse || !sparse->kept[j]) dense.push_back(j);
+  }
+  copy_dense(table, dense, workers);
+  if (!squares_in_range(weight)) refuse_weight_range();
+  targets = {values_->data() + (dense.size() - k) * rows, k * rows};
+  if (sparse) {
+    copy_entries(*sparse, std::span(dense).first(dense.size() - k));
+  } else {
+    x = std::make_shared<RowCopy>(rows, p, values_);
+  }
+}
+
+void CentredRows::copy_dense(const Table& table, std::span<const size_t> variables,
+                             Workers& workers) {
+  const size_t n = table.rows();
+  const double v = heaviest_share_;
   std::vector<double> shares(rows);
   for (size_t i = 0; i < rows; ++i) shares[i] = square(roots[i]) / weight;
-  const double v = all_roots[heaviest] / std::sqrt(weight);
-  require_memory(real(rows) * real(p + k), "the copy of X", "fit fewer rows or columns");
-  double* const out = values->reserve(rows * (p + k));
+  std::vector<Column> picked;
+  for (size_t c = 0; variables.size() < p + k && c < variables.size(); ++c)
+    picked.push_back(table.column(variables[c]));
+  const std::span list(picked.empty() ? table.source().columns : picked.data(), variables.size());
+  require_memory(real(rows) * real(list.size()), "the copy of X", "fit fewer rows or columns");
+  double* const out = values_->reserve(rows * list.size());
 
   const size_t step = round_up(divide_up(task_values, n), run_columns);
-  workers.run(divide_up(p + k, step), [&](size_t task, size_t) {
+  workers.run(divide_up(list.size(), step), [&](size_t task, size_t) {
     const size_t first = task * step;
-    const std::span columns(table.source().columns + first, std::min(step, p + k - first));
+    const std::span columns(list.data() + first, std::min(step, list.size() - first));
     // `own` is what the shift leaves of the heaviest row, which for a long integer is not 0.
     std::vector<double> shifts(columns.size()), own(columns.size());
     const auto read_heaviest = [&](const double* origins, std::vector<double>& to) {
-      each_run(columns, origins, heaviest, 1,
+      each_run(columns, origins, heaviest_, 1,
                [&](size_t j, size_t, std::span<const double> value) { to[j] = value[0]; });
     };
-    if (intercept) read_heaviest(nullptr, shifts);
-    if (intercept && table.source().long_integers) read_heaviest(shifts.data(), own);
+    if (intercept_) read_heaviest(nullptr, shifts);
+    if (intercept_ && table.source().long_integers) read_heaviest(shifts.data(), own);
     each_run(columns, shifts.data(), 0, n, [&](size_t j, size_t row, std::span<const double> run) {
       double* z = out + (first + j) * rows;
       // Picks that follow each other are copied together.
-      for (auto at = std::ranges::lower_bound(picks, row);
-           at != picks.end() && *at < row + run.size();) {
-        const auto end = std::partition_point(at, picks.end(), [&](const size_t& pick) {
+      for (auto at = std::ranges::lower_bound(picks_, row);
+           at != picks_.end() && *at < row + run.size();) {
+        const auto end = std::partition_point(at, picks_.end(), [&](const size_t& pick) {
           return pick < row + run.size() && pick - *at == static_cast<size_t>(&pick - &*at);
         });
-        std::copy_n(&run[*at - row], end - at, z + (at - picks.begin()));
+        std::copy_n(&run[*at - row], end - at, z + (at - picks_.begin()));
         at = end;
       }
     });
     for (size_t j = 0; j < columns.size(); ++j) {
       double* z = out + (first + j) * rows;
       const double gap = cpu().dot(shares.data(), z, rows) + v * v * own[j];
-      const double level = intercept ? (gap + v * own[j]) / (1 + v) : 0;
+      const double level = intercept_ ? (gap + v * own[j]) / (1 + v) : 0;
       for (size_t i = 0; i < rows; ++i) z[i] = (z[i] - level) * roots[i];
-      means[first + j] = exact_sum(shifts[j], gap);
-      squares[first + j] = cpu().dot(z, z, rows);
+      means[variables[first + j]] = exact_sum(shifts[j], gap);
+      squares[variables[first + j]] = cpu().dot(z, z, rows);
     }
   });
 
-  for (size_t j = 0; j < p + k; ++j) {
-    const bool blank = squares[j] == 0 && is_finite(means[j].hi) && norm(variable(j)) == 0;
+  for (size_t c = 0; c < variables.size(); ++c) {
+    const size_t j = variables[c];
+    const bool blank =
+        squares[j] == 0 && is_finite(means[j].hi) && norm({out + c * rows, rows}) == 0;
     if (blank || squares_in_range(squares[j])) continue;
     find_fault(table, workers);
     refuse_range(table, j);
   }
-  if (!squares_in_range(weight)) refuse_weight_range();
+}
+
+/// The dense columns of X, which are centred already, become entries too.
+void CentredRows::copy_entries(const CentredEntries& sparse, std::span<const size_t> dense) {
+  const double v = heaviest_share_;
+  std::vector<double> levels(p);
+  for (size_t j = 0; j < p; ++j) {
+    if (!sparse.kept[j]) continue;
+    means[j] = sparse.means[j];
+    squares[j] = sparse.squares[j];
+    levels[j] = intercept_ ? means[j].hi / (1 + v) : 0;
+  }
+  RowCopy::Entries entries;
+  for (size_t e = 0, i = 0; e < sparse.entries.values.size(); ++e) {
+    const auto j = static_cast<size_t>(sparse.entries.columns[e]);
+    const auto row = static_cast<size_t>(sparse.entries.rows[e]);
+    if (intercept_ && row == heaviest_) {
+      levels[j] += sparse.entries.values[e] * v / (1 + v);
+      continue;
+    }
+    while (picks_[i] != row) ++i;
+    entries.add(j, i, sparse.entries.values[e] * roots[i]);
+  }
+  for (size_t c = 0; c < dense.size(); ++c) {
+    for (size_t i = 0; i < rows; ++i) entries.add(dense[c], i, values_->data()[c * rows + i]);
+  }
+  x = std::make_shared<RowCopy>(entries, roots, std::move(levels));
 }
 
 }  // namespace gramfit::detail

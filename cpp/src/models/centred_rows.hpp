@@ -3,7 +3,9 @@
 #include <memory>
 #include <vector>
 
+#include "input/row_copy.hpp"
 #include "input/table.hpp"
+#include "models/centred_entries.hpp"
 #include "support/buffer.hpp"
 #include "support/workers.hpp"
 #include "values/double_double.hpp"
@@ -17,18 +19,28 @@ struct CentredRows {
   /// Throws Error on an invalid value, or if the squares leave float64's range.
   CentredRows(const Table& table, bool intercept, Workers& workers);
 
-  /// Variable j: a column, or a target from p on.
-  std::span<const double> variable(size_t j) const { return {values->data() + j * rows, rows}; }
+  std::span<const double> target(size_t t) const { return targets.subspan(t * rows, rows); }
   /// X with a row for each of its columns.
-  Matrix transposed() const { return row_major(values->data(), p, rows); }
+  Matrix transposed() const { return x->transposed(); }
 
   size_t p, k, rows = 0;
-  std::shared_ptr<Buffer> values = std::make_shared<Buffer>();
-  std::vector<double> roots;  ///< Of these rows' weights.
+  std::shared_ptr<const RowCopy> x;
+  std::span<const double> targets;  ///< One after another.
+  std::vector<double> roots;        ///< Of these rows' weights.
   std::vector<DoubleDouble> means;
   std::vector<double> squares;  ///< Of each variable, as it is here.
   double weight = 0;
   kernels::Tally tally;
+
+ private:
+  void copy_dense(const Table& table, std::span<const size_t> variables, Workers& workers);
+  void copy_entries(const CentredEntries& sparse, std::span<const size_t> dense);
+
+  bool intercept_;
+  size_t heaviest_ = 0;
+  double heaviest_share_ = 0;  ///< Its root, over that of all the weight.
+  std::vector<size_t> picks_;  ///< The table's row that each of these is.
+  std::shared_ptr<Buffer> values_ = std::make_shared<Buffer>();  ///< The dense variables.
 };
 
 /// Reads rows [first, first + rows) of some columns, less their shifts, and calls

@@ -20,10 +20,22 @@ constexpr size_t least_columns = 64;
 constexpr double largest_growth = 1e5;
 /// The rank is clear if every column that varies exceeds the rows' rounding so many times.
 constexpr double clear_of_rounding = 1e3;
+/// A pair of entries goes to a cell that is seldom in cache, and costs so many plain products.
+constexpr double entry_pair_work = 200;
 
 size_t checked_rows(const CentredRows& rows) {
   if (rows.tally.rows == 0) refuse_no_rows();
   return rows.rows;
+}
+
+/// Whether Z Z' is quicker from the pairs of entries in each column than from dense blocks.
+bool entries_pay(const RowCopy& z, Precision precision) {
+  if (!z.entries()) return false;
+  double pairs = 0;
+  for (size_t j = 0; j < z.levels().size(); ++j)
+    pairs += square(real(z.entries()->most_entries(j, 1)));
+  const double product = precision == Precision::plain ? 1 : work::extended_product;
+  return pairs * entry_pair_work < product * square(real(z.rows())) * real(z.levels().size());
 }
 
 }  // namespace
@@ -37,7 +49,7 @@ Dual::Dual(const Table& table, bool intercept, Workers& workers)
       intercept_(intercept),
       workers_(workers),
       rows_(table, intercept, workers),
-      accumulator_(checked_rows(rows_), 0),
+      accumulator_(checked_rows(rows_), rows_.x && rows_.x->entries() ? 1 : 0),
       memory_(MomentsView::size(rows_.rows, rows_.k)),
       sums_(memory_.data(), rows_.rows, rows_.k),
       least_rounding_(rows_.rows, rounding_integer) {
@@ -49,8 +61,12 @@ void Dual::take_moments(Precision precision) {
   sums_.clear();
   sums_.precision = precision;
   if (rows_.rows == 0) return;
-  const Table transposed(rows_.transposed(), nullptr, {});
-  if (precision == Precision::plain) {
+  const RowCopy& z = *rows_.x;
+  const bool by_entries = entries_pay(z, precision);
+  const Matrix levels = Column(z.levels().data(), z.levels().size());
+  const Table transposed(by_entries ? Matrix(z.entries()->columns, rows_.p) : z.transposed(),
+                         z.entries() ? &levels : nullptr, {});
+  if (precision == Precision::plain && !by_entries) {
     inflation_ = accumulator_.plain(transposed, workers_);
     if (inflation_ == infinity) return take_moments(Precision::extended);
   } else if (!accumulator_.try_extended(transposed, workers_)) {
@@ -59,7 +75,26 @@ void Dual::take_moments(Precision precision) {
   std::vector<size_t> all(rows_.rows);
   std::iota(all.begin(), all.end(), size_t{0});
   sums_.assign_picked(accumulator_.sums(), all);
-  set_targets({rows_.variable(rows_.p).data(), rows_.rows * rows_.k});
+  if (by_entries) take_levels_off();
+  set_targets(rows_.targets);
+}
+
+/// From the moments of the entries S', with the levels for their target, to those of Z'.
+void Dual::take_levels_off() {
+  const size_t m = rows_.rows;
+  const ConstMomentsView given = accumulator_.sums();
+  const std::vector<double>& roots = rows_.roots;
+  std::vector<DoubleDouble> along(m);
+  for (size_t i = 0; i < m; ++i) {
+    along[i] = given.product(i, m).value() - given.squares(m).value() * (roots[i] / 2);
+    sums_.mean(i).set(given.mean(i).value() - given.mean(m).value() * roots[i]);
+  }
+  workers_.run(intercept_ ? m : 0, [&](size_t j, size_t) {
+    for (size_t i = j; i < m; ++i) {
+      const Stored<double> product = sums_.product(i, j);
+      product.set(product.value() - along[i] * roots[j] - along[j] * roots[i]);
+    }
+  });
 }
 
 void Dual::set_targets(std::span<const double> values) {
@@ -113,13 +148,13 @@ bool Dual::solve_shortest() {
     combinations.resize(round_up(combinations.size(), m));
   }
   const Matrix basis = col_major(combinations.data(), m, combinations.size() / m);
-  const Matrix y = col_major(rows_.variable(rows_.p).data(), m, rows_.k);
+  const Matrix y = col_major(rows_.targets.data(), m, rows_.k);
   const Options options = workers_.options(false);
   moments(basis, y, options).fit(options).residuals(basis, y, fitted, options);
   for (size_t i = 0; i < fitted.size(); ++i) targets[i] = fitted[i % m * rows_.k + i / m];
   set_targets(targets);
   solve(0, rounding.data());
-  set_targets({rows_.variable(rows_.p).data(), targets.size()});
+  set_targets(rows_.targets);
   return !hidden;
 }
 
@@ -189,7 +224,7 @@ std::vector<DoubleDouble> Dual::write_slopes(size_t first, size_t count, double*
 double Dual::along_target(size_t target) const {
   DoubleDouble total;
   for (size_t i = 0; i < rows_.rows; ++i)
-    total = total + inner_.record().param(target, i).value() * rows_.variable(rows_.p + target)[i];
+    total = total + inner_.record().param(target, i).value() * rows_.target(target)[i];
   return total.hi;
 }
 
@@ -205,7 +240,7 @@ Spectrum Dual::spectrum(std::span<const size_t> targets) {
       root.data(), m, nullptr);
   for (size_t i = 0; i < matrix.size(); ++i) matrix[i] = root[i % m * m + i / m];
   for (const size_t t : targets) {
-    const std::span y = rows_.variable(rows_.p + t);
+    const std::span y = rows_.target(t);
     matrix.insert(matrix.end(), y.begin(), y.end());
   }
   return {std::move(matrix), m, m, std::vector<double>(targets.size()), workers_};

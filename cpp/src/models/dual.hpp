@@ -40,6 +40,7 @@ class Dual {
 
  private:
   void take_moments(Precision precision);
+  void take_levels_off();
   bool solve(double alpha, const double* rounding);
   void set_targets(std::span<const double> values);
   double usual_squares() const;

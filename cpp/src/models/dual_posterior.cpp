@@ -29,17 +29,13 @@ constexpr double least_kept_share = 0.3;
 /// New rows to take at once, or as many as were fitted.
 constexpr size_t least_lot_rows = 256;
 
-Matrix transposed_rows(const Solution& s) {
-  return row_major(prior_of(s).rows->data(), s.p, prior_of(s).row_count);
-}
-
 /// x' inverse(Z'Z + alpha) x for each column x, by the second form.
 std::vector<double> quadratic_forms(const Solution& s, const Matrix& points, Workers& workers) {
   const double alpha = prior_of(s).alpha;
   // A column of zeros stands in for no rows at all.
   const double zero = 0;
-  const Matrix rows =
-      prior_of(s).row_count > 0 ? transposed_rows(s) : Matrix(Column(&zero, s.p, 0));
+  const RowCopy& z = *prior_of(s).rows;
+  const Matrix rows = z.rows() > 0 ? z.transposed() : Matrix(Column(&zero, s.p, 0));
   std::vector<double> forms =
       prior_of(fit_map(rows, points, alpha, workers.options(false)).solution()).penalised;
   for (double& form : forms) form /= alpha;
@@ -52,11 +48,11 @@ std::vector<double> unit_variances(const Solution& s, const Dual& dual, Workers&
   const size_t p = s.p, m = rows.rows;
   const double alpha = prior_of(s).alpha;
   // Form p is that of the means, which the intercept's variance needs.
-  std::vector<double> means(p), along(m), solved(m), kept(p + 1, 1), sizes = rows.squares;
+  std::vector<double> means(p), solved(m), kept(p + 1, 1), sizes = rows.squares;
   for (size_t j = 0; s.intercept && j < p; ++j) means[j] = s.mean(j).hi;
   const double length = norm(means);
-  for (size_t j = 0; length > 0 && j < p; ++j)
-    cpu().add_multiple(rows.variable(j).data(), means[j] /= length, m, along.data());
+  for (size_t j = 0; length > 0 && j < p; ++j) means[j] /= length;
+  const std::vector<double> along = rows.x->times(means);
   kept[p] -= times_inverse(dual.inner().factor(), along.data(), solved.data());
   sizes[p] = std::accumulate(sizes.begin(), sizes.begin() + static_cast<std::ptrdiff_t>(p), 0.0);
 
@@ -83,13 +79,14 @@ std::vector<double> unit_variances(const Solution& s, const Dual& dual, Workers&
   doubtful.resize(std::min(doubtful.size(), 2 * m + 1));
   for (double& form : kept) form /= alpha;
   if (!doubtful.empty()) {
-    std::vector<double> points(p * doubtful.size());
+    RowCopy::Entries axes;
     for (size_t c = 0; c < doubtful.size(); ++c) {
-      if (doubtful[c] < p) points[c * p + doubtful[c]] = 1;
-      if (doubtful[c] == p) std::ranges::copy(means, &points[c * p]);
+      if (doubtful[c] < p) axes.add(doubtful[c], c, 1);
+      for (size_t j = 0; doubtful[c] == p && j < p; ++j) axes.add(j, c, means[j]);
     }
-    const std::vector<double> forms =
-        quadratic_forms(s, col_major(points.data(), p, doubtful.size()), workers);
+    const Sparse points = Sparse::triplets(p, doubtful.size(), axes.columns, axes.rows,
+                                           Column(axes.values.data(), axes.values.size()));
+    const std::vector<double> forms = quadratic_forms(s, points, workers);
     for (size_t c = 0; c < doubtful.size(); ++c) kept[doubtful[c]] = forms[c];
   }
   if (s.intercept) kept.insert(kept.begin(), 1 / s.weight() + square(length) * kept[p]);
@@ -125,8 +122,7 @@ class DualPosterior {
     s.record().condition() = dual_.inner().record().condition();
     s.model = prior_from(factor, alpha);
     auto& prior = std::get<PriorModel>(s.model);
-    prior.rows = dual_.rows().values;
-    prior.row_count = dual_.rows().rows;
+    prior.rows = dual_.rows().x;
     for (size_t t = 0; t < s.k; ++t) {
       prior.penalised.push_back(alpha * dual_.along_target(t));
       s.record().rss(t) = square(alpha * norm(dual_.inner().record().params(t)));
@@ -184,7 +180,7 @@ void dual_mean_errors(const Solution& solution, const Table& table, std::span<do
                       Workers& workers) {
   const size_t p = solution.p, k = solution.k;
   const size_t lot_rows =
-      std::min(std::max(least_lot_rows, prior_of(solution).row_count), table.rows());
+      std::min(std::max(least_lot_rows, prior_of(solution).rows->rows()), table.rows());
   std::vector<double> shifts(p), lot(lot_rows * p);
   for (size_t j = 0; solution.intercept && j < p; ++j) shifts[j] = solution.mean(j).hi;
   for (size_t first = 0; first < table.rows(); first += lot_rows) {
@@ -215,8 +211,9 @@ std::vector<double> dual_covariance(const Solution& solution, double variance, W
   // The same prior on the rows' own moments, with the means and the weight put back.
   const PriorModel& prior = prior_of(solution);
   const double zero = 0;
-  Moments::Data data(moments(col_major(prior.rows->data(), prior.row_count, p),
-                             Column(&zero, prior.row_count, 0), workers.options(false))
+  const size_t m = prior.rows->rows();
+  Moments::Data data(moments(col_major(prior.rows->values()->data(), m, p), Column(&zero, m, 0),
+                             workers.options(false))
                          .data());
   const MomentsView view = data.sums();
   if (solution.intercept) {
@@ -227,8 +224,8 @@ std::vector<double> dual_covariance(const Solution& solution, double variance, W
       view.mean(j).set(solution.mean(j));
     }
   }
-  if (solution.intercept || prior.row_count == 0) view.weight().set({solution.weight()});
-  view.rows() = view.nobs() = real(prior.row_count + lead);
+  if (solution.intercept || m == 0) view.weight().set({solution.weight()});
+  view.rows() = view.nobs() = real(m + lead);
   const MapFit whole = fit_map(Moments(std::make_unique<Moments::Data>(std::move(data))),
                                prior.alpha, workers.options(solution.intercept));
   const Basis basis(whole.solution());

@@ -7,6 +7,7 @@
 #include "gramfit/noise.hpp"
 #include "gramfit/prior.hpp"
 #include "inference/clusterings.hpp"
+#include "input/row_copy.hpp"
 #include "storage/effects_format.hpp"
 #include "storage/fields.hpp"
 #include "values/margins.hpp"
@@ -20,7 +21,14 @@ namespace {
 
 constexpr Format estimate_format{"GRAMFITE", "results", 2};
 
-enum class Kind : std::uint8_t { gaussian = 0, map = 1, robust = 2, map_of_rows = 3, absorbed = 4 };
+enum class Kind : std::uint8_t {
+  gaussian = 0,
+  map = 1,
+  robust = 2,
+  map_of_rows = 3,
+  absorbed = 4,
+  map_of_entries = 5
+};
 
 /// The kind of model, and its four numbers.
 struct StoredModel {
@@ -32,7 +40,9 @@ StoredModel as_stored(const GaussianModel& model) {
   return {Kind::gaussian, {real(model.more_clusterings), model.mended ? 1.0 : 0.0, 0, 0}};
 }
 StoredModel as_stored(const PriorModel& prior) {
-  return {prior.rows ? Kind::map_of_rows : Kind::map,
+  const Kind of_rows =
+      prior.rows && prior.rows->entries() ? Kind::map_of_entries : Kind::map_of_rows;
+  return {prior.rows ? of_rows : Kind::map,
           {prior.alpha, prior.log_det, prior.effective_params, 0}};
 }
 StoredModel as_stored(const RobustModel& noise) {
@@ -95,23 +105,47 @@ void estimate_alias_bounds(Solution& s) {
   }
 }
 
-void read_rows(ByteReader& in, Solution& s) {
-  auto& prior = std::get<PriorModel>(s.model);
-  in.require(s.meat.empty() && s.undefined.empty() && prior.alpha > 0);
-  prior.row_count = in.integer(std::min(max_columns, s.p - 1));
-  const size_t size = prior.row_count * s.p;
-  in.expect(size);
-  const auto rows = std::make_shared<Buffer>(size);
-  in.numbers({rows->data(), size});
-  prior.rows = rows;
+void write_rows(ByteWriter& out, const RowCopy& z, size_t p) {
+  out.integer(z.rows());
+  if (!z.entries()) return out.numbers({z.values()->data(), z.rows() * p});
+  out.numbers(z.roots());
+  out.numbers(z.levels());
+  for (size_t j = 0; j < p; ++j) {
+    out.integer(z.entries()->most_entries(j, 1));
+    z.entries()->each_entry(j, [&](size_t row, double value) {
+      out.integer(row);
+      out.number(value);
+    });
+  }
+}
+
+std::shared_ptr<RowCopy> read_rows(ByteReader& in, size_t p, Kind kind) {
+  const size_t rows = in.integer(std::min(max_columns, p - 1));
+  if (kind == Kind::map_of_rows) {
+    in.expect(rows * p);
+    const auto values = std::make_shared<Buffer>(rows * p);
+    in.numbers({values->data(), rows * p});
+    return std::make_shared<RowCopy>(rows, p, values);
+  }
+  in.require(rows > 0);
+  std::vector<double> roots = in.vector(rows), levels = in.vector(p);
+  RowCopy::Entries entries;
+  for (size_t j = 0; j < p; ++j) {
+    for (size_t left = in.integer(rows); left > 0; --left) {
+      const size_t row = in.integer(rows - 1);
+      entries.add(j, row, in.number());
+    }
+  }
+  return std::make_shared<RowCopy>(entries, std::move(roots), std::move(levels));
 }
 
 std::shared_ptr<Solution> read_solution(std::span<const std::byte> bytes, Kind kind) {
   ByteReader in(estimate_format, bytes);
   auto s = std::make_shared<Solution>();
   const Shape shape = read_shape(in, most_stored_columns, 0);
-  const auto found = static_cast<Kind>(in.integer(static_cast<size_t>(Kind::absorbed)));
-  const bool of_rows = found == Kind::map_of_rows && kind == Kind::map && in.version() > 1;
+  const auto found = static_cast<Kind>(in.integer(static_cast<size_t>(Kind::map_of_entries)));
+  const bool of_rows = (found == Kind::map_of_rows || found == Kind::map_of_entries) &&
+                       kind == Kind::map && in.version() > 1;
   const bool absorbed = found == Kind::absorbed && kind == Kind::gaussian && in.version() > 1;
   in.require(of_rows ? shape.p > 0 : (absorbed || found == kind) && shape.p <= max_columns);
   in.require(absorbed ? !shape.intercept : shape.params() > 0);
@@ -133,7 +167,11 @@ std::shared_ptr<Solution> read_solution(std::span<const std::byte> bytes, Kind k
   s->undefined = in.vector(s->unit_leverage_rows > 0 ? matrix : 0);
   in.require(is_count(s->record().rank(), real(s->params())));
   restore_model(*s, model);
-  if (of_rows) read_rows(in, *s);
+  if (of_rows) {
+    auto& prior = std::get<PriorModel>(s->model);
+    in.require(s->meat.empty() && s->undefined.empty() && prior.alpha > 0);
+    prior.rows = read_rows(in, s->p, found);
+  }
   if (absorbed) s->effects = read_effects(in, *s);
   in.finish();
   // The numbers that a kind does not use are 0.
@@ -162,11 +200,8 @@ std::vector<std::byte> Estimate::to_bytes() const {
   for (size_t t = 0; t < s.k; ++t) out.number(s.variance(t));
   out.numbers(s.meat);
   out.numbers(s.undefined);
-  if (model.kind == Kind::map_of_rows) {
-    const auto& prior = std::get<PriorModel>(s.model);
-    out.integer(prior.row_count);
-    out.numbers({prior.rows->data(), prior.row_count * s.p});
-  }
+  if (const auto* prior = std::get_if<PriorModel>(&s.model); prior && prior->rows)
+    write_rows(out, *prior->rows, s.p);
   if (s.effects) write_effects(out, s, *s.effects);
   return out.finish();
 }

@@ -19,16 +19,16 @@ struct GaussianModel {
   bool mended = false;          ///< Their covariance had a negative variance, which was set to 0.
 };
 
+class RowCopy;
+
 /// A Gaussian prior on the slopes. Its record has the plain rss, and NaN for `explained`.
 struct PriorModel {
   double alpha = 0;
   double log_det = 0;  ///< Of I + C / alpha, where C is the cross products.
   double effective_params = 0;
   std::vector<double> penalised;  ///< For each target, rss + alpha |slopes|^2.
-  /// With fewer rows than columns, these take the place of the factor: rows Z, column-major, with
-  /// Z'Z = C.
-  std::shared_ptr<const Buffer> rows;
-  size_t row_count = 0;
+  /// With fewer rows than columns, these take the place of the factor: rows Z with Z'Z = C.
+  std::shared_ptr<const RowCopy> rows;
 };
 
 /// Student's t or Laplace noise. Its record has the sums of squares of least squares.
