@@ -12,17 +12,20 @@ import gramfit as gf
 from gramfit.sklearn import LinearRegression, Ridge
 
 KINDS = ["scarce", "crowded", "an offset", "a wild row", "repeated rows", "empty rows"]
+KINDS += ["mixed units", "crowded, in mixed units"]
 
 
 def problem(kind, rng, n=40, p=300):
     """Scarce entries are multiplied in pairs, and the others as blocks."""
-    X = rng.uniform(1, 3, (n, p)) * (rng.random((n, p)) < (0.09 if kind == "crowded" else 0.015))
+    X = rng.uniform(1, 3, (n, p)) * (rng.random((n, p)) < (0.09 if "crowded" in kind else 0.015))
     if kind == "an offset":
         X[:, 7] = 1e8 + rng.normal(size=n)
     elif kind == "a wild row":
         X[2] *= 1e7
     elif kind == "repeated rows":
         X[5:9] = X[:4]
+    elif "mixed units" in kind:
+        X *= 10 ** rng.uniform(-5, 5, p)
     elif kind == "empty rows":
         X[::3] = 0
     return X, 3 + rng.normal(size=n)

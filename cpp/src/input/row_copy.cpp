@@ -15,6 +15,7 @@ RowCopy::RowCopy(const Entries& entries, std::vector<double> roots, std::vector<
   const Column values(entries.values.data(), entries.values.size());
   const Sparse& sparse =
       sparse_.emplace(Sparse::triplets(p_, rows_, entries.columns, entries.rows, values));
+  has_remainders = true;
   entries_ = sparse_of(sparse.columns().front());
   for (size_t i = 0; i < rows_; ++i) generated_.push_back(generated_column(*this, i, p_));
 }
@@ -50,14 +51,45 @@ std::vector<double> RowCopy::times(std::span<const double> vector) const {
   return sums;
 }
 
-void RowCopy::write(const Request& request) const {
-  entries_->write(request);
+std::vector<double> RowCopy::transposed_times(std::span<const DoubleDouble> vector) const {
+  DoubleDouble along;
+  for (size_t i = 0; i < rows_; ++i) along = along + vector[i] * roots_[i];
+  std::vector<double> sums(p_);
+  for (size_t j = 0; j < p_; ++j) {
+    DoubleDouble sum = along * -levels_[j];
+    entries_->each_entry(j, [&](size_t i, double value) { sum = sum + vector[i] * value; });
+    sums[j] = sum.hi;
+  }
+  return sums;
+}
+
+std::vector<double> RowCopy::levels_of(const Request& request) const {
   std::vector<double> levels(request.rows);
   for (size_t i = 0; i < request.rows; ++i)
     levels[i] = levels_[request.order ? request.order[request.first + i] : request.first + i];
+  return levels;
+}
+
+void RowCopy::write(const Request& request) const {
+  entries_->write(request);
+  const std::vector<double> levels = levels_of(request);
   for (size_t c = 0; c < request.count; ++c) {
-    cpu().add_multiple(levels.data(), -roots_[request.column + c], request.rows,
-                       request.out + c * cpu().pitch);
+    double* out = request.out + c * cpu().pitch;
+    const double root = roots_[request.column + c];
+    for (size_t i = 0; i < request.rows; ++i) out[i] -= root * levels[i];
+  }
+}
+
+void RowCopy::write_remainders(const Request& request) const {
+  entries_->write(request);
+  const std::vector<double> levels = levels_of(request);
+  for (size_t c = 0; c < request.count; ++c) {
+    double* out = request.out + c * cpu().pitch;
+    const double root = roots_[request.column + c];
+    for (size_t i = 0; i < request.rows; ++i) {
+      const DoubleDouble taken = exact_product(root, levels[i]);
+      out[i] = exact_sum(out[i], -taken.hi).lo - taken.lo;
+    }
   }
 }
 

@@ -8,11 +8,13 @@
 #include "gramfit/sparse.hpp"
 #include "input/sparse_data.hpp"
 #include "support/buffer.hpp"
+#include "values/double_double.hpp"
 
 namespace gramfit::detail {
 
 /// Rows Z that are fewer than their columns. Centred sparse rows are kept as entries S and what
-/// centring takes away: Z = S - roots levels'. Z is then generated a block at a time.
+/// centring takes away: Z = S - roots levels'. Z is then generated a block at a time. It is that
+/// exactly for every reader, or sums that cancel would not agree.
 class RowCopy final : public Generator {
  public:
   struct Entries {
@@ -35,15 +37,20 @@ class RowCopy final : public Generator {
   /// Z times a vector.
   std::vector<double> times(std::span<const double> vector) const;
 
+  /// Z' times a vector, in double-double. Z must be kept as entries.
+  std::vector<double> transposed_times(std::span<const DoubleDouble> vector) const;
+
   /// S with a row for each of its columns, or null if Z is dense.
   const SparseData* entries() const { return entries_; }
   std::span<const double> roots() const { return roots_; }
   std::span<const double> levels() const { return levels_; }
 
   void write(const Request& request) const override;
-  void write_remainders(const Request& /*request*/) const override {}
+  void write_remainders(const Request& request) const override;
 
  private:
+  std::vector<double> levels_of(const Request& request) const;
+
   size_t rows_, p_;
   std::shared_ptr<const Buffer> values_;
   std::optional<Sparse> sparse_;

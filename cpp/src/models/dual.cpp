@@ -6,6 +6,7 @@
 
 #include "gramfit/coefficients.hpp"
 #include "input/faults.hpp"
+#include "models/precise_params.hpp"
 #include "passes/combinations.hpp"
 #include "solve/fitter.hpp"
 #include "support/message.hpp"
@@ -187,22 +188,35 @@ std::vector<DoubleDouble> Dual::write_slopes(size_t first, size_t count, double*
   // For each target: the slopes times the means, their terms' squares, and their own squares.
   RowTotals totals;
   totals.pairs.resize(3 * count);
-  const Combinations combinations(models);
-  const auto visit = [&](const RowBlock& block, RowTotals& sums) {
-    const size_t j = block.first;
-    combinations.each(block, 0, false, [&](size_t t, size_t found, const double* values) {
-      cpu().add_products(values, nullptr, found, block.rows, high + j, &sums.pairs[t]);
-      for (const size_t end = t + found; t < end; ++t, values += cpu().pitch) {
-        std::copy_n(values, block.rows, slopes + t * step + j);
-        sums.pairs[t].lo += cpu().dot(values, low + j, block.rows);
-        sums.pairs[count + t].hi += cpu().sum_squares(values, norms + j, block.rows);
-        sums.pairs[2 * count + t].hi += cpu().dot(values, values, block.rows);
-      }
-    });
+  const auto take = [&](size_t j, size_t rows, size_t t, size_t found, const double* values,
+                        RowTotals& sums) {
+    cpu().add_products(values, nullptr, found, rows, high + j, &sums.pairs[t]);
+    for (const size_t end = t + found; t < end; ++t, values += cpu().pitch) {
+      std::copy_n(values, rows, slopes + t * step + j);
+      sums.pairs[t].lo += cpu().dot(values, low + j, rows);
+      sums.pairs[count + t].hi += cpu().sum_squares(values, norms + j, rows);
+      sums.pairs[2 * count + t].hi += cpu().dot(values, values, rows);
+    }
   };
-  RowJob job = combinations.job(0, work::reading, visit);
-  job.pairs = totals.pairs.size();
-  if (rows_.rows > 0) totals = each_block(Table(rows_.transposed(), nullptr, {}), workers_, job);
+  if (rows_.x->entries()) {
+    for (size_t t = 0; t < count; ++t) {
+      workers_.poll();
+      const std::vector<DoubleDouble> a = precise_params(inner_.record(), first + t);
+      std::vector<double> values = rows_.x->transposed_times(std::span(a).last(rows_.rows));
+      values.resize(padded);
+      take(0, p, t, 1, values.data(), totals);
+    }
+  } else if (rows_.rows > 0) {
+    const Combinations combinations(models);
+    const auto visit = [&](const RowBlock& block, RowTotals& sums) {
+      combinations.each(block, 0, false, [&](size_t t, size_t found, const double* values) {
+        take(block.first, block.rows, t, found, values, sums);
+      });
+    };
+    RowJob job = combinations.job(0, work::reading, visit);
+    job.pairs = totals.pairs.size();
+    totals = each_block(Table(rows_.transposed(), nullptr, {}), workers_, job);
+  }
   for (size_t t = 0; rows_.rows == 0 && t < count; ++t) std::fill_n(slopes + t * step, p, 0.0);
 
   // Each column of Z is off by 1e-16 of its norm. That reaches the slopes through the terms of the
