@@ -127,3 +127,10 @@ def test_a_missing_extra_gives_the_install_command(module, code, extra):
     script = f"import sys; sys.modules['{module}'] = None; import gramfit as gf; {code}"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert f'pip install ".[{extra}]"' in done.stderr
+
+
+def test_bayesian_ridge_names_weights_that_sum_to_too_little(rng):
+    X = rng.normal(size=(50, 5))
+    y = X @ [5, 4, -3, 2, 1] + rng.normal(size=50) / 10
+    with pytest.raises(ValueError, match="sample_weight counts observations, and its sum of 1"):
+        ours.BayesianRidge().fit(X, y, np.full(len(y), 1 / len(y)))

@@ -61,6 +61,11 @@ class BayesianRidge(MomentsRegressor, linear_model.BayesianRidge):  # type: igno
             if converged or steps == self.max_iter:
                 break
             determined = posterior.effective_params()
+            if determined >= n + 2 * self.alpha_1:
+                raise ValueError(
+                    f"sample_weight counts observations, and its sum of {n:.3g} is too few to "
+                    "estimate the noise; scale it up, for example to a mean of 1"
+                )
             prior = (determined + 2 * self.lambda_1) / (length + 2 * self.lambda_2)
             noise = (n - determined + 2 * self.alpha_1) / (rss + 2 * self.alpha_2)
             converged = before is not None and np.abs(slopes - before).sum() < self.tol
