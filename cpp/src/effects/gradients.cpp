@@ -19,7 +19,7 @@ namespace {
 /// If so many steps do not divide r' inverse(M) r by so much, a better M is worth its making.
 constexpr size_t judged_steps = 3;
 constexpr double least_progress = 50;
-constexpr size_t most_steps = 20000;
+constexpr size_t most_steps = 25000;
 
 class Gradients {
  public:

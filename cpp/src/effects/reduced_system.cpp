@@ -18,6 +18,8 @@ constexpr double least_level_share = 3e-7;
 constexpr size_t most_diagonal_levels = 100;
 /// Eliminating a graph that fills in costs about as much as so many steps.
 constexpr size_t steps_before_whole = 150;
+/// With several factors in the graph it is a last resort, since the links between them are not.
+constexpr size_t steps_before_several = 3000;
 
 }  // namespace
 
@@ -116,7 +118,8 @@ void ReducedSystem::invert(size_t rank) {
 
 bool ReducedSystem::improve(size_t steps) {
   const bool second = elimination_.has_value();
-  if (second && (final_ || steps < steps_before_whole)) return false;
+  const size_t due = eliminated_ > factors_[1].size() ? steps_before_several : steps_before_whole;
+  if (second && (final_ || steps < due)) return false;
   eliminated_ = 0;
   for (size_t f = 1; f < factors_.size() && factors_[f].size() > most_diagonal_levels; ++f)
     eliminated_ += factors_[f].size();
@@ -129,8 +132,7 @@ bool ReducedSystem::improve(size_t steps) {
     for (size_t i = 0; i < count; ++i) edges[i] = {slots[i], weights[i]};
     elimination_->add_star(edges);
   });
-  // The links between two later factors are not in the graph, so a costly factor would gain little.
-  final_ = elimination_->factorise(second, workers_) || eliminated_ > factors_[1].size();
+  final_ = elimination_->factorise(second, workers_);
   return true;
 }
 
