@@ -174,6 +174,27 @@ void check_rows(const Problem& s, const Expected& expected, const Fit& fit) {
   }
 }
 
+/// The same values as sparse columns, and with the first as a category of one level times it.
+void check_sparse(const Problem& s, const Expected& expected, const Options& options) {
+  std::vector<std::int32_t> rows, columns, starts{0}, zeros(s.n);
+  std::vector<double> values;
+  for (size_t j = 0; j < s.p; ++j) {
+    for (size_t i = 0; i < s.n; ++i) {
+      rows.push_back(static_cast<std::int32_t>(i));
+      columns.push_back(static_cast<std::int32_t>(j));
+      values.push_back(s.sample.row(i)[j]);
+    }
+    starts.push_back(static_cast<std::int32_t>(values.size()));
+  }
+  const Sparse whole = Sparse::by_columns(s.n, starts, rows, values),
+               first = Sparse::dummies(zeros, 1, 0, std::span(values).first(s.n)),
+               triplets = Sparse::triplets(s.n, s.p, rows, columns, values);
+  std::vector<Column> list(triplets.columns().begin(), triplets.columns().end());
+  list[0] = first.columns()[0];
+  expected.check(fit(whole, s.Y(), options));
+  expected.check(fit(gramfit::columns(list), s.Y(), options));
+}
+
 void check_calls(const Problem& s, bool intercept) {
   const Expected expected(s, intercept);
   const Options options{.weights = s.weights, .counts = s.counts, .intercept = intercept};
@@ -182,6 +203,12 @@ void check_calls(const Problem& s, bool intercept) {
   expected.check(result);
   check_sums(s, sums);
   check_rows(s, expected, result);
+  // These are the slowest, and their own logic does not depend on the targets.
+  if (s.k == 1 && s.p < 100) {
+    check_sparse(s, expected, options);
+    CHECK(close(with_covariance(result, s.X(), s.Y(), {}, options).std_errors(),
+                fit_with_covariance(s.X(), s.Y(), {}, options).std_errors()));
+  }
   Expected(s, intercept, 1e5).check_params(fit_map(s.X(), s.Y(), 1e5, options));
   const Fits fits = fit_groups(s.X(), s.Y(), std::vector<std::int64_t>(s.n), options);
   CHECK(close(fits.statistic(Statistic::rss, s.k - 1)[0], expected.rss(s.k - 1)));

@@ -24,7 +24,7 @@ using layout::State;
 inline constexpr size_t extended_rows = 128;
 
 GRAMFIT_INLINE std::ptrdiff_t value_size(Type type) {
-  static constexpr std::ptrdiff_t sizes[] = {8, 4, 1, 2, 4, 8, 1, 2, 4, 8, 1, 8};
+  constexpr std::int8_t sizes[] = {8, 4, 1, 2, 4, 8, 1, 2, 4, 8, 1, 8};
   return sizes[static_cast<int>(type)];
 }
 
