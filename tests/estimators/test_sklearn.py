@@ -131,6 +131,6 @@ def test_a_missing_extra_gives_the_install_command(module, code, extra):
 
 def test_bayesian_ridge_names_weights_that_sum_to_too_little(rng):
     X = rng.normal(size=(50, 5))
-    y = X @ [5, 4, -3, 2, 1] + rng.normal(size=50) / 10
+    y = X[:, 0] + rng.normal(size=50) / 10
     with pytest.raises(ValueError, match="sample_weight counts observations, and its sum of 1"):
         ours.BayesianRidge().fit(X, y, np.full(len(y), 1 / len(y)))
