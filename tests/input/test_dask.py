@@ -187,6 +187,7 @@ def test_a_shuffle_by_tasks_is_doubted_too(way, files, monkeypatch):
         gramfit.dask.fit(X, y)
 
 
+@pytest.mark.skipif(not KEEPS_FILES, reason="this Dask miscounts the files that it fuses")
 def test_one_persisted_array_is_doubted_beside_that_of_a_frame(files):
     with dask.config.set({"optimization.tune.active": False}):
         D = dd.read_parquet(files)
