@@ -63,34 +63,28 @@ std::vector<double> RowCopy::transposed_times(std::span<const DoubleDouble> vect
   return sums;
 }
 
-std::vector<double> RowCopy::levels_of(const Request& request) const {
+template <class Finish>
+void RowCopy::write_each(const Request& request, Finish finish) const {
+  entries_->write(request);
   std::vector<double> levels(request.rows);
   for (size_t i = 0; i < request.rows; ++i)
     levels[i] = levels_[request.order ? request.order[request.first + i] : request.first + i];
-  return levels;
+  for (size_t c = 0; c < request.count; ++c) {
+    double* out = request.out + c * cpu().pitch;
+    const double root = roots_[request.column + c];
+    for (size_t i = 0; i < request.rows; ++i) out[i] = finish(out[i], root, levels[i]);
+  }
 }
 
 void RowCopy::write(const Request& request) const {
-  entries_->write(request);
-  const std::vector<double> levels = levels_of(request);
-  for (size_t c = 0; c < request.count; ++c) {
-    double* out = request.out + c * cpu().pitch;
-    const double root = roots_[request.column + c];
-    for (size_t i = 0; i < request.rows; ++i) out[i] -= root * levels[i];
-  }
+  write_each(request, [](double entry, double root, double level) { return entry - root * level; });
 }
 
 void RowCopy::write_remainders(const Request& request) const {
-  entries_->write(request);
-  const std::vector<double> levels = levels_of(request);
-  for (size_t c = 0; c < request.count; ++c) {
-    double* out = request.out + c * cpu().pitch;
-    const double root = roots_[request.column + c];
-    for (size_t i = 0; i < request.rows; ++i) {
-      const DoubleDouble taken = exact_product(root, levels[i]);
-      out[i] = exact_sum(out[i], -taken.hi).lo - taken.lo;
-    }
-  }
+  write_each(request, [](double entry, double root, double level) {
+    const DoubleDouble taken = exact_product(root, level);
+    return exact_sum(entry, -taken.hi).lo - taken.lo;
+  });
 }
 
 }  // namespace gramfit::detail

@@ -49,7 +49,9 @@ class RowCopy final : public Generator {
   void write_remainders(const Request& request) const override;
 
  private:
-  std::vector<double> levels_of(const Request& request) const;
+  /// Writes `finish(entry, root, level)` for each value of a block.
+  template <class Finish>
+  void write_each(const Request& request, Finish finish) const;
 
   size_t rows_, p_;
   std::shared_ptr<const Buffer> values_;

@@ -180,11 +180,6 @@ std::vector<DoubleDouble> Dual::write_slopes(size_t first, size_t count, double*
     low[j] = rows_.means[j].lo;
     norms[j] = std::sqrt(rows_.squares[j]);
   }
-  std::vector<kernels::Linear> models(count);
-  for (size_t t = 0; t < count; ++t) {
-    models[t] = linear(inner_.record(), first + t);
-    models[t].floor = 0;
-  }
   // For each target: the slopes times the means, their terms' squares, and their own squares.
   RowTotals totals;
   totals.pairs.resize(3 * count);
@@ -207,6 +202,11 @@ std::vector<DoubleDouble> Dual::write_slopes(size_t first, size_t count, double*
       take(0, p, t, 1, values.data(), totals);
     }
   } else if (rows_.rows > 0) {
+    std::vector<kernels::Linear> models(count);
+    for (size_t t = 0; t < count; ++t) {
+      models[t] = linear(inner_.record(), first + t);
+      models[t].floor = 0;
+    }
     const Combinations combinations(models);
     const auto visit = [&](const RowBlock& block, RowTotals& sums) {
       combinations.each(block, 0, false, [&](size_t t, size_t found, const double* values) {
@@ -216,8 +216,9 @@ std::vector<DoubleDouble> Dual::write_slopes(size_t first, size_t count, double*
     RowJob job = combinations.job(0, work::reading, visit);
     job.pairs = totals.pairs.size();
     totals = each_block(Table(rows_.transposed(), nullptr, {}), workers_, job);
+  } else {
+    for (size_t t = 0; t < count; ++t) std::fill_n(slopes + t * step, p, 0.0);
   }
-  for (size_t t = 0; rows_.rows == 0 && t < count; ++t) std::fill_n(slopes + t * step, p, 0.0);
 
   // Each column of Z is off by 1e-16 of its norm. That reaches the slopes through the terms of the
   // fitted values, as beside a wild row, and through Z' a where that cancels, as between like rows.
