@@ -23,7 +23,8 @@ constexpr size_t most_steps = 25000;
 
 class Gradients {
  public:
-  Gradients(ReducedSystem& system, double* lines, std::span<const double> sizes, double rounding)
+  Gradients(ReducedSystem& system, double* lines, std::span<const double> sizes,
+            SumRounding rounding)
       : system_(system),
         step_(system.step()),
         size_(system.levels() * step_),
@@ -88,13 +89,14 @@ class Gradients {
     for (size_t i = 0; i < system_.levels(); ++i) total += system_.weight(i);
     Random random;
     each_value([&](size_t at, size_t) {
+      const double weight = system_.weight(at / step_);
       direction_[at] =
-          std::copysign(system_.weight(at / step_) / std::sqrt(total), random.uniform());
+          std::copysign(rounding_.of(weight) * weight / std::sqrt(total), random.uniform());
     });
     product_ = direction_;
     system_.precondition(product_.data());
     const std::vector<double> squares = dots(direction_, product_);
-    return square(rounding_) * std::max(std::ranges::max(squares), 1.0);
+    return std::max(std::ranges::max(squares), square(rounding_.most()));
   }
 
   void restart() {
@@ -161,7 +163,8 @@ class Gradients {
 
   ReducedSystem& system_;
   size_t step_, size_, width_;
-  double rounding_, noise_ = 0;
+  SumRounding rounding_;
+  double noise_ = 0;
   double* solution_;
   std::vector<double> residual_, direction_, product_;
   std::vector<Variable> variables_;
@@ -170,7 +173,7 @@ class Gradients {
 }  // namespace
 
 std::vector<double> solve_levels(ReducedSystem& system, double* lines,
-                                 std::span<const double> sizes, double rounding) {
+                                 std::span<const double> sizes, SumRounding rounding) {
   std::vector<double> errors = Gradients(system, lines, sizes, rounding).run();
   for (size_t j = 0; j < sizes.size(); ++j) {
     errors[j] *= sizes[j];

@@ -5,7 +5,6 @@
 #include <numeric>
 #include <utility>
 
-#include "effects/gradients.hpp"
 #include "input/faults.hpp"
 #include "solve/plain_error.hpp"
 #include "support/stretches.hpp"
@@ -13,8 +12,6 @@
 namespace gramfit::detail {
 namespace {
 
-/// What a sum of one term is off by, with the steps that follow it.
-constexpr double least_sum_rounding = 0x1p-51;
 /// Refining ends once the error is under this share of what is left, or of the variable itself.
 constexpr double settled_share = 1e-29, negligible_share = 1e-45;
 /// Each round gains some 12 digits.
@@ -34,10 +31,8 @@ Within::Within(const Table& given, Factors& factors, std::span<const double> siz
   step_ = sums.step();
   std::vector<double>& weights = factors.level_weights;
   weights.resize(factors.offset(factors.size()));
-  double heaviest = 0;
   for (size_t level = 0; level < weights.size(); ++level)
-    heaviest = std::max(heaviest, weights[level] = sums.lines()[level * step_ + width_]);
-
+    weights[level] = sums.lines()[level * step_ + width_];
   std::vector<size_t> all(factors.size());
   std::iota(all.begin(), all.end(), size_t{0});
   rank_ = rank_of(factors, all, workers);
@@ -45,11 +40,14 @@ Within::Within(const Table& given, Factors& factors, std::span<const double> siz
     const size_t later = rank_.rank - factors.used_levels(0);
     system_.emplace(factors, step_, rank_.exact ? std::optional(later) : std::nullopt, workers);
   }
-  // A sum of n terms is off by some sqrt(n) roundings, and by more if they are alike.
+  // The first factor's means enter every later sum. Weights do not tell how many terms a sum has.
   const bool weighted = given.source().weights || given.source().counts;
-  const double terms = std::min(weighted ? infinity : heaviest, real(sums.slice_rows()));
-  const double rounding = least_sum_rounding + 0x1p-53 * std::sqrt(terms);
-  weights_rounding_ = weighted ? rounding : least_sum_rounding;
+  const auto terms = [&](size_t levels) {
+    return std::min(weighted ? infinity : std::ranges::max(std::span(weights).first(levels)),
+                    real(sums.slice_rows()));
+  };
+  const SumRounding rounding{terms(factors.offset(1)), terms(weights.size())};
+  if (weighted) weights_rounding_ = rounding;
   solve(sums, sizes, rounding);
   effects_ = sums.release();
   rounded_ = norms(effects(), factors.offset(1), false);
@@ -81,7 +79,7 @@ std::vector<double> Within::norms(const double* lines, size_t first_level, bool 
 }
 
 /// Replaces the sums by their effects, and sets the errors.
-void Within::solve(LevelSums& sums, std::span<const double> sizes, double rounding) {
+void Within::solve(LevelSums& sums, std::span<const double> sizes, SumRounding rounding) {
   double *first = sums.lines(), *later = first + factors_.offset(1) * step_;
   errors_.assign(width_, 0);
   if (system_) {
@@ -94,7 +92,7 @@ void Within::solve(LevelSums& sums, std::span<const double> sizes, double roundi
       for (size_t j = 0; weight > 0 && j < width_; ++j) first[level * step_ + j] /= weight;
     });
   }
-  for (size_t j = 0; j < width_; ++j) errors_[j] += rounding * sizes[j];
+  for (size_t j = 0; j < width_; ++j) errors_[j] += rounding.most() * sizes[j];
 }
 
 /// A constant may move between factors, and one wild level can send a huge one through all of them,

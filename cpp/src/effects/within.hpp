@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "effects/gradients.hpp"
 #include "effects/rank.hpp"
-#include "effects/reduced_system.hpp"
 #include "passes/level_sums.hpp"
 
 namespace gramfit::detail {
@@ -40,7 +40,7 @@ class Within final : public Generator {
   void write_remainders(const Request& request) const override;
 
  private:
-  void solve(LevelSums& sums, std::span<const double> sizes, double rounding);
+  void solve(LevelSums& sums, std::span<const double> sizes, SumRounding rounding);
   std::vector<double> norms(const double* lines, size_t first_level, bool of_sums) const;
   void subtract(const Request& request, double* high, double* low) const;
   void make_table();
@@ -51,7 +51,7 @@ class Within final : public Generator {
   Workers& workers_;
   size_t width_, step_ = 0;
   std::vector<double> sizes_, errors_, rounded_;
-  double weights_rounding_ = 0;
+  SumRounding weights_rounding_;
   EffectsRank rank_;
   std::optional<ReducedSystem> system_;
   Buffer effects_, low_;
