@@ -7,6 +7,7 @@ from scipy import stats
 from sklearn.linear_model import Ridge
 
 import gramfit as gf
+from oracle import exact_fit
 from samples import D
 
 
@@ -176,3 +177,20 @@ def test_degenerate_data(data, rng):
     for alpha in (-1, np.nan, "auto"):
         with pytest.raises(ValueError, match="alpha"):
             gf.fit_map(X, y, alpha=alpha)
+
+
+@pytest.mark.parametrize("alpha", [2.0**-40, 2.0**-10, 4.0])
+@pytest.mark.parametrize("noise", [1e-4, 1e-8, 0])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_close_fit_of_many_columns_keeps_its_digits(alpha, noise, intercept, rng):
+    X = rng.normal(size=(900, 80)) + 3
+    y = X @ (rng.normal(size=80) * (np.arange(80) % 3 > 0)) + noise * rng.normal(size=900)
+    A = np.c_[np.ones(900), X] if intercept else X
+    prior = np.sqrt(alpha) * np.eye(A.shape[1])[int(intercept) :]
+    exact = exact_fit(np.r_[A, prior], np.r_[y, np.zeros(80)], intercept=False)
+    fit = gf.fit_map(X, y, alpha=alpha, intercept=intercept)
+    assert np.all(
+        np.abs(fit.params - exact.params)
+        <= 1e-10 * np.maximum(np.abs(exact.params), fit.std_errors)
+    )
+    assert_allclose(fit.sigma**2 * (900 - intercept), exact.rss, 1e-10)

@@ -16,6 +16,7 @@
 #include "solve/basis.hpp"
 #include "solve/fitter.hpp"
 #include "solve/repair.hpp"
+#include "solve/weak_columns.hpp"
 #include "support/message.hpp"
 
 namespace gramfit {
@@ -39,14 +40,19 @@ double log_evidence_of(const Solution& s, size_t target) {
 bool solve_plain(ConstMomentsView sums, const kernels::Problem& problem, double inflation,
                  Workers& workers, Buffer& space, Solution& s) {
   solve(sums, problem, Precision::plain, workers, space, s.record(), s.factor());
-  // The plain rss is what the penalty leaves of the penalised one.
-  double share = 1;
-  for (size_t t = 0; t < s.k; ++t) {
-    const double taken = square(std::sqrt(problem.ridge) * norm(s.record().slopes(t)));
-    share = std::min(share, 1 - taken / s.record().rss(t));
-  }
-  const PlainResult result{s, sums, s.record(), s.factor(), inflation, 1, false, problem.ridge};
-  return share > 0 && PlainError(result, share * promised_error).all_within();
+  return PlainError({s, sums, s.record(), s.factor(), inflation, 1, false, problem.ridge})
+      .all_within();
+}
+
+/// The same, but targets that are fitted too closely for that are repaired from the rows.
+bool solve_repairing(MomentsView sums, const Rows& rows, const kernels::Problem& problem,
+                     double inflation, Workers& workers, Buffer& space, Solution& s) {
+  if (problem.ridge == 0) return solve_plain(sums, problem, inflation, workers, space, s);
+  WeakColumns columns(rows, s, sums, inflation, problem);
+  if (!columns.fit(workers, space, s.record(), s.factor())) return false;
+  if (s.record().any_marked())
+    repair({rows, s, sums, problem, nullptr, nullptr, &columns}, workers, space, s.record());
+  return true;
 }
 
 /// After the solve.
@@ -157,8 +163,8 @@ std::shared_ptr<Solution> by_plain_pass(const Table& table, double alpha, const 
   auto solution = std::make_shared<Solution>();
   solution->resize({table.p(), table.k(), options.intercept});
   const kernels::Problem problem = ridge_problem(table.rounding(), options.intercept, alpha);
-  if (inflation == infinity || !solve_plain(accumulator.sums(), problem, inflation, workers,
-                                            accumulator.spare_memory(), *solution))
+  if (inflation == infinity || !solve_repairing(accumulator.sums(), table, problem, inflation,
+                                                workers, accumulator.spare_memory(), *solution))
     return nullptr;
   complete(*solution, accumulator.sums(), alpha);
   return solution;

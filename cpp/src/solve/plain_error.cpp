@@ -105,8 +105,14 @@ bool PlainError::target_within(size_t target) {
     if (yardstick > least_yardstick)
       yardstick = std::min(yardstick, std::abs(values[j]) / errors[j] - doubt);
   }
-  return variance > 0 && quadratic_factor * spread <= allowed_ * result_.record.rss(target) &&
-         eigenvalue_within(square(allowed_ * std::max(yardstick, least_yardstick)) *
+  // What is reported of a penalised rss is the share that the penalty leaves.
+  const double rss = result_.record.rss(target);
+  const double penalty =
+      result_.ridge > 0 ? square(std::sqrt(result_.ridge) * norm(result_.record.slopes(target)))
+                        : 0;
+  const double allowed = allowed_ * std::max(1 - penalty / rss, 0.0);
+  return variance > 0 && quadratic_factor * spread <= allowed * rss &&
+         eigenvalue_within(square(allowed * std::max(yardstick, least_yardstick)) *
                            (variance / spread));
 }
 

@@ -116,9 +116,10 @@ std::vector<Stages> repair(const Solved& fit, Workers& workers, Buffer& space, R
   std::vector<std::pair<Stored<double>, DoubleDouble>> saved;
   for (size_t t = 0; t < fit.shape.k; ++t) {
     if (!record.is_marked(t)) continue;
-    const double limit = fit.plain                          ? exact_below(fit, record, t)
-                         : !penalised && record.rss(t) == 0 ? infinity
-                                                            : -1;
+    const double limit = penalised            ? -1
+                         : fit.plain          ? exact_below(fit, record, t)
+                         : record.rss(t) == 0 ? infinity
+                                              : -1;
     pending.push_back({{fit.shape, fit.rows.table.rounding(), t}, limit});
     pending.back().stages.add(record, fit.sums, least_share);
     each_moment(fit.sums, t,

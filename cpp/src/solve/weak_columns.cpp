@@ -36,7 +36,7 @@ constexpr double share_of_pass = 1.0 / 6, share_of_solve = 1.0 / 2;
 WeakColumns::WeakColumns(const Rows& rows, const Shape& shape, MomentsView sums, double inflation,
                          const kernels::Problem& problem)
     : rows_(rows), shape_(shape), sums_(sums), inflation_(inflation), problem_(problem) {
-  problem_.least_share = least_share;
+  if (problem.ridge == 0) problem_.least_share = least_share;
 }
 
 bool WeakColumns::is_affordable(size_t residuals) const {
@@ -199,6 +199,8 @@ void WeakColumns::write(std::span<DoubleDouble> slopes, size_t target, RecordVie
 bool WeakColumns::fit(Workers& workers, Buffer& space, RecordView record, FactorView factor) {
   detail::solve(sums_, problem_, Precision::plain, workers, space, record, factor);
   const double constant = record.constant();
+  // New columns would change what a penalty means.
+  if (problem_.ridge > 0 && record.rank() < real(shape_.params())) return false;
   for (int round = 0; choose(factor); ++round) {
     if (round == most_rounds || !is_affordable(change_.combinations.size()) || !measure(workers))
       return false;
@@ -207,7 +209,7 @@ bool WeakColumns::fit(Workers& workers, Buffer& space, RecordView record, Factor
   }
 
   const bool changed = !change_.combinations.empty();
-  PlainError error({shape_, sums_, record, factor, inflation_, 1, changed});
+  PlainError error({shape_, sums_, record, factor, inflation_, 1, changed, problem_.ridge});
   if (!error.columns_within()) return false;
   std::vector<size_t> weak;
   for (size_t t = 0; t < shape_.k; ++t) {
@@ -219,7 +221,8 @@ bool WeakColumns::fit(Workers& workers, Buffer& space, RecordView record, Factor
 
   rank_ = record.rank();
   largest_correction_ = error.largest_correction();
-  for (size_t j = 0; j < shape_.p; ++j) sizes_.push_back(sums_.squared_norm(j, shape_.intercept));
+  for (size_t j = 0; j < shape_.p; ++j)
+    sizes_.push_back(sums_.squared_norm(j, shape_.intercept) + problem_.ridge);
   factor_ = factor;
   if (changed) {
     const size_t size = FactorView::size(shape_.p);
