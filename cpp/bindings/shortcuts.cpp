@@ -20,7 +20,19 @@ PyObject* shortcut(PyObject* /*module*/, PyObject* const* given, Py_ssize_t coun
   Py_RETURN_NONE;
 }
 
+/// Up to this, the full way would add a tenth or more, and Ctrl-C can wait until the job is done.
+constexpr double most_short_work = 30 * least_long_work;
+
+/// Runs a job, without the GIL if it is long.
+template <class Job>
+auto briefly(double work, Job job) {
+  std::optional<Unlocked> unlocked;
+  if (work >= least_long_work) unlocked.emplace();
+  return job();
+}
+
 struct SmallRows {
+  double work;
   Matrix X;
   Column y;
   Options options;
@@ -28,15 +40,17 @@ struct SmallRows {
 
 /// Of the arguments X, y, weights and intercept, if they are ordinary and the job is short. `work`
 /// gives that of a matrix and a target.
-std::optional<SmallRows> small_rows(Arguments given, double (*work)(const Matrix&, const Matrix&)) {
+std::optional<SmallRows> small_rows(Arguments given, double (*work)(const Matrix&, const Matrix&),
+                                    double most = least_long_work) {
   const bool weighted = given[2] != Py_None;
   if (!is_plain(given[0]) || !is_plain(given[1]) || (weighted && !is_plain(given[2])) ||
       !PyBool_Check(given[3])) {
     return std::nullopt;
   }
   const Matrix X = matrix_of(given[0], "X"), y = matrix_of(given[1], "y");
-  if (!y.is_vector() || work(X, y) >= least_long_work) return std::nullopt;
+  if (!y.is_vector() || work(X, y) >= most) return std::nullopt;
   return SmallRows{
+      work(X, y),
       X,
       y.column(0),
       {.weights = weighted ? std::optional(column_of(given[2], "weights")) : std::nullopt,
@@ -59,20 +73,24 @@ py::object small_moments(Arguments given) {
 
 /// The parameters and sigma follow the rows.
 py::object small_log_likelihood(Arguments given) {
-  const std::optional rows = small_rows(given, work_of_reading);
+  const std::optional rows = small_rows(given, work_of_reading, most_short_work);
   const auto params = plain_doubles(given[4]);
   if (!rows || !params || !PyFloat_Check(given[5])) return py::none();
-  return py::float_(
-      log_likelihood(rows->X, rows->y, *params, PyFloat_AS_DOUBLE(given[5]), rows->options));
+  const double sigma = PyFloat_AS_DOUBLE(given[5]);
+  return py::float_(briefly(rows->work, [&, &own = *rows, values = *params] {
+    return log_likelihood(own.X, own.y, values, sigma, own.options);
+  }));
 }
 
 /// For an estimate of one target, and X.
 py::object small_predict(Arguments given) {
   if (!is_plain(given[1])) return py::none();
   const Matrix X = matrix_of(given[1], "X");
-  if (work_of_reading(X, Column()) >= least_long_work) return py::none();
+  const double work = work_of_reading(X, Column());
+  if (work >= most_short_work) return py::none();
   Doubles out = vector_of(X.rows());
-  py::handle(given[0]).cast<const Estimate&>().predict(X, writable(out));
+  const auto& estimate = py::handle(given[0]).cast<const Estimate&>();
+  briefly(work, [&, values = writable(out)] { estimate.predict(X, values); });
   return py::object(std::move(out));
 }
 

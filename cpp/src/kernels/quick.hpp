@@ -28,7 +28,11 @@ class QuickRows {
   bool run(double& squares) {
     const size_t p = model_.p;
     if (job_.x.row_stride == sizeof(T)) {
-      job_.rows < tile_runs* lanes ? along_columns<1>() : along_columns<tile_runs>();
+      if (job_.rows >= tile_runs * lanes) {
+        along_columns<tile_runs>();
+      } else {
+        job_.rows >= 2 * lanes ? along_columns<2>() : along_columns<1>();
+      }
     } else if (p % group == 0) {
       along_rows<0>();
     } else if (p % group == 1) {
@@ -129,11 +133,12 @@ class QuickRows {
     const size_t p = model_.p, sets = (p + side_by_side - 1) / side_by_side;
     Vec sums[stretch_rows / lanes + 2 * Runs], sizes[stretch_rows / lanes + 2 * Runs];
     constexpr size_t tile = Runs * lanes;
+    const size_t least_count = p / sets, longer_sets = p % sets;
     Vec squares{};
     for (size_t begin = 0, end = 0; begin < job_.rows && goes_on(); begin = end) {
       end = job_.rows - begin < stretch_rows + tile ? job_.rows : begin + stretch_rows;
       for (size_t set = 0, j = 0, count = 0; set < sets; ++set, j += count) {
-        count = p / sets + (set < p % sets ? 1 : 0);
+        count = least_count + (set < longer_sets ? 1 : 0);
         const bool first = set == 0, last = set + 1 == sets, far = job_.far;
         // Near the end of the stretch, what comes next is the start of the next set's.
         const char *columns[side_by_side], *next[side_by_side];

@@ -21,7 +21,8 @@ def as_columns(value: Any, name: str, wanted: tuple[str, ...] = ()) -> Any:
     if (library, kind) in _DIRECT:
         ndim = 2 if kind in _FRAMES else 1
         labels, split, join = _DIRECT[library, kind]
-        positions, names = _choose(labels(value), ndim, name, wanted)
+        are_texts = library != "pandas"
+        positions, names = _choose(labels(value), ndim, name, wanted, are_texts)
         if type(positions) is not range or (parts := join(value)) is None:
             parts = list(map(split(value).__getitem__, positions))
         try:
@@ -57,12 +58,12 @@ def from_series(columns: Mapping[str, Any], rows: int, ndim: int) -> Columns:
 
 
 def _choose(
-    labels: Sequence[Any], ndim: int, name: str, wanted: tuple[str, ...]
+    labels: Sequence[Any], ndim: int, name: str, wanted: tuple[str, ...], are_texts: bool = False
 ) -> tuple[Sequence[int], Sequence[str]]:
     """The positions are a range if all columns are wanted, in their order."""
     if ndim == 1 and labels[0] in (None, ""):
         return [0], []
-    names = tuple(map(str, labels))
+    names = tuple(labels if are_texts else map(str, labels))
     if wanted and names == wanted:
         return range(len(names)), wanted
     if len(set(names)) < len(names):
@@ -101,6 +102,8 @@ def _polars_table(frame: Any) -> list[Any] | None:
     if frame.height > _MOST_ALIGNED_ROWS:
         return None
     kinds: set[Any] = set(map(type, frame.dtypes))
+    if frame.height <= _MOST_COPIED_ROWS and [k.__name__ for k in kinds] in _ONE_FLOAT_TYPE:
+        return [frame.to_numpy()]
     return [frame] if all(kind.is_numeric() for kind in kinds) else None
 
 
@@ -113,6 +116,9 @@ class _Reader(NamedTuple):
 
 
 _MOST_ALIGNED_ROWS = 1 << 13
+_MOST_COPIED_ROWS = 512
+"""Polars copies a column this short in less time than it takes to describe it to Arrow."""
+_ONE_FLOAT_TYPE = (["Float64"], ["Float32"])
 _FRAMES = ("DataFrame", "Table")
 _DIRECT = {
     ("pandas", "DataFrame"): _Reader(lambda f: f.columns.tolist(), _pandas_columns, _pandas_block),
