@@ -24,6 +24,8 @@ T read_as(const char* at) {
   return value;
 }
 
+using Code = std::int32_t;
+
 class TextNumbers {
  public:
   explicit TextNumbers(size_t rows) : codes_(static_cast<py::ssize_t>(rows)) {}
@@ -32,7 +34,7 @@ class TextNumbers {
   /// texts must stay where they are.
   template <class TextOf>
   void add(size_t count, TextOf text_of) {
-    std::int64_t* codes = codes_.mutable_data() + rows_;
+    Code* codes = codes_.mutable_data() + rows_;
     for (size_t i = 0; i < count; ++i) {
       std::string_view text;
       codes[i] = text_of(i, text) ? number_of(text, rows_ + i) : -1;
@@ -45,16 +47,16 @@ class TextNumbers {
     std::vector<size_t> order(texts_.size());
     std::iota(order.begin(), order.end(), size_t{0});
     std::ranges::sort(order, {}, [&](size_t number) { return texts_[number].text; });
-    std::vector<std::int64_t> places(1 + order.size(), -1);
+    std::vector<Code> places(1 + order.size(), -1);
     py::list texts(order.size());
     Integers rows(static_cast<py::ssize_t>(order.size()));
     for (size_t place = 0; place < order.size(); ++place) {
-      places[1 + order[place]] = static_cast<std::int64_t>(place);
+      places[1 + order[place]] = static_cast<Code>(place);
       texts[place] = py::str(texts_[order[place]].text);
       rows.mutable_data()[place] = static_cast<std::int64_t>(texts_[order[place]].row);
     }
-    for (std::int64_t& code : std::span(codes_.mutable_data(), rows_))
-      code = places[static_cast<size_t>(code + 1)];
+    for (Code& code : std::span(codes_.mutable_data(), rows_))
+      code = places[static_cast<size_t>(code) + 1];
     return py::make_tuple(codes_, texts, rows);
   }
 
@@ -63,7 +65,7 @@ class TextNumbers {
   struct Entry {
     std::uint64_t front = 0, back = 0;
     size_t size = 0;
-    std::int64_t number = -1;
+    Code number = -1;
   };
   struct Found {
     std::string_view text;
@@ -86,7 +88,7 @@ class TextNumbers {
     return ((mixed ^ (mixed >> 32U)) * 0xbf58476d1ce4e5b9U) >> shift_;
   }
 
-  std::int64_t number_of(std::string_view text, size_t row) {
+  Code number_of(std::string_view text, size_t row) {
     Entry key = entry_of(text);
     for (size_t place = first_place(key);; place = (place + 1) & (table_.size() - 1)) {
       const Entry& entry = table_[place];
@@ -97,8 +99,9 @@ class TextNumbers {
     }
   }
 
-  [[gnu::noinline]] std::int64_t insert(Entry key, size_t place, Found found) {
-    key.number = static_cast<std::int64_t>(texts_.size());
+  [[gnu::noinline]] Code insert(Entry key, size_t place, Found found) {
+    if (texts_.size() == INT32_MAX) throw Error("a column has over 2 billion distinct texts");
+    key.number = static_cast<Code>(texts_.size());
     table_[place] = key;
     texts_.push_back(found);
     if (places_per_text * texts_.size() <= table_.size()) return key.number;
@@ -112,7 +115,7 @@ class TextNumbers {
     return key.number;
   }
 
-  Integers codes_;
+  py::array_t<Code> codes_;
   size_t rows_ = 0;
   std::vector<Entry> table_ = std::vector<Entry>(first_size);
   unsigned shift_ = 64 - std::countr_zero(first_size);

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gramfit._formula import arithmetic, batches, blocks
-from gramfit._formula.factor import Factor, refuse_numbers_as_text
+from gramfit._formula.factor import Factor, refuse_numbers_as_text, refuse_numeric_levels
 from gramfit._formula.frame import Frame
 from gramfit._formula.grammar import INTERCEPT, Term, Terms
 from gramfit._formula.rows import UsableRows
@@ -228,9 +228,10 @@ class _Encoder:
         if factor.code in _codes(self.terms.response, self.terms.offsets):
             role = "response" if factor.code in _codes(self.terms.response) else "offset"
             raise ValueError(f"the {role} holds categories or text; a regression needs numbers")
-        if factor.bare:
-            column = values if self.frame.texts(factor.name) else self.frame.keys(factor.name)
-            refuse_numbers_as_text(factor.name, column, more_than=0.5)
+        if factor.bare and self.frame.texts(factor.name):
+            refuse_numeric_levels(factor.name, values, more_than=0.5)
+        elif factor.bare:
+            refuse_numbers_as_text(factor.name, self.frame.keys(factor.name), more_than=0.5)
         try:
             factor.levels = values.levels_among(self.rows.usable)
         except TypeError as error:

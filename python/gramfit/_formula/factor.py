@@ -116,6 +116,10 @@ class Factor:
             self.levels is not None or (learning and _is_text(frame.keys(self.name)))
         ):
             return Categories.of(frame.keys(self.name)), False
+        if self.bare and frame.keys(self.name).dtype == np.float64:
+            column = np.asarray(self._read(self.name, frame, learning))
+            if column.dtype == np.float64:
+                return Numbers({"": column}, frame.gaps(self.name)), False
         if learning:
             self.state = {}
         kind = Evaluation if self.stored_integers is None else StorageEvaluation
@@ -170,9 +174,12 @@ class Factor:
 
 def refuse_numbers_as_text(name: str, column: Any, more_than: float | None) -> None:
     """Refuses a column of text if more than that share of it is numbers; always, for None."""
-    if more_than is not None and not _is_text(column, categories=False):
-        return
-    found = column if isinstance(column, Categories) else Categories.of(column)
+    if more_than is None or _is_text(column, categories=False):
+        refuse_numeric_levels(name, Categories.of(column), more_than)
+
+
+def refuse_numeric_levels(name: str, found: Categories, more_than: float | None) -> None:
+    """The same for a column of text that has been numbered."""
     numbers = np.array([is_number(value) for value in found.distinct], bool)
     if more_than is not None and not numbers.any():
         return
@@ -192,8 +199,6 @@ def refuse_numbers_as_text(name: str, column: Any, more_than: float | None) -> N
 
 
 def _is_text(column: Any, categories: bool = True) -> bool:
-    if isinstance(column, Categories):  # Only those of a column of text are passed here.
-        return True
     if isinstance(column.dtype, pandas.CategoricalDtype):
         return categories
     return bool(column.dtype.kind == "O" and pandas.api.types.infer_dtype(column) == "string")

@@ -90,7 +90,7 @@ class Categories:
         numbers = {_canonical(level): code for code, level in enumerate(levels)}
         codes = np.array([*(numbers.get(v, UNSEEN) for v in self.distinct), MISSING], np.int32)
         if np.array_equal(codes[:-1], np.arange(len(self.distinct))):
-            return self.places.astype(np.int32)
+            return self.places.astype(np.int32, copy=False)
         return np.asarray(codes[self.places])
 
 

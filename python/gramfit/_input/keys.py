@@ -173,7 +173,7 @@ class Keys:
 
     def _take_texts(self, texts: Texts) -> None:
         self.distinct = np.fromiter(texts.distinct, object)
-        self._take_codes(texts.codes)
+        self._take_codes(texts.codes.astype(np.int64))
 
     def _take_codes(self, codes: Array) -> None:
         self.codes = codes
