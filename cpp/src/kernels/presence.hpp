@@ -26,8 +26,8 @@ GRAMFIT_INLINE Presence judge_rows(Vec weight, Vec count, Vec poison, Vec invali
 
 /// The same for the rows at i in a block. Their roots become 0 if they take no part, and so do
 /// their values if `clear`.
-[[gnu::noinline]] Presence screen_rows(const Source& source, const Block& block, size_t i,
-                                       Vec weight, Vec count, bool clear) {
+GRAMFIT_INLINE Presence screen_rows(const Source& source, const Block& block, size_t i, Vec weight,
+                                    Vec count, bool clear) {
   // Without `drop`, a bad value in X or y shows in the finished sums.
   Vec poison{}, peak{};
   for (size_t j = 1; source.drop && j <= source.width; ++j) {
@@ -54,6 +54,11 @@ GRAMFIT_INLINE Vec row_totals(const double* values, size_t width) {
   return even + odd;
 }
 
+[[gnu::noinline]] Presence screen_rare_rows(const Source& source, const Block& block, size_t i,
+                                            Vec weight, Vec count, bool clear) {
+  return screen_rows(source, block, i, weight, count, clear);
+}
+
 template <bool Weights, bool Counts>
 void tally_rows(const Source& source, const Block& block, bool clear, Tally& tally) {
   enum : std::uint8_t { nobs, log_weight, present, dropped };
@@ -69,7 +74,7 @@ void tally_rows(const Source& source, const Block& block, bool clear, Tally& tal
         source.drop ? roots + magnitude(row_totals(block.values + i, source.width)) : roots;
     if (__builtin_expect(any((size < infinity ? roots : Vec{}) == 0.0), 0)) {
       const Presence found =
-          screen_rows(source, block, i, weight, keep_first(count, rows - i), clear);
+          screen_rare_rows(source, block, i, weight, keep_first(count, rows - i), clear);
       present_here = found.present;
       weight = present_here > 0.0 ? weight : one;
       count = present_here > 0.0 ? count : Vec{};
@@ -91,12 +96,32 @@ void tally_rows(const Source& source, const Block& block, bool clear, Tally& tal
             sum(sums[dropped])};
 }
 
+/// The same for rows without weights or counts. Scattered gaps would defeat the prediction of a
+/// branch, so the vectors that have one are listed first.
+void tally_gaps(const Source& source, const Block& block, bool clear, Tally& tally) {
+  const size_t rows = block.rows;
+  size_t places[block_rows / lanes + 1], found = 0;
+  for (size_t i = 0; i < rows; i += lanes) {
+    places[found] = i;
+    found += any(row_totals(block.values + i, source.width) * 0.0 != 0.0) ? 1U : 0U;
+  }
+  Vec dropped{}, fault{};
+  for (size_t n = 0; n < found; ++n) {
+    const Presence state = screen_rows(source, block, places[n], splat(1.0),
+                                       keep_first(splat(1.0), rows - places[n]), clear);
+    dropped += state.dropped;
+    fault += state.fault;
+  }
+  const double gaps = sum(dropped), present = static_cast<int>(rows) - gaps;
+  tally += {present, 0, present, gaps, any(fault != 0.0)};
+}
+
 GRAMFIT_INLINE void count_rows(const Source& source, const Block& block, bool clear, Tally& tally) {
   if (source.weights)
     return (source.counts ? tally_rows<true, true> : tally_rows<true, false>)(source, block, clear,
                                                                               tally);
   if (source.counts) return tally_rows<false, true>(source, block, clear, tally);
-  if (source.drop) return tally_rows<false, false>(source, block, clear, tally);
+  if (source.drop) return tally_gaps(source, block, clear, tally);
   tally.nobs += static_cast<int>(block.rows);
   tally.rows += static_cast<int>(block.rows);
 }

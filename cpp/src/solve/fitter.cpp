@@ -4,6 +4,7 @@
 
 #include "input/faults.hpp"
 #include "passes/sparse_products.hpp"
+#include "passes/work.hpp"
 #include "solve/repair.hpp"
 #include "solve/rescale.hpp"
 #include "solve/weak_columns.hpp"
@@ -26,6 +27,8 @@ constexpr size_t clump_rows = 4;
 constexpr size_t rows_per_clump = 2048, least_clumps = 16, most_clumps = 256;
 /// It is worth taking only if the rows outnumber it so many times.
 constexpr size_t least_growth = 24;
+/// Its solve and its setup are a tenth of a pass of this much work.
+constexpr double least_sampled_work = 5e5;
 
 /// Whether the plain pass would save next to nothing, or is sure to fail for want of rows.
 bool extended_at_once(const Shape& shape, size_t rows) {
@@ -93,7 +96,10 @@ bool Fitter::sample_needs_extended(const Rows& rows, RecordView record, FactorVi
   const size_t clumps =
       std::max({least_clumps, shape_.params(), std::min(rows.rows / rows_per_clump, most_clumps)});
   const size_t stretch = rows.rows / clumps;
-  if (stretch < least_growth * clump_rows) return false;
+  const double width = real(1 + shape_.p + shape_.k);
+  if (stretch < least_growth * clump_rows ||
+      real(rows.rows) * width * (width / 2 + work::packing) < least_sampled_work)
+    return false;
   std::vector<size_t> picks(clumps * clump_rows);
   for (size_t i = 0; i < picks.size(); ++i) {
     const size_t clump = i / clump_rows, start = rows.first + clump * stretch;
