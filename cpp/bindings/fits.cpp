@@ -47,6 +47,27 @@ Fits fit_stack(const py::tuple& given, Intercept intercept) {
                     static_cast<double>(count));
 }
 
+/// `length` is a span if there are `times`, which are contiguous int64 or float64.
+Fits fit_windows(const py::tuple& given, Intercept intercept, py::handle length,
+                 std::optional<size_t> min_rows, std::optional<double> half_life,
+                 const std::optional<Integers>& groups, bool keep_cov, py::handle times) {
+  Inputs inputs(given, intercept);
+  Window window{.min_rows = min_rows,
+                .half_life = half_life,
+                .groups = groups ? span_of(*groups) : Keys(),
+                .keep_cov = keep_cov};
+  if (times.is_none()) {
+    window.length = length.cast<std::optional<size_t>>();
+  } else if (const auto stamps = plain_doubles(times)) {
+    window.times = Times<double>{*stamps, length.cast<std::optional<double>>()};
+  } else {
+    window.times = Times<std::int64_t>{keys_of(py::make_tuple(times)).front(),
+                                       length.cast<std::optional<std::int64_t>>()};
+  }
+  return inputs.run([&] { return fit_rolling(inputs.X, inputs.y, window, inputs.options); },
+                    passes::windows);
+}
+
 }  // namespace
 
 void bind_fits(py::module_& module) {
@@ -63,6 +84,7 @@ void bind_fits(py::module_& module) {
       .def("params", by_param<&Fits::params>)
       .def("std_errors", by_param<&Fits::std_errors>)
       .def("cov", covariances)
+      .def("at", &Fits::at)
       .def("statistic",
            [](const Fits& self, Statistic which, size_t target) {
              Doubles out(static_cast<py::ssize_t>(self.size()));
@@ -71,6 +93,16 @@ void bind_fits(py::module_& module) {
                  [&, values = writable(out)] { self.statistic(which, values, target, options); });
              return out;
            })
+      .def(
+          "predict_all",
+          [](const Fits& self, const py::tuple& given) {
+            Inputs inputs(given);
+            Doubles out({inputs.X.rows(), self.size() * self.targets()});
+            inputs.run(
+                [&, values = writable(out)] { self.predict_all(inputs.X, values, inputs.options); },
+                static_cast<double>(self.size()));
+            return out;
+          })
       .def("predict", [](const Fits& self, const py::tuple& given, const Integers& fits) {
         Inputs inputs(given);
         Doubles out({inputs.X.rows(), self.targets()});
@@ -89,16 +121,19 @@ void bind_fits(py::module_& module) {
         3);
   });
   module.def("fit_many", fit_stack);
-  module.def(
-      "fit_rolling", [](const py::tuple& given, Intercept intercept, std::optional<size_t> length,
-                        std::optional<size_t> min_rows, std::optional<double> half_life,
-                        const std::optional<Integers>& groups, bool keep_cov) {
-        Inputs inputs(given, intercept);
-        const Window window{length, min_rows, half_life,
-                            groups ? span_of(*groups) : std::span<const std::int64_t>(), keep_cov};
-        return inputs.run([&] { return fit_rolling(inputs.X, inputs.y, window, inputs.options); },
-                          passes::windows);
-      });
+  module.def("fit_targets", [](const py::tuple& given, Intercept intercept) {
+    Inputs inputs(given, intercept);
+    return inputs.run([&] { return fit_targets(inputs.X, inputs.y, inputs.options); });
+  });
+  module.def("fit_rolling", fit_windows);
+  module.def("earlier_rows", [](size_t rows, const std::optional<Integers>& groups, size_t lag) {
+    Options options;
+    const auto earlier = run(200 * static_cast<double>(rows), options,
+                             [&, keys = groups ? span_of(*groups) : Keys()] {
+                               return earlier_rows(rows, keys, lag, options);
+                             });
+    return Integers(static_cast<py::ssize_t>(rows), earlier.data());
+  });
 }
 
 }  // namespace gramfit::bindings

@@ -71,6 +71,11 @@ void bind_moments(py::module_& module) {
       .def("means",
            [](const Moments& self) { return frozen({self.means().begin(), self.means().end()}); })
       .def("plus", [](const Moments& a, const Moments& b) { return a + b; })
+      .def("decayed",
+           [](Moments copy, double factor) {
+             copy.decay(factor);
+             return copy;
+           })
       .def("select", [](const Moments& self,
                         const std::vector<size_t>& columns) { return self.select(columns); })
       .def("fit",

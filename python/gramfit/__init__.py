@@ -12,7 +12,7 @@ from gramfit._models.fit import Fit, fit
 from gramfit._models.fits import Fits
 from gramfit._models.inference import Comparison, FTest, Influence
 from gramfit._models.likelihood import log_likelihood
-from gramfit._models.many import fit_groups, fit_many, fit_rolling
+from gramfit._models.many import fit_groups, fit_many, fit_rolling, fit_targets
 from gramfit._models.moments import Moments, fit_map, fit_stream, moments
 from gramfit._models.prior import MapFit
 from gramfit._models.robust import RobustFit, fit_laplace, fit_student_t
@@ -47,6 +47,7 @@ __all__ = [
     "fit_rolling",
     "fit_stream",
     "fit_student_t",
+    "fit_targets",
     "log_likelihood",
     "moments",
 ]

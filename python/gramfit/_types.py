@@ -11,6 +11,9 @@ Data: TypeAlias = Any
 """An array, a nested list, or a series or data frame of pandas, Polars or PyArrow."""
 PerTarget: TypeAlias = Any
 """A float if y was one-dimensional, else an array with a value for each target."""
+Span: TypeAlias = Any
+"""A count of rows, a number in the unit of the times, a timedelta, or text such as "30D"."""
+
 Missing: TypeAlias = Literal["raise", "drop"]
 
 

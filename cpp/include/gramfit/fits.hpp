@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <variant>
 #include <vector>
 
 #include "gramfit/fit.hpp"
@@ -47,6 +48,13 @@ class GRAMFIT_API Fits {
   void predict(const Matrix& X, std::span<const std::int64_t> fits, std::span<double> out,
                const Options& options = {}) const;
 
+  /// Predicts every row by every fit. The output has the axes row, fit and target.
+  void predict_all(const Matrix& X, std::span<double> out, const Options& options = {}) const;
+
+  /// One of them, in which an aliased coefficient is 0. Throws Error if it was not made. That of a
+  /// window answers for its covariance only with `Window::keep_cov`.
+  Fit at(std::size_t fit) const;
+
   std::vector<std::byte> to_bytes() const;
   static Fits from_bytes(std::span<const std::byte> bytes);
 
@@ -71,22 +79,40 @@ struct Stack {
 GRAMFIT_API Fits fit_many(const Matrix& X, const Matrix& y, const Stack& stack,
                           const Options& options = {});
 
+/// One fit for each column of y, on the rows in which that column has a value. `missing` rules on
+/// X, the weights and the counts.
+GRAMFIT_API Fits fit_targets(const Matrix& X, const Matrix& y, const Options& options = {});
+
+/// A time for each row, in any unit. It may repeat, but must not go back within a group.
+template <class T>
+struct Times {
+  std::span<const T> stamps;
+  /// A window holds the rows so far whose time lies in (t - span, t]. Without a span it expands.
+  std::optional<T> span = std::nullopt;
+};
+
 struct Window {
-  /// The row itself and those before it. Without a length the window expands.
+  /// The row itself and those before it. Without a length or a span the window expands.
   std::optional<std::size_t> length = std::nullopt;
   /// A fit needs this many rows that are present. By default it needs more rows than parameters,
   /// and the window to have elapsed.
   std::optional<std::size_t> min_rows = std::nullopt;
-  /// A row's count halves every this many rows.
+  /// A row's count halves every this many rows, or with `times` in so much time.
   std::optional<double> half_life = std::nullopt;
   /// A key for each row. Windows then reach back over rows of the same key only.
   std::span<const std::int64_t> groups = {};
   /// Keep what `Fits::cov` needs, which is half a square matrix for each row.
   bool keep_cov = false;
+  std::variant<std::monostate, Times<std::int64_t>, Times<double>> times = {};
 };
 
 /// One fit for each row, in input order. A dropped row keeps its place and adds nothing.
 GRAMFIT_API Fits fit_rolling(const Matrix& X, const Matrix& y, const Window& window,
                              const Options& options = {});
+
+/// For each of so many rows, the one that lies `lag` before it in its group, or -1. Given these,
+/// `Fits::predict` does not look ahead. `groups` may be empty. Reads `threads` and `poll`.
+GRAMFIT_API std::vector<std::int64_t> earlier_rows(std::size_t rows, Keys groups, std::size_t lag,
+                                                   const Options& options = {});
 
 }  // namespace gramfit

@@ -20,8 +20,8 @@ void require_same_data(const Solution& a, const Solution& b, size_t target) {
   const auto differ = [](double x, double y, double size) {
     return !(std::abs(x - y) <= rss_rounding * size);
   };
-  const double nobs = a.record().nobs();
-  if (differ(nobs, b.record().nobs(), nobs)) {
+  const double nobs = a.with_factor().record().nobs();
+  if (differ(nobs, b.with_factor().record().nobs(), nobs)) {
     fail("the fits are on different rows: one has ", nobs, " observations and the other ",
          b.record().nobs(), "; drop the same rows from both");
   }

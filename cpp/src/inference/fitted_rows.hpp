@@ -15,7 +15,7 @@ class FittedRows {
     if (fit.dropped() > 0) options.missing = Missing::drop;
     require_absorb(fit.factors(), options.absorb.size());
     given_.assign(X, &y, without_absorb(options));
-    check_widths(fit.solution(), given_);
+    check_widths(fit.solution().with_factor(), given_);
     if (fit.factors() > 0) absorption_.emplace(X, y, options, workers);
   }
 

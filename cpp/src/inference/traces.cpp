@@ -23,7 +23,7 @@ bool spans_ones(const Solution& s) {
 }
 
 Traces::Traces(const Solution& s, const Workers& workers)
-    : centred_(s.intercept), rows_(s.p), norms_(s.p), means_(s.p), with_y_(s.p) {
+    : centred_(s.with_factor().intercept), rows_(s.p), norms_(s.p), means_(s.p), with_y_(s.p) {
   for (size_t j = 0; j < s.p; ++j) {
     const std::span column = s.factor().column(j);
     std::vector<double>& row = rows_[j];

@@ -69,13 +69,22 @@ void Table::assign(const Matrix& X, const Matrix* y, const Options& options, Wid
   rows_ = X.rows();
   p_ = X.cols();
   columns_.clear();
-  rounding_.clear();
   reserve(p_ + targets);
   for (size_t j = 0; j < p_; ++j) {
     check_column(columns_.emplace_back(X.column(j)), "a column of X", rows_);
   }
   for (size_t t = 0; t < targets; ++t)
     check_column(columns_.emplace_back(y->column(t)), "y", rows_);
+  note_types();
+  weights_ = options.weights;
+  counts_ = options.counts;
+  if (weights_) check_column(*weights_, "weights", rows_);
+  if (counts_) check_column(*counts_, "counts", rows_);
+  drop_ = options.missing == Missing::drop;
+}
+
+void Table::note_types() {
+  rounding_.clear();
   long_integers_ = has_sparse_ = false;
   for (const Column& column : columns_) {
     const Generator* generator = generator_of(column);
@@ -83,11 +92,11 @@ void Table::assign(const Matrix& X, const Matrix* y, const Options& options, Wid
     long_integers_ |= generator ? generator->has_remainders : kernels::is_long_integer(column.type);
     has_sparse_ |= generator && generator->is_sparse;
   }
-  weights_ = options.weights;
-  counts_ = options.counts;
-  if (weights_) check_column(*weights_, "weights", rows_);
-  if (counts_) check_column(*counts_, "counts", rows_);
-  drop_ = options.missing == Missing::drop;
+}
+
+void Table::replace_target(const Column& y) {
+  columns_.back() = y;
+  note_types();
 }
 
 Table Table::with_target(const Column& y, std::optional<Column> counts) const {

@@ -70,11 +70,15 @@ class Table {
   Table with_columns(std::span<const Column> variables, size_t p) const;
   /// The same rows and targets.
   Table without_columns() const;
+  /// Of a table with one target. The new one must have been checked, as part of another table.
+  void replace_target(const Column& y);
   void drop_missing() { drop_ = true; }
   /// Moves the views by so many bytes, to another problem of a stack.
   void advance(std::ptrdiff_t x, std::ptrdiff_t y, std::ptrdiff_t weights, std::ptrdiff_t counts);
 
  private:
+  void note_types();
+
   std::vector<Column> columns_;
   std::vector<double> rounding_;
   std::optional<Column> weights_, counts_;

@@ -234,21 +234,32 @@ struct ShortProblems {
   Ahead ahead;
 };
 
-/// Consecutive windows of one series. Window t of `count` is a decayed sum of the positions from
-/// `tail + t` to `tail_end`, then `core`, then the positions from `head` to `head + t`.
-/// Positions before `start` are empty. The core has faded as far as the position before `head`.
+/// How far windows reach back: so many rows, or to `firsts[position]` if that is given.
+struct Reach {
+  size_t length;
+  const size_t* firsts = nullptr;
+
+  /// The first position in the window that ends at `position`, but none before `start`.
+  GRAMFIT_INLINE size_t first_in(size_t position, size_t start) const {
+    if (firsts) return firsts[position] > start ? firsts[position] : start;
+    return position - start < length ? start : position + 1 - length;
+  }
+};
+
+/// Consecutive windows of one series. Window t of `count` is a faded sum of the end of the *tail*,
+/// then `core`, then the positions from `head` to `head + t`.
 struct WindowRun {
-  std::ptrdiff_t start, tail, head;
-  size_t count;
-  size_t first_output;  ///< Earlier windows are not solved.
-  const double* core;   ///< A State, or null.
-  double* total;        ///< If given, receives the State of the last window.
+  size_t tail, tail_end, head, count;
+  size_t first_output = 0;       ///< Earlier windows are not solved.
+  const double* core = nullptr;  ///< A State, faded as far as the position before `head`, or null.
+  double tail_fade = 1;          ///< By how much the tail's last row has faded there.
+  double* total = nullptr;       ///< If given, receives the State of the last window.
 };
 
 /// Where the fit of the window that ends at each position goes.
 struct WindowOutput {
   double* records = nullptr;      ///< Null to solve nothing.
-  double* factors = nullptr;      ///< If wanted.
+  double* factors = nullptr;      ///< If wanted, each with its centre.
   const size_t* order = nullptr;  ///< The place of each position; by default they follow `first`.
   size_t first = 0;
 
@@ -261,10 +272,11 @@ struct WindowJob {
   Source source;
   size_t p, k;
   Problem problem;
-  size_t length;       ///< The most windows in a run.
-  size_t tail_length;  ///< tail_end - tail, the same in every run.
-  size_t core_length;  ///< head - tail_end.
-  double log_decay;    ///< Of the factor by which a row fades in one step.
+  Reach reach;
+  size_t tail_length;  ///< The most in any run.
+  /// By how much a row fades in one step, or in the step to each position if `steps` is given.
+  double step;
+  const double* steps;
   double min_rows;
   WindowOutput out;
   const double* target_low;  ///< If given, second terms for the only target, by row.

@@ -48,20 +48,27 @@ GRAMFIT_INLINE void scatter_lanes(const Vec* values, size_t count, double* const
   }
 }
 
+/// Of a factor and the centre after it.
+GRAMFIT_INLINE size_t centred_factor_size(size_t p, size_t k) {
+  return Factor{p}.size() + layout::Centre{p + k}.size();
+}
+
 /// Vectors of workspace for `solve_each_lane`.
 size_t lane_space(size_t p, size_t k) {
-  return fenced(Record{p + 1, k}.size()) + fenced(Factor{p}.size()) +
+  return fenced(Record{p + 1, k}.size()) + fenced(centred_factor_size(p, k)) +
          Cholesky<Vec, true>::space(p, k);
 }
 
 void solve_each_lane(State<Vec> state, const Problem& problem, Vec* space, double* const* records,
                      double* const* factors) {
   const size_t record_size = Record{state.p + (problem.intercept ? 1 : 0), state.k}.size();
-  const size_t factor_size = Factor{state.p}.size();
+  const size_t factor_size = centred_factor_size(state.p, state.k);
   Vec *record = carve(space, record_size), *factor = carve(space, factor_size);
   solve_state<Vec, true>(state, problem, space, record, factors ? factor : nullptr);
   scatter_lanes(record, record_size, records);
-  if (factors) scatter_lanes(factor, factor_size, factors);
+  if (!factors) return;
+  layout::write_centre(state, Precision::extended, factor + Factor{state.p}.size());
+  scatter_lanes(factor, factor_size, factors);
 }
 
 void solve_lanes(State<double> first, size_t count, const Problem& problem, double* space,

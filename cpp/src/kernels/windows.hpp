@@ -13,14 +13,13 @@ namespace {
 template <bool Fading>
 class WindowLanes {
  public:
-  /// So many states come before the suffixes.
-  static constexpr size_t first_suffix = 3;
+  /// So many states come before the suffixes, of which the first is empty.
+  static constexpr size_t first_suffix = 2;
 
   /// Vectors of workspace: the rows, the prefix, the window, the suffixes, and room to solve.
   static size_t space(const WindowJob& job) {
     return fenced(block_rows * row_size(job)) + fenced(block_size(job)) +
-           (first_suffix + lesser(job.length, job.tail_length)) *
-               fenced(State<Vec>{nullptr, job.p, job.k}.size()) +
+           (first_suffix + job.tail_length + 1) * fenced(State<Vec>{nullptr, job.p, job.k}.size()) +
            lane_space(job.p, job.k);
   }
 
@@ -28,36 +27,40 @@ class WindowLanes {
       : job_(job), runs_(runs), count_(used), rows_(carve(space, block_rows * row_size(job))) {
     block_ = reinterpret_cast<double*>(carve(space, block_size(job)));
     states_ = space;
-    for (size_t i = 0; i < first_suffix + lesser(job.length, job.tail_length); ++i)
-      carve(space, state(0).size());
+    for (size_t i = 0; i <= first_suffix + job.tail_length; ++i) carve(space, state(0).size());
     solver_space_ = space;
-    for (size_t l = 0; l < used; ++l) length_ = greater(length_, runs[l].count);
+    for (size_t l = 0; l < used; ++l) {
+      length_ = greater(length_, runs[l].count);
+      tail_length_ = greater(tail_length_, runs[l].tail_end - runs[l].tail);
+    }
   }
 
   Tally run() {
     const State<Vec> prefix = state(0), window = state(1);
-    const size_t suffixes = lesser(length_, job_.tail_length);
-    if (suffixes > 0) sum_tail(suffixes);
-
+    if (tail_length_ > 0) sum_tail();
     const double* cores[lanes] = {};
-    for (size_t l = 0; l < count_; ++l) cores[l] = runs_[l].core;
+    Vec tail_fade{};
+    for (size_t l = 0; l < count_; ++l) {
+      cores[l] = runs_[l].core;
+      tail_fade[l] = runs_[l].tail_fade;
+    }
     fill_lanes(cores, prefix, long_means());
-    const Fade<Vec, Fading> one_step{fading(1)};
     for (size_t t = 0; t < length_; ++t) {
       if (t % block_rows == 0) read(false, t, lesser(block_rows, length_ - t));
-      add_row(prefix, prefix, one_step, t % block_rows, splat(1.0));
-      if (t < suffixes) {
-        merge_states(window, state(first_suffix + t),
-                     Fade<Vec, Fading>{fading(job_.core_length + t + 1)}, prefix, long_means());
-      }
-      finish(t, t < suffixes ? window : prefix);
+      const Vec one_step = step_to(t % block_rows);
+      add_row(prefix, prefix, Fade<Vec, Fading>{one_step}, t % block_rows, splat(1.0));
+      tail_fade *= one_step;
+      const State<Vec> older = suffix_of(t, window);
+      if (older.data)
+        merge_states(window, older, Fade<Vec, Fading>{tail_fade}, prefix, long_means());
+      finish(t, older.data ? window : prefix);
     }
     return {.dropped = sum(dropped_), .fault = any(fault_ != 0.0), .weak = weak_};
   }
 
  private:
   // A row of lanes: its values, then these, then any second terms of its values.
-  enum Field : std::uint8_t { weight, count, log_weight, present, fields };
+  enum Field : std::uint8_t { weight, count, log_weight, present, dropped, step, fields };
   static size_t row_size(const WindowJob& job) { return terms(job) * job.source.width + fields; }
   static size_t terms(const WindowJob& job) {
     return job.source.long_integers || job.target_low ? 2 : 1;
@@ -74,30 +77,56 @@ class WindowLanes {
     return {states_ + index * fenced(first.size()), job_.p, job_.k};
   }
 
-  Vec fading(size_t steps) const {
-    return splat(Fading ? __builtin_exp(job_.log_decay * static_cast<double>(steps)) : 1);
+  GRAMFIT_INLINE Vec step_to(size_t index) const {
+    if (!Fading || !job_.steps) return splat(job_.step);
+    return rows_[index * row_size(job_) + job_.source.width + step];
   }
 
-  /// Brings `rows` positions of each run's tail or head into the lanes, from `offset` on.
+  /// What window t has of each run's tail: null for nothing. It may be put together in `space`.
+  GRAMFIT_INLINE State<Vec> suffix_of(size_t t, State<Vec> space) const {
+    size_t rows[lanes], most = 0, least = tail_length_;
+    for (size_t l = 0; tail_length_ > 0 && l < count_; ++l) {
+      const WindowRun& run = runs_[l];
+      rows[l] = 0;
+      if (t >= run.count) continue;
+      rows[l] = run.tail_end - lesser(job_.reach.first_in(run.head + t, run.tail), run.tail_end);
+      most = greater(most, rows[l]);
+      least = lesser(least, rows[l]);
+    }
+    if (most == 0) return {nullptr, job_.p, job_.k};
+    if (least == most) return state(first_suffix + most);
+    const Vec* suffixes[lanes];
+    for (size_t l = 0; l < lanes; ++l)
+      suffixes[l] = state(first_suffix + (l < count_ ? rows[l] : 0)).data;
+    each_position({nullptr, job_.p, job_.k}, space, long_means(), [&](size_t, size_t at) {
+      Vec value = suffixes[0][at];
+      GRAMFIT_UNROLL for (size_t l = 1; l < lanes; ++l) value =
+          lane_numbers() == static_cast<double>(l) ? suffixes[l][at] : value;
+      space.data[at] = value;
+    });
+    return space;
+  }
+
+  /// Brings `rows` positions of each run's tail or head into the lanes, from `offset` on. Tails
+  /// are aligned at their ends.
   void read(bool tail, size_t offset, size_t rows) {
     const Source& source = job_.source;
     const size_t width = source.width, size = row_size(job_);
     __builtin_memset(static_cast<void*>(rows_), 0, rows * size * sizeof(Vec));
     for (size_t l = 0; l < count_; ++l) {
       const WindowRun& run = runs_[l];
-      const std::ptrdiff_t from =
-          (tail ? run.tail : run.head) + static_cast<std::ptrdiff_t>(offset);
-      const std::ptrdiff_t begin = greater(from, run.start);
-      const std::ptrdiff_t end = lesser(from + static_cast<std::ptrdiff_t>(rows),
-                                        run.head + static_cast<std::ptrdiff_t>(run.count));
+      // Positions are raised by `skew`, so that none is negative.
+      const size_t skew = tail ? tail_length_ : 0, from = (tail ? run.tail_end : run.head) + offset;
+      const size_t begin = greater(from, run.tail + skew);
+      const size_t end = lesser(from + rows, tail ? run.tail_end + skew : run.head + run.count);
       if (begin >= end) continue;
-      const auto first = static_cast<size_t>(begin), n = static_cast<size_t>(end - begin);
+      const size_t first = begin - skew, n = end - begin;
       double *weights = block_ + width * pitch, *counts = weights + pitch, *low = counts + pitch;
       load_columns(source.columns, width, source.order, first, n, {}, block_);
       if (source.weights) load_columns(source.weights, 1, source.order, first, n, {}, weights);
       if (source.counts) load_columns(source.counts, 1, source.order, first, n, {}, counts);
       const bool two_terms = load_remainders(source, first, n, nullptr, block_, low);
-      double* out = reinterpret_cast<double*>(rows_ + static_cast<size_t>(begin - from) * size) + l;
+      double* out = reinterpret_cast<double*>(rows_ + (begin - from) * size) + l;
       for (size_t i = 0; i < n; ++i, out += size * lanes) {
         for (size_t j = 0; j < width; ++j) out[j * lanes] = block_[j * pitch + i];
         for (size_t j = 0; two_terms && j < width; ++j)
@@ -107,17 +136,17 @@ class WindowLanes {
               job_.target_low[source.order ? source.order[first + i] : first + i];
         out[(width + weight) * lanes] = source.weights ? weights[i] : 1;
         out[(width + count) * lanes] = source.counts ? counts[i] : 1;
+        if (Fading && job_.steps) out[(width + step) * lanes] = job_.steps[first + i];
       }
     }
     for (size_t i = 0; i < rows; ++i) {
-      const Vec dropped = screen(rows_ + i * size);
-      if (!tail) dropped_ += dropped;
+      screen(rows_ + i * size);
+      if (!tail) dropped_ += rows_[i * size + width + dropped];
     }
   }
 
   /// Empties the rows that take no part, and notes values that are invalid or out of range.
-  /// Returns 1 for the rows that were dropped.
-  GRAMFIT_INLINE Vec screen(Vec* row) {
+  GRAMFIT_INLINE void screen(Vec* row) {
     const size_t width = job_.source.width;
     Vec* field = row + width;
     const Vec one = splat(1.0), product = field[weight] * field[count];
@@ -142,7 +171,7 @@ class WindowLanes {
         job_.source.weights ? field[count] * logarithm(used ? field[weight] : one) : Vec{};
     field[weight] = used ? product : Vec{};
     field[present] = state.present;
-    return state.dropped;
+    field[dropped] = state.dropped;
   }
 
   template <bool Active>
@@ -154,19 +183,21 @@ class WindowLanes {
     };
     merge_values(into, from, fade, values, field[weight] * share, long_means());
     merge_counts(into, from, fade,
-                 {field[count] * share, field[log_weight] * share, field[present], Vec{}});
+                 {field[count] * share, field[log_weight] * share, field[present], field[dropped]});
   }
 
-  /// State 3 + t becomes the sum of the tail from its row t on, as of the tail's last row.
-  void sum_tail(size_t kept) {
-    State<Vec> later = state(2);
+  /// Suffix i becomes the sum of the tail's last i rows, faded as far as the last.
+  void sum_tail() {
+    State<Vec> later = state(first_suffix);
     __builtin_memset(static_cast<void*>(later.data), 0, later.size() * sizeof(Vec));
-    for (size_t t = job_.tail_length; t-- > 0;) {
-      if (t + 1 == job_.tail_length || (t + 1) % block_rows == 0) {
+    Vec share = splat(1.0);
+    for (size_t t = tail_length_; t-- > 0;) {
+      if (t + 1 == tail_length_ || (t + 1) % block_rows == 0) {
         read(true, t / block_rows * block_rows, t % block_rows + 1);
       }
-      const State<Vec> into = t < kept ? state(first_suffix + t) : later;
-      add_row(into, later, Fade<Vec, false>{}, t % block_rows, fading(job_.tail_length - 1 - t));
+      const State<Vec> into = state(first_suffix + tail_length_ - t);
+      add_row(into, later, Fade<Vec, false>{}, t % block_rows, share);
+      share *= step_to(t % block_rows);
       later = into;
     }
   }
@@ -174,7 +205,7 @@ class WindowLanes {
   void finish(size_t t, State<Vec> window) {
     const WindowOutput& out = job_.out;
     const Record at{job_.p + (job_.problem.intercept ? 1 : 0), job_.k};
-    const size_t factor_size = Factor{job_.p}.size();
+    const size_t factor_size = centred_factor_size(job_.p, job_.k);
     double *records[lanes] = {}, *factors[lanes] = {};
     bool wanted = false;
     for (size_t l = 0; l < count_; ++l) {
@@ -182,7 +213,7 @@ class WindowLanes {
       if (run.total && t + 1 == run.count)
         extract_lane(window, l, {run.total, job_.p, job_.k}, long_means());
       if (!out.records || t >= run.count) continue;
-      const size_t place = out.place(static_cast<size_t>(run.head) + t);
+      const size_t place = out.place(run.head + t);
       double* record = out.records + place * at.size();
       double* factor = out.factors ? out.factors + place * factor_size : nullptr;
       if (t >= run.first_output && window.data[window.rows][l] >= job_.min_rows) {
@@ -204,7 +235,7 @@ class WindowLanes {
 
   const WindowJob& job_;
   const WindowRun* runs_;
-  size_t count_, length_ = 0;
+  size_t count_, length_ = 0, tail_length_ = 0;
   Vec *rows_, *states_, *solver_space_;
   double* block_;
   Vec fault_{}, dropped_{};
@@ -215,8 +246,8 @@ size_t window_space(const WindowJob& job) { return lanes * WindowLanes<false>::s
 
 Tally run_windows(const WindowJob& job, const WindowRun* runs, size_t count, double* space) {
   auto* vectors = reinterpret_cast<Vec*>(space);
-  return job.log_decay == 0 ? WindowLanes<false>(job, runs, count, vectors).run()
-                            : WindowLanes<true>(job, runs, count, vectors).run();
+  return job.step == 1 && !job.steps ? WindowLanes<false>(job, runs, count, vectors).run()
+                                     : WindowLanes<true>(job, runs, count, vectors).run();
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "gramfit/coefficients.hpp"
 #include "passes/row_pass.hpp"
 #include "solve/basis.hpp"
 #include "solve/statistics.hpp"
@@ -67,6 +68,35 @@ std::vector<double> Fits::covariances(const Options& options) const {
     }
   });
   return out;
+}
+
+void Fits::predict_all(const Matrix& X, std::span<double> out, const Options& options) const {
+  const Solutions& all = *solutions_;
+  const size_t count = all.count * all.k, width = 1 + all.p;
+  Coefficients models{all.p, std::vector<double>(count * width),
+                      std::vector<double>(count * width)};
+  std::vector<size_t> unmade;
+  for (size_t m = 0; m < count; ++m) {
+    const ConstRecordView record = all.record(m / all.k);
+    if (is_nan(record.rss(m % all.k))) unmade.push_back(m);
+    for (size_t j = 0, at = (m + 1) * width - all.params(); j < all.params(); ++j, ++at) {
+      const DoubleDouble param = record.param(m % all.k, j).value();
+      if (!is_nan(param.hi)) Stored<double>{models.params[at], models.low[at]}.set(param);
+    }
+  }
+  Options any_row = options;
+  any_row.missing = Missing::drop;
+  gramfit::predict(X, models, out, any_row);
+  for (size_t at = 0; at < out.size(); at += count) {
+    for (const size_t m : unmade) out[at + m] = not_a_number;
+  }
+}
+
+Fit Fits::at(size_t fit) const {
+  const ConstRecordView record = checked_record(*solutions_, fit, 0);
+  if (is_nan(record.rss(0)))
+    fail("fit ", fit, " was not made: it has too few rows, or its window has not yet elapsed");
+  return Fit(solutions_->alone(fit));
 }
 
 void Fits::statistic(Statistic which, std::span<double> out, size_t target,

@@ -7,6 +7,8 @@
 
 #include "gramfit/fits.hpp"
 #include "input/grouping.hpp"
+#include "many/target_reader.hpp"
+#include "passes/row_pass.hpp"
 #include "solve/fitter.hpp"
 #include "solve/repair.hpp"
 #include "support/message.hpp"
@@ -31,15 +33,16 @@ constexpr double wanted_batches = 256;
 /// A part of more work than this many batches would hold up the others.
 constexpr double most_batches_in_part = 16;
 
-/// Groups of a table's positions, or the problems of a stack.
+/// Groups of a table's positions, the problems of a stack, or the table with each of some targets.
 struct Parts {
   const Table& table;
   size_t count;
   const Grouping* grouping;
   const Stack* stack;
+  const Matrix* targets = nullptr;
 
   size_t rows(size_t part) const {
-    return stack ? table.rows() : grouping->starts[part + 1] - grouping->starts[part];
+    return grouping ? grouping->starts[part + 1] - grouping->starts[part] : table.rows();
   }
   double work(size_t part) const {
     const double width = real(1 + table.p() + table.k());
@@ -91,8 +94,8 @@ class PartFitter {
     try {
       job();
     } catch (const Error& error) {
-      if (!parts_.stack) throw;
-      fail("in problem ", part, ", ", error.what());
+      if (parts_.grouping) throw;
+      fail(parts_.stack ? "in problem " : "for target ", part, ", ", error.what());
     }
   }
 
@@ -187,7 +190,12 @@ class PartFitter {
   }
 
   Rows rows_of(size_t part) {
-    if (!parts_.stack) {
+    if (parts_.targets) {
+      if (!targets_) targets_.emplace(*parts_.targets);
+      table_.replace_target((*targets_)(part));
+      return table_;
+    }
+    if (parts_.grouping) {
       return {table_, parts_.grouping->starts[part], parts_.rows(part), parts_.grouping->order(),
               table_.rows()};
     }
@@ -203,12 +211,14 @@ class PartFitter {
   FactorView factor_for(size_t part, size_t lane) {
     if (out_.factor_columns(part) == out_.p) return out_.factor(part);
     const size_t count = out_.p <= widest_in_lanes ? cpu().lanes : 1;
-    return FactorView(whole_factors_.reserve(count * FactorView::size(out_.p)), out_.p) + lane;
+    const size_t size = centred_factor_size(out_.p, out_);
+    return {whole_factors_.reserve(count * size) + lane * size, out_.p};
   }
 
   void fit_alone(size_t part, Workers& workers) {
     const FactorView factor = factor_for(part, 0);
     fitter_.fit(rows_of(part), workers, out_.record(part), factor);
+    CentreView(factor, out_).take(fitter_.accumulator().sums());
     out_.keep_factor(part, factor);
   }
 
@@ -221,6 +231,7 @@ class PartFitter {
   const Parts& parts_;
   Solutions& out_;
   Table table_;
+  std::optional<TargetReader> targets_;
   kernels::Problem problem_;
   Fitter fitter_;
   Buffer states_, blocks_, space_, whole_factors_;
@@ -241,7 +252,9 @@ std::shared_ptr<Solutions> fit_parts(const Parts& parts, const Shape& shape, Wor
   // A part that would hold up the others gets every thread. The rest go to threads in batches.
   double total = 0;
   for (size_t part = 0; part < parts.count; ++part) total += parts.work(part);
-  const double batch_work = std::clamp(total / wanted_batches, least_shared_work, most_task_work);
+  // Neighbouring targets are read together, so their batches are longer.
+  const double batches_wanted = wanted_batches / (parts.targets ? 4 : 1);
+  const double batch_work = std::clamp(total / batches_wanted, least_shared_work, most_task_work);
   const auto large = [&](size_t part) {
     return parts.work(part) > std::min(most_task_work, most_batches_in_part * batch_work);
   };
@@ -293,6 +306,17 @@ Fits fit_many(const Matrix& X, const Matrix& y, const Stack& stack, const Option
   const Shape shape = fit_shape(table, options);
   Workers workers(options);
   return Fits(fit_parts({table, stack.count, nullptr, &stack}, shape, workers));
+}
+
+Fits fit_targets(const Matrix& X, const Matrix& y, const Options& options) {
+  Workers workers(options);
+  Table table(X, &y, options);
+  table = table.with_target(y.column(0));
+  const Shape shape = fit_shape(table, options);
+  if (options.missing == Missing::raise)
+    each_block(Table(X, nullptr, options), workers, {0, 0, [](const RowBlock&, RowTotals&) {}});
+  table.drop_missing();
+  return Fits(fit_parts({table, y.cols(), nullptr, nullptr, &y}, shape, workers));
 }
 
 }  // namespace gramfit

@@ -37,11 +37,11 @@ class WindowRepair {
         rows_(windows.table->rows()),
         high_(rows_),
         low_(rows_),
-        faded_counts_(windows.log_decay != 0 ? rows_ : 0),
+        faded_counts_(windows.timeline->fades() ? rows_ : 0),
         given_(windows.table->with_target(windows.table->column(shape_.p + target))),
-        faded_(windows.log_decay != 0 ? given_.with_target(given_.column(shape_.p),
-                                                           Column(faded_counts_.data(), rows_))
-                                      : given_),
+        faded_(windows.timeline->fades() ? given_.with_target(given_.column(shape_.p),
+                                                              Column(faded_counts_.data(), rows_))
+                                         : given_),
         left_(given_.with_target(Column(high_.data(), rows_))),
         fitter_(shape_, windows.problem(), Purpose::moments),
         tame_squares_(square(tame_range * smallest_target())) {}
@@ -68,9 +68,9 @@ class WindowRepair {
   RecordView record(size_t position) const { return windows_.record(position); }
 
   size_t first_row(size_t position, size_t start) const {
-    const size_t first = windows_.first_in(position, start);
-    if (-windows_.log_decay * real(position - first) <= faded_away) return first;
-    return position - static_cast<size_t>(faded_away / -windows_.log_decay);
+    return first_where(windows_.first_in(position, start), position, [&](size_t old) {
+      return -windows_.timeline->log_fade(old, position) <= faded_away;
+    });
   }
 
   /// Of the weighted values that are not 0. Long integers are exact to less than any share of it.
@@ -107,14 +107,14 @@ class WindowRepair {
     const auto fade = [&](const RowBlock& block, RowTotals&) {
       for (size_t i = 0, at = block.first; i < block.rows; ++i, ++at) {
         faded_counts_.data()[windows_.row(at)] =
-            block.count(i) * std::exp(windows_.log_decay * real(position - at));
+            block.count(i) * windows_.timeline->fade(at, position);
       }
     };
-    if (windows_.log_decay != 0)
+    if (windows_.timeline->fades())
       each_block({given_, first, count, windows_.order}, workers_, {0, work::function, fade});
     const Rows rows(faded_, first, count, windows_.order);
     // A column that has all but faded away is out of a single fit's range.
-    if (windows_.log_decay != 0 && !fitter_.accumulator().try_extended(rows, workers_)) {
+    if (windows_.timeline->fades() && !fitter_.accumulator().try_extended(rows, workers_)) {
       record(position).rss(target_) *= -1;
       return false;
     }
@@ -149,8 +149,8 @@ class WindowRepair {
     stretch.table = &left_;
     stretch.shape = shape_;
     stretch.starts = starts;
-    stretch.length = std::min(windows_.length, end - first);
-    stretch.warm_up = begin - first;
+    stretch.longest = std::min(windows_.longest, end - first);
+    stretch.solved_from = {&begin, 1};
     stretch.min_rows = 1;
     stretch.out = {.records = records_.reserve((end - first) * RecordView::size(shape_)),
                    .first = first};

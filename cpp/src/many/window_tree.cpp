@@ -17,9 +17,9 @@ namespace {
 /// Doubles for the moments of all levels, though there are never fewer than `least_levels`.
 constexpr size_t levels_budget = 1 << 21, least_levels = 3, most_levels = 8;
 
-/// Positions [begin, end) of the series from `start`.
+/// Positions [begin, end) of the series from `start`, whose windows are solved from `solved` on.
 struct Span {
-  size_t start, begin, end;
+  size_t start, solved, begin, end;
 };
 
 /// One thread's means of solving ranges.
@@ -58,17 +58,16 @@ class Tree {
     const size_t step = divide_up(range.end - range.begin, parts_);
     const size_t shared = windows_.first_in(range.end - 1, range.start);
     for (size_t begin = range.begin; begin < range.end; begin += step) {
-      const Span part{range.start, begin, std::min(begin + step, range.end)};
+      const Span part{range.start, range.solved, begin, std::min(begin + step, range.end)};
       check();
       state(level + 1).assign(state(level));
-      if (windows_.log_decay != 0) decay(state(level + 1), fading(begin - range.begin));
+      if (windows_.timeline->fades())
+        decay(state(level + 1), windows_.timeline->fade(range.begin, begin));
       add_rows(level + 1, windows_.first_in(part.end - 1, range.start), shared, begin, check);
       add_rows(level + 1, range.begin + 1, begin + 1, begin, check);
       descend(level + 1, part, solver, check);
     }
   }
-
-  double fading(size_t age) const { return std::exp(windows_.log_decay * real(age)); }
 
   /// Adds positions [first, end), faded as of the position `now`.
   void add_rows(size_t level, size_t first, size_t end, size_t now, Callback<> check) {
@@ -80,13 +79,14 @@ class Tree {
       const RowBlock block(reader, block_.data(), first, std::min(cpu().block_rows, end - first),
                            unused);
       for (size_t i = 0; i < block.rows; ++i) {
+        if (block.roots()[i] == 0 && !block.absent(i)) sums.dropped() += 1;
         if (block.roots()[i] == 0) continue;
         for (size_t j = 0; j < width; ++j) {
           row_[j] = block.column(j)[i];
           row_[width + j] = block.remainders(j) ? block.remainders(j)[i] : 0;
         }
         if (windows_.target_low) row_.back() = windows_.target_low[windows_.row(first + i)];
-        const double count = block.count(i) * fading(now - first - i);
+        const double count = block.count(i) * windows_.timeline->fade(first + i, now);
         cpu().merge_row(sums.layout(), row_.data(), &row_[sums.p], &row_[width],
                         block.weight(i) * count, true);
         sums.count_row(block.weight(i), count);
@@ -98,7 +98,8 @@ class Tree {
   void solve_window(ConstMomentsView sums, Span window, Workers& solver) {
     const RecordView record = windows_.record(window.begin);
     const FactorView factor = windows_.factor(window.begin);
-    if (window.begin - window.start < windows_.warm_up || sums.rows() < windows_.min_rows) {
+    if (factor.data()) CentreView(factor, windows_.shape).take(sums);
+    if (window.begin < window.solved || sums.rows() < windows_.min_rows) {
       if (factor.data()) factor.clear();
       return record.leave_unmade(sums.nobs());
     }
@@ -124,12 +125,16 @@ kernels::Tally solve_singly(const Windows& windows, Workers& workers) {
   // Each range adds a whole window's rows, and a solve costs as much as some p / 3 of them. So
   // with this many columns for each range to a window, adding rows takes a quarter of the time.
   constexpr size_t columns_per_range = 12;
-  const size_t length = divide_up(windows.length, windows.shape.p / columns_per_range + 1);
+  const size_t length = divide_up(windows.longest, windows.shape.p / columns_per_range + 1);
   std::vector<Span> ranges;
   for (size_t g = 0; g + 1 < windows.starts.size(); ++g) {
     const size_t start = windows.starts[g], end = windows.starts[g + 1];
-    for (size_t begin = start; begin < end; begin += length)
-      ranges.push_back({start, begin, std::min(begin + length, end)});
+    for (size_t begin = start; begin < end; begin = ranges.back().end) {
+      const size_t stop = first_where(begin, std::min(begin + length, end), [&](size_t position) {
+        return windows.first_in(position, start) > begin;
+      });
+      ranges.push_back({start, windows.solved_from[g], begin, stop});
+    }
   }
   // Where the solver can use the threads, they share one tree.
   const bool shared = workers.for_solver(windows.shape.p).run != nullptr;

@@ -4,7 +4,9 @@
 #include <span>
 
 #include "input/table.hpp"
+#include "many/timeline.hpp"
 #include "support/workers.hpp"
+#include "values/centre_view.hpp"
 #include "values/solution.hpp"
 
 namespace gramfit::detail {
@@ -14,9 +16,9 @@ struct Windows {
   Shape shape;
   const size_t* order;             ///< The row at each position, or null.
   std::span<const size_t> starts;  ///< The first position of each series, then the end of the last.
-  size_t length;                   ///< At most that of the longest series.
-  size_t warm_up;                  ///< So many windows at the start of a series are not solved.
-  double log_decay;                ///< Of the factor by which a row fades in one step.
+  std::span<const size_t> solved_from;  ///< In each series, earlier windows are not solved.
+  const Timeline* timeline;
+  size_t longest;  ///< The most rows in a window.
   double min_rows;
   kernels::WindowOutput out;
   const double* target_low = nullptr;  ///< If given, second terms for the only target, by row.
@@ -27,11 +29,12 @@ struct Windows {
     return RecordView(out.records, shape) + out.place(position);
   }
   FactorView factor(size_t position) const {
-    return FactorView(out.factors, shape.p) + out.place(position);
+    const size_t at = out.place(position) * centred_factor_size(shape.p, shape);
+    return {out.factors ? out.factors + at : nullptr, shape.p};
   }
   /// The first position in the window that ends at `position`, in a series from `start`.
   size_t first_in(size_t position, size_t start) const {
-    return position - start < length ? start : position + 1 - length;
+    return timeline->reach().first_in(position, start);
   }
   kernels::Problem problem() const {
     return {.intercept = shape.intercept,

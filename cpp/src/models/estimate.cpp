@@ -62,7 +62,7 @@ bool Estimate::aliased(size_t param) const {
 std::vector<double> Estimate::dependence(size_t param) const {
   std::vector<double> slopes(columns());
   if (!aliased(param)) return slopes;
-  const detail::Solution& s = solution();
+  const detail::Solution& s = solution().with_factor();
   const size_t j = param - s.lead();
   for (size_t i = 0; i < j; ++i) slopes[i] = 0 - s.factor().column(j)[i];
   return slopes;

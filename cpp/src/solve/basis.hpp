@@ -15,7 +15,7 @@ namespace gramfit::detail {
 class Basis {
  public:
   Basis(const Shape& shape, ConstFactorView factor) : shape_(shape), factor_(factor) {}
-  explicit Basis(const Solution& solution) : Basis(solution, solution.factor()) {}
+  explicit Basis(const Solution& solution) : Basis(solution, solution.with_factor().factor()) {}
 
   double operator()(size_t i, size_t j) const;
   std::vector<double> row(size_t i) const;

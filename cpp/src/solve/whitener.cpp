@@ -5,7 +5,8 @@
 
 namespace gramfit::detail {
 
-Whitener::Whitener(const Solution& solution) : solution_(solution), lengths_(solution.p) {
+Whitener::Whitener(const Solution& solution)
+    : solution_(solution.with_factor()), lengths_(solution.p) {
   for (size_t j = 0; j < solution.p; ++j) lengths_[j] = j + 1;
   for (size_t j = 0; solution.intercept && j < solution.p; ++j) means_.push_back(solution.mean(j));
 }

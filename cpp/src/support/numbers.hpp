@@ -19,6 +19,16 @@ inline double square(double x) { return x * x; }
 inline double real(size_t n) { return static_cast<double>(n); }
 inline size_t divide_up(size_t n, size_t unit) { return (n + unit - 1) / unit; }
 
+/// The first of [begin, end) for which `holds`, which must then hold for the rest; else `end`.
+template <class Holds>
+size_t first_where(size_t begin, size_t end, Holds holds) {
+  while (begin < end) {
+    const size_t middle = begin + (end - begin) / 2;
+    holds(middle) ? end = middle : begin = middle + 1;
+  }
+  return end;
+}
+
 /// Calls `visit(start, size)` for the fewest pieces of at most `limit` that make up [begin, end).
 /// They are as even as can be.
 template <class Visit>

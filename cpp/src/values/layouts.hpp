@@ -95,5 +95,29 @@ struct Factor {
   GRAMFIT_INLINE size_t size() const { return column(p); }
 };
 
+/// Positions in the *centre* of one fit among many: what it needs to stand alone, beside its record
+/// and its factor. It lies just after the factor.
+struct Centre {
+  size_t width;  ///< Columns and targets.
+
+  static constexpr size_t dropped = 0;
+  static constexpr size_t extended = 1;  ///< 1 or 0.
+  static constexpr size_t means = 2;
+  GRAMFIT_INLINE size_t low() const { return means + width; }
+  GRAMFIT_INLINE size_t size() const { return low() + width; }
+};
+
+/// E is as in `State`.
+template <class E>
+GRAMFIT_INLINE void write_centre(State<E> state, Precision precision, E* out) {
+  const Centre at{state.width()};
+  out[at.dropped] = state.data[state.dropped];
+  out[at.extended] = E{} + (precision == Precision::extended ? 1 : 0);
+  for (size_t j = 0; j < at.width; ++j) {
+    out[at.means + j] = state.data[state.mean + j];
+    out[at.low() + j] = state.data[state.low() + state.mean + j];
+  }
+}
+
 }  // namespace layout
 }  // namespace gramfit::detail

@@ -6,9 +6,9 @@ size_t Solution::size(const Shape& shape) {
   return RecordView::size(shape) + FactorView::size(shape.p) + 2 * (shape.p + shape.k) + shape.k;
 }
 
-void Solution::resize(const Shape& shape, bool with_factor) {
+void Solution::resize(const Shape& shape, bool factored) {
   static_cast<Shape&>(*this) = shape;
-  factor_columns_ = with_factor ? p : 0;
+  factor_columns_ = factored ? p : 0;
   if (variance_at(k) > numbers_.capacity()) {
     numbers_.reserve(variance_at(k));
     prefer_huge_pages(numbers_.data(), variance_at(k) * sizeof(double));

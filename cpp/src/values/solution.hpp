@@ -64,10 +64,20 @@ struct Solution : Shape {
 
   /// How many numbers the record, the factor, the means and the variances come to.
   static size_t size(const Shape& shape);
-  /// Allocates nothing if it has been as large before. Unless `with_factor`, the factor has only
+  /// Allocates nothing if it has been as large before. Unless `factored`, the factor has only
   /// the weight.
-  void resize(const Shape& shape, bool with_factor = true);
+  void resize(const Shape& shape, bool factored = true);
   bool has_factor() const { return factor_columns_ == p; }
+  /// Throws Error for one window's fit whose factor was not kept. Such a one has NaN for its
+  /// weight, and pivots that only say which columns are aliased.
+  const Solution& with_factor() const {
+    if (is_nan(weight())) {
+      fail(
+          "this fit holds its estimates but not their covariance; pass keep_cov=True to "
+          "fit_rolling, or if it was stored by gramfit 0.1.0, fit it again");
+    }
+    return *this;
+  }
   /// Takes the means and the counts from the moments, and the variances from the record.
   void complete(ConstMomentsView moments);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <algorithm>
+
 #include "support/memory.hpp"
 
 namespace gramfit::detail {
@@ -18,7 +20,7 @@ void Solutions::make_factors(const std::function<size_t(size_t)>& columns,
   bool any_short = false;
   for (size_t fit = 0; fit < count; ++fit) {
     const size_t width = columns(fit);
-    size += real(FactorView::size(width));
+    size += real(centred_factor_size(width, *this));
     any_short |= width < p;
   }
   require_memory(size + real(count * RecordView::size(*this)), "the result with its covariances",
@@ -26,7 +28,7 @@ void Solutions::make_factors(const std::function<size_t(size_t)>& columns,
   factors_ = result_buffer(size, "the covariances", advice);
   for (size_t fit = 0, start = 0; any_short && fit < count; ++fit) {
     places_.push_back({start, columns(fit)});
-    start += FactorView::size(places_.back().columns);
+    start += centred_factor_size(places_.back().columns, *this);
   }
 }
 
@@ -49,6 +51,8 @@ void Solutions::keep_factor(size_t fit, ConstFactorView whole) {
   if (factor_columns(fit) == p) return;
   factor(fit).clear();
   each_kept(fit, whole, factor(fit), [](double from, double& to) { to = from; });
+  std::ranges::copy(ConstCentreView(whole, *this).numbers(),
+                    CentreView(factor(fit), *this).numbers().begin());
 }
 
 ConstFactorView Solutions::whole_factor(size_t fit, std::vector<double>& space) const {
@@ -57,6 +61,33 @@ ConstFactorView Solutions::whole_factor(size_t fit, std::vector<double>& space) 
   const FactorView whole(space.data(), p);
   each_kept(fit, whole, factor(fit), [](double& to, double from) { to = from; });
   return whole;
+}
+
+std::shared_ptr<Solution> Solutions::alone(size_t fit) const {
+  auto solution = std::make_shared<Solution>();
+  Solution& s = *solution;
+  s.resize(*this);
+  s.record().assign(record(fit));
+  const bool whole = has_factors() && !is_nan(ConstCentreView(factor(fit), s).mean(0).hi);
+  if (whole) {
+    std::vector<double> space;
+    std::copy_n(whole_factor(fit, space).data(), FactorView::size(p), s.factor().data());
+    const ConstCentreView centre(factor(fit), s);
+    for (size_t j = 0; j < p + k; ++j) s.set_mean(j, centre.mean(j));
+    s.dropped = static_cast<size_t>(centre.dropped());
+    s.precision = centre.extended() ? Precision::extended : Precision::plain;
+  } else {
+    s.factor().weight() = not_a_number;
+  }
+  for (size_t j = 0; j < p; ++j) {
+    const bool aliased = is_nan(record(fit).slopes(0)[j]);
+    if (!whole) s.factor().pivot(j) = aliased ? 0 : 1;
+    // A short factor has lost its combination. Taking the column for constant claims the least.
+    if (aliased) s.factor().column(j)[j] = 1;
+    for (size_t t = 0; aliased && t < k; ++t) s.record().param(t, lead() + j).set({});
+  }
+  for (size_t t = 0; t < k; ++t) s.variance(t) = s.record().residual_variance(t);
+  return solution;
 }
 
 }  // namespace gramfit::detail

@@ -2,14 +2,16 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string_view>
 #include <vector>
 
+#include "values/centre_view.hpp"
 #include "values/solution.hpp"
 
 namespace gramfit::detail {
 
-/// What a Fits holds: a record for each fit, and perhaps a factor.
+/// What a Fits holds: a record for each fit, and perhaps a factor and its centre.
 ///
 /// A fit of fewer rows than columns has a *short* factor: that of its kept columns alone, padded
 /// with zeros. So the factors never take more memory than the rows did.
@@ -29,10 +31,13 @@ class Solutions : public Shape {
   FactorView factor(size_t fit) { return {factor_memory(fit), factor_columns(fit)}; }
   ConstFactorView factor(size_t fit) const { return {factor_memory(fit), factor_columns(fit)}; }
 
-  /// Stores a whole factor, if the fit's is short. Its record must be written.
+  /// Stores a whole factor and its centre, if the fit's is short. Its record must be written.
   void keep_factor(size_t fit, ConstFactorView whole);
   /// The reverse, but for the aliased columns. Returns the stored factor or `space`.
   ConstFactorView whole_factor(size_t fit, std::vector<double>& space) const;
+
+  /// One fit, which must have been made, as a value of its own.
+  std::shared_ptr<Solution> alone(size_t fit) const;
 
   size_t count, dropped = 0;
   std::vector<std::int64_t> keys;
@@ -43,7 +48,8 @@ class Solutions : public Shape {
   };
 
   double* factor_memory(size_t fit) const {
-    return factors_.data() + (places_.empty() ? fit * FactorView::size(p) : places_[fit].start);
+    return factors_.data() +
+           (places_.empty() ? fit * centred_factor_size(p, *this) : places_[fit].start);
   }
   /// Calls `visit(number of the whole factor, that of the short one)`.
   template <class Whole, class Part, class Visit>

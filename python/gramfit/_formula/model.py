@@ -13,7 +13,7 @@ from gramfit._formula.design import Design, Encoded
 from gramfit._formula.frame import Frame
 from gramfit._formula.libraries import evaluating
 from gramfit._formula.response import log_units
-from gramfit._formula.rows import PER_ROW, UsableRows
+from gramfit._formula.rows import UsableRows, per_row
 from gramfit._gramfit import Columns
 from gramfit._input.factors import Factors, check_unseen
 from gramfit._input.inputs import check_indexes
@@ -52,12 +52,17 @@ class Model:
             raise TypeError(f"intercept must be True or False, not {intercept!r}")
         with evaluating():
             frame = Frame(data)
-            named: dict[str, Any] = {n: v for n in PER_ROW if isinstance(v := options.get(n), str)}
+            named: dict[str, Any] = {
+                n: v for n, v in per_row(options).items() if isinstance(v, str)
+            }
             if _are_names(options.get("clusters"), frame):
                 named["clusters"] = list(options["clusters"])
                 written |= advice.written({"clusters": advice.Names(named["clusters"])})
-            # Within a group or a level its key is constant, so a dot leaves that out.
-            keys = {named.get("groups"), *(factor[0] for factor in absorbed if len(factor) == 1)}
+            # A dot leaves out the keys of groups and levels, and the times.
+            keys = {
+                *map(named.get, ("groups", "folds", "times")),
+                *(factor[0] for factor in absorbed if len(factor) == 1),
+            }
             terms = grammar.parse(formula, tuple(n for n in frame.names if n not in keys))
             if absorbed or not intercept:
                 # The effects hold a constant, so categories are coded as beside an intercept.
@@ -67,7 +72,7 @@ class Model:
                 )
             design = Design.bind(terms, frame, scope)
             model = Model(formula, design, named, written, using.__name__ if own else "fit")
-            options |= _per_row(frame, options, own) | model.absorb(frame)
+            options |= _columns_for(frame, options, own) | model.absorb(frame)
             encoded = design.learn(
                 frame, UsableRows(frame, options, options.get("missing") != "drop")
             )
@@ -95,6 +100,21 @@ class Model:
             response = quoting.restore(" * ".join(terms.response[0].factors), quoted=True)
             logged = f"log({response}) ~ {grammar.right_side(self.formula)}"
         return advice.Call(self.using, self.written, self.formula, logged)
+
+    def of_one_fit(self, target: int | None) -> Model:
+        """As if `fit` had made one of many fits, which may be that of one target."""
+        named, written = (
+            {n: v for n, v in d.items() if n in advice.SHARED} for d in (self.named, self.written)
+        )
+        model = replace(self, named=named, written=written, using="fit")
+        if target is None:
+            return model
+        terms = self.design.terms
+        return model.with_terms(terms._replace(response=(terms.response[target],)))
+
+    def with_terms(self, terms: grammar.Terms) -> Model:
+        """The model of some of its terms, which has learned the same."""
+        return replace(self, formula=grammar.written(terms), design=self.design.with_terms(terms))
 
     def absorb(self, frame: Frame) -> dict[str, Factors]:
         """That option, if the formula has a bar."""
@@ -133,7 +153,7 @@ class Model:
         """A row that took no part in the fit may have a level that the fit lacks."""
         frame = Frame(data)
         present = {n: c for n, c in self.named.items() if all(map(frame.__contains__, _listed(c)))}
-        options = _per_row(frame, present | given) | self.absorb(frame)
+        options = _columns_for(frame, present | given) | self.absorb(frame)
         rows = UsableRows(frame, options, strict=False)
         encoded = self.design.encode(frame, rows, response=True)
         if rows.keyless.any():
@@ -156,7 +176,7 @@ class NewRows:
         """By default, the column that the fit named, if this frame has it."""
         if value is None and name in self.model.named and self.model.named[name] in self.frame:
             value = self.model.named[name]
-        return _per_row(self.frame, {name: value}).get(name)
+        return _columns_for(self.frame, {name: value}).get(name)
 
     def keys(self, unseen: str | None = None) -> dict[str, Any]:
         """The options that give a result with effects the levels of these rows."""
@@ -197,12 +217,12 @@ def _are_names(value: Any, frame: Frame) -> bool:
     )
 
 
-def _per_row(frame: Frame, options: Mapping[str, Any], own: bool = True) -> dict[str, Data]:
+def _columns_for(frame: Frame, options: Mapping[str, Any], own: bool = True) -> dict[str, Data]:
     """The options that have a value for each row, with a name replaced by its column.
 
     For gramfit's `own` calls, the keys of named clusters are numbered just once.
     """
-    given = {name: options[name] for name in PER_ROW if options.get(name) is not None}
+    given = per_row(options)
     check_indexes(frame=frame.data, **given)
     for option, value in given.items():
         if not (isinstance(value, str) or (option == "clusters" and _are_names(value, frame))):

@@ -193,8 +193,19 @@ class FormulaFits(_FromFormula, Fits):
 
     __slots__ = ("_model", "_plain")
 
+    def __getitem__(self, number: int) -> FormulaFit:
+        fit = self._plain[number]
+        model = self._model.of_one_fit(number if "targets" in self._axis else None)
+        return object.__new__(FormulaFit)._adopt(fit, model)
+
     def predict(
-        self, X: Data, *, groups: Data = None, unseen: str = "raise", scale: str = "model"
+        self,
+        X: Data,
+        *,
+        groups: Data = None,
+        lag: int = 0,
+        unseen: str = "raise",
+        scale: str = "model",
     ) -> Array:
         """Predicts each row by the fit of its group, or after `fit_rolling` row i by fit i.
 
@@ -202,16 +213,16 @@ class FormulaFits(_FromFormula, Fits):
         `FormulaFit.predict`; `unseen` covers new groups too.
         """
         rows = self._model.new_rows(X, unseen, scale)
-        if self.keys is not None or groups is not None:
+        if "keys" in self._axis or groups is not None:
             groups = rows.option("groups", groups)
-        self._check_pairing(X, groups)
-        numbers = self._numbers(rows.frame.rows, groups, unseen)
+        self._check_pairing(X, groups, lag)
+        numbers = self._numbers(rows.frame.rows, groups, unseen, lag)
 
         def excess(unit: Any) -> Any:
             relative = deviations(rows.frame.rows, rows.option("weights"), 1.0)
             return (unit * (self.residual_std[numbers].T * relative).T) ** 2 / 2
 
-        return rows.finish(self._squeezed(self._core.predict(prepare(rows.X), numbers)), excess)
+        return rows.finish(self._predicted(prepare(rows.X), numbers), excess)
 
 
 def _spread(rows: NewRows, deviation: Any, unit: Any) -> Any:

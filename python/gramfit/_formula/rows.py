@@ -4,17 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from gramfit._formula.frame import Frame
 from gramfit._input.arrays import as_numbers
 from gramfit._input.factors import Factors
+from gramfit._input.times import Times
 from gramfit._types import Array, Data
 
-FACTORS, KEYS = ("weights", "counts"), ("clusters", "groups")
-PER_ROW = FACTORS + KEYS
-"""The options that have a value for each row, and may name a column."""
+FACTORS, KEYS = ("weights", "counts"), ("clusters", "groups", "folds", "times")
+
+
+def per_row(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that have a value for each row, or name a column that has."""
+    given = {name: options[name] for name in FACTORS + KEYS if options.get(name) is not None}
+    folds = given.get("folds")
+    if isinstance(folds, int | np.integer) or (isinstance(folds, str) and folds == "loo"):
+        del given["folds"]
+    return given
 
 
 class UsableRows:
@@ -32,9 +41,11 @@ class UsableRows:
     @cached_property
     def keyless(self) -> Array:
         keyless = np.zeros(self._frame.rows, bool)
+        given = per_row(self._options) | {"absorb": self._options.get("absorb")}
         for name in (*KEYS, "absorb"):
-            value = self._options.get(name)
-            for keys in () if value is None else Factors.of(value, name).keys:
+            if (value := given.get(name)) is None:
+                continue
+            for keys in [Times(value)] if name == "times" else Factors.of(value, name).keys:
                 self._require_length(name, len(keys.codes))
                 keyless |= False if keys.missing is None else keys.missing
         return keyless

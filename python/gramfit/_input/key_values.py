@@ -11,8 +11,8 @@ from gramfit._input.arrays import package_of
 from gramfit._input.keys import Keys
 from gramfit._types import Array
 
-_ATTOSECONDS = {unit: 1000**n for n, unit in enumerate(("as", "fs", "ps", "ns", "us", "ms", "s"))}
-_ATTOSECONDS |= {u: n * 10**18 for u, n in {"m": 60, "h": 3600, "D": 86400, "W": 604800}.items()}
+ATTOSECONDS = {unit: 1000**n for n, unit in enumerate(("as", "fs", "ps", "ns", "us", "ms", "s"))}
+ATTOSECONDS |= {u: n * 10**18 for u, n in {"m": 60, "h": 3600, "D": 86400, "W": 604800}.items()}
 
 
 def find(asked: Keys, known: Array, series: Any, unseen: str) -> Array:
@@ -33,8 +33,8 @@ def find(asked: Keys, known: Array, series: Any, unseen: str) -> Array:
         places = np.minimum(known.searchsorted(values), len(known) - 1)
         places[known[places] != values] = -1
     else:
-        numbers = {key: place for place, key in enumerate(_comparable(known, values))}
-        places = np.array([numbers.get(key, -1) for key in _comparable(values, known)], np.int64)
+        numbers = {key: place for place, key in enumerate(comparable(known, values))}
+        places = np.array([numbers.get(key, -1) for key in comparable(values, known)], np.int64)
     found: Array = places[inverse]
     if unseen == "raise" and found.min(initial=0) < 0:
         new = values[inverse[found.argmin()]]
@@ -120,7 +120,7 @@ def _has_zone(keys: Array, series: Any) -> bool | None:
     return has_zone(series)
 
 
-def _comparable(keys: Array, others: Array) -> list[Any]:
+def comparable(keys: Array, others: Array) -> list[Any]:
     """Objects that are equal just where the keys' values are. Python's numbers compare exactly."""
     if others.dtype.kind == "M" and len(keys) and isinstance(keys[0], str):
         return [_exact(np.datetime64(text)) for text in keys]
@@ -153,6 +153,6 @@ def _exact_times(times: Array) -> list[Any]:
     if kind == "M" and np.datetime_data(times.dtype)[0] in ("Y", "M"):
         times = times.astype("M8[D]")
     unit, step = np.datetime_data(times.dtype)
-    measure = kind if unit in _ATTOSECONDS else unit  # A span of months has no fixed length.
-    scale = step * _ATTOSECONDS.get(unit, 1)
+    measure = kind if unit in ATTOSECONDS else unit  # A span of months has no fixed length.
+    scale = step * ATTOSECONDS.get(unit, 1)
     return [(measure, n * scale) for n in times.astype(np.int64).tolist()]

@@ -10,15 +10,17 @@ import numpy as np
 
 from gramfit import _gramfit
 from gramfit._gramfit import Statistic
-from gramfit._input.arrays import as_numbers, frozen, same_labels
+from gramfit._input.arrays import as_count, as_numbers, frozen, same_labels
 from gramfit._input.inputs import check_indexes, is_frame, pandas_index, prepare
 from gramfit._input.integers import as_exact_array
 from gramfit._input.key_values import find, key_column
 from gramfit._input.keys import Keys
 from gramfit._input.labels import Labels, distinct_names, make_frame
 from gramfit._models import distributions
+from gramfit._models.fit import Fit
 from gramfit._models.statistics import Statistics
-from gramfit._types import Array, Data
+from gramfit._report.text import listed
+from gramfit._types import Array, Data, Inputs
 
 
 class Fits(Statistics):
@@ -32,7 +34,8 @@ class Fits(Statistics):
     def __init__(self, core: _gramfit.Fits, labels: Labels, **axis: Any) -> None:
         """`axis` has the `name` of the leading axis, and what else the call knew of it.
 
-        That is the `keys` and their `series`, a pandas `index`, or the `ndim` of a stacked X.
+        That is the `keys` and their `series`, a pandas `index` and the `groups` of windows, the
+        `ndim` of a stacked X, or the names of the `targets`.
         """
         self._core = core
         self._labels = labels
@@ -54,11 +57,41 @@ class Fits(Statistics):
         return self._core.size()
 
     def __repr__(self) -> str:
-        return f"Fits({len(self)} fits of {len(self.names)} parameters)"
+        return f"Fits({len(self)} by {self._axis['name']}, each of {listed(self.names)})"
+
+    def __getitem__(self, number: int) -> Fit:
+        """The fit at a position, which may count from the end."""
+        if not isinstance(number, int | np.integer) or isinstance(number, bool):
+            raise TypeError(f"fits[i] takes one position, not {number!r}; for a key, use at()")
+        if not -len(self) <= number < len(self):
+            raise IndexError(f"there is no fit {number}; there are {len(self)}")
+        labels, targets = self._labels, self._axis.get("targets")
+        if targets:
+            labels = labels._replace(targets=(targets[number],))
+        return Fit(self._core.at(int(number) % len(self)), labels)
+
+    def at(self, key: Any) -> Fit:
+        """The fit of a group's key, a target's name, or a label in the pandas index of windows."""
+        axis = self._axis
+        if "keys" in axis:
+            found = find(Keys([key], "at"), axis["keys"], axis.get("series"), "nan")
+        elif "targets" in axis:
+            found = np.flatnonzero([name == str(key) for name in axis["targets"]])
+        elif axis.get("index") is not None:
+            found = np.ravel(np.arange(len(self))[axis["index"].get_loc(key)])
+        else:
+            raise TypeError("these fits have no keys; take one by its position, as fits[i]")
+        if len(found) > 1:
+            raise KeyError(f"{len(found)} fits have the key {key!r}; take one by its position")
+        if len(found) == 0 or found[0] < 0:
+            raise KeyError(f"there is no fit for the key {key!r}")
+        return self[found[0]]
 
     @property
     def keys(self) -> Array | None:
-        """For groups, their keys in sorted order; otherwise None."""
+        """For groups, their keys in sorted order; for targets, their names; otherwise None."""
+        if "targets" in self._axis:
+            return frozen(np.array(self._axis["targets"], object))
         keys = self._axis.get("keys")
         return None if keys is None else frozen(keys)
 
@@ -138,12 +171,12 @@ class Fits(Statistics):
         half = (distributions.t_multiplier(level, distinct)[inverse] * self.std_errors.T).T
         return np.stack([self.params - half, self.params + half], axis=2)
 
-    def predict(self, X: Data, *, groups: Data = None) -> Array:
+    def predict(self, X: Data, *, groups: Data = None, lag: int = 0) -> Array:
         """Predicts each row by the fit of its group, or without `groups` row i by fit i.
 
         After `fit_many`, X may also be stacked as it was there. An aliased coefficient counts as 0.
         """
-        self._check_pairing(X, groups)
+        self._check_pairing(X, groups, lag)
         stack: tuple[int, ...] = ()
         if self._axis["name"] == "problem" and not is_frame(X):
             shape = as_numbers(X, "X").shape
@@ -152,15 +185,15 @@ class Fits(Statistics):
                 stack = shape[:2]
                 X = as_exact_array(X, "X").reshape(stack[0] * stack[1], math.prod(shape[2:]))
         rows = prepare(X, columns=self._labels.columns)
-        numbers = self._numbers(stack[0] if stack else len(rows.X), groups)
-        numbers = np.repeat(numbers, stack[1]) if stack else numbers
-        predictions = self._squeezed(self._core.predict(rows, numbers))
-        return predictions.reshape(stack + predictions.shape[1:]) if stack else predictions
+        if not stack:
+            return self._predicted(rows, self._numbers(len(rows.X), groups, lag=lag))
+        predictions = self._predicted(rows, np.repeat(self._numbers(stack[0], None), stack[1]))
+        return predictions.reshape(stack + predictions.shape[1:])
 
     def to_frame(self, *, key: str | None = None, library: str | None = None) -> Any:
         """A row for each fit, which joins onto the input by its key, pandas index or row number.
 
-        The columns are coef_<name>, se_<name>, nobs, rank, sigma, r2 and log_likelihood. With
+        The columns are coef_, se_, t_ and p_<name>, nobs, rank, sigma, r2 and log_likelihood. With
         several targets, the target's name comes first. `key` names the first column, by default
         as the groups' series was named. A column of that name gains the prefix fit_, and any other
         name that repeats gains an underscore.
@@ -169,9 +202,13 @@ class Fits(Statistics):
         axis = self._axis
         key, named = key or axis["name"], key is not None
         numbers = [("nobs", self.nobs), ("rank", self.rank)]
+        each = {"coef": self.params, "se": self.std_errors, "t": self.t_values, "p": self.p_values}
+        each = {
+            kind: values.reshape(len(self), len(self.names), -1) for kind, values in each.items()
+        }
         for t, target in enumerate(self._labels.target_names(self._core.targets())):
             prefix = "" if self._labels.single else f"{target}_"
-            for kind, values in (("coef", self._core.params()), ("se", self._core.std_errors())):
+            for kind, values in each.items():
                 numbers += [
                     (f"{prefix}{kind}_{n}", values[:, j, t]) for j, n in enumerate(self.names)
                 ]
@@ -188,9 +225,14 @@ class Fits(Statistics):
         keys = key_column(self.keys, axis.get("series"), library)
         return make_frame({key: keys} | columns, library)
 
-    def _check_pairing(self, X: Data, groups: Data) -> None:
-        if (groups is None) != (self.keys is None):
+    def _check_pairing(self, X: Data, groups: Data, lag: int) -> None:
+        if (groups is None) == ("keys" in self._axis):
             raise ValueError("groups= is needed for the result of fit_groups, and only for that")
+        if as_count(lag, "lag", 0) and "groups" not in self._axis:
+            raise ValueError(
+                "lag= is only for the result of fit_rolling; one that gramfit 0.1.0 stored has "
+                "lost its groups, so fit that again"
+            )
         check_indexes(X=X, groups=groups)
         fitted, given_index = self._axis.get("index"), pandas_index(X)
         if not (fitted is None or given_index is None or same_labels(given_index, fitted)):
@@ -198,15 +240,24 @@ class Fits(Statistics):
                 "the index of X is not that of the fits; pass an array to pair by position"
             )
 
-    def _numbers(self, rows: int, groups: Data, unseen: str = "raise") -> Array:
-        """Of each row's fit; -1 where it has none."""
+    def _numbers(self, rows: int, groups: Data, unseen: str = "raise", lag: int = 0) -> Array:
+        """Of each row's fit; -1 where it has none. For targets, a row of all."""
+        if "targets" in self._axis:
+            return np.broadcast_to(np.arange(len(self)), (rows, len(self)))
         if groups is not None:
             return find(
                 Keys(groups, "groups"), self._axis["keys"], self._axis.get("series"), unseen
             )
         if rows != len(self):
             raise ValueError(f"X has {rows} rows but there are {len(self)} fits; give one for each")
+        if lag:
+            return _gramfit.earlier_rows(rows, self._axis["groups"], min(lag, rows))
         return np.arange(len(self))
+
+    def _predicted(self, rows: Inputs, numbers: Array) -> Array:
+        if numbers.ndim == 2:
+            return self._core.predict_all(rows)
+        return self._squeezed(self._core.predict(rows, numbers))
 
     def _statistic(self, which: Statistic) -> Array:
         return self._each(which, lambda t: self._core.statistic(which, t))

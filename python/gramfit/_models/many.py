@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import datetime
+
 import numpy as np
 
 from gramfit import _gramfit
@@ -10,8 +12,9 @@ from gramfit._input.inputs import is_frame, pandas_index, prepare
 from gramfit._input.integers import as_exact_array
 from gramfit._input.keys import Keys, prepare_with_keys
 from gramfit._input.labels import Labels, labels_of
+from gramfit._input.times import Times
 from gramfit._models.fits import Fits
-from gramfit._types import Data, Missing
+from gramfit._types import Data, Missing, Span
 
 
 def fit_groups(
@@ -55,13 +58,32 @@ def fit_many(
     return Fits(_gramfit.fit_many(rows, intercept), labels, name="problem", ndim=rows.X.ndim)
 
 
+def fit_targets(
+    X: Data,
+    y: Data,
+    *,
+    weights: Data = None,
+    counts: Data = None,
+    intercept: bool = True,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> Fits:
+    """One fit for each column of y, on the rows in which that column has a value."""
+    rows = prepare(X, y, weights, counts, missing, threads)
+    labels = labels_of(X, rows)
+    core = _gramfit.fit_targets(rows, intercept)
+    names = labels.target_names(core.size())
+    return Fits(core, labels._replace(targets=(), single=True), name="target", targets=names)
+
+
 def fit_rolling(
     X: Data,
     y: Data,
     *,
-    window: int | None = None,
+    window: Span | None = None,
     min_rows: int | None = None,
-    half_life: float | None = None,
+    half_life: Span | None = None,
+    times: Data = None,
     groups: Data = None,
     weights: Data = None,
     counts: Data = None,
@@ -70,23 +92,36 @@ def fit_rolling(
     threads: int | None = None,
     keep_cov: bool = False,
 ) -> Fits:
-    """One fit for each row, on that row and the `window - 1` before it, or on all before it.
-
-    With `half_life` a row's count halves every so many rows. With `groups` a window holds rows of
-    one key only. Output starts once the window has elapsed, wherever it has more usable rows than
-    parameters; `min_rows` replaces both conditions. A dropped row keeps its place in the window.
-    """
-    if groups is None:
-        rows, codes = prepare(X, y, weights, counts, missing, threads), None
-    else:
-        keys = Keys(groups, "groups")
-        rows, codes = prepare_with_keys([keys], X, y, weights, counts, missing, threads), keys.codes
-        if keys.missing is not None:  # Such rows belong to no series.
-            codes = np.where(keys.missing, -1, codes)
+    """One fit for each row, on that row and the `window - 1` before it, or on all before it."""
+    keys = None if groups is None else Keys(groups, "groups")
+    stamps = None if times is None else Times(times)
+    given = [part for part in (keys, stamps) if part is not None]
+    rows = prepare_with_keys(given, X, y, weights, counts, missing, threads)
     labels = labels_of(X, rows)
-    length = None if window is None else as_count(window, "window", 1)
+    series = None if keys is None else keys.codes
+    if gaps := [part.missing for part in given if part.missing is not None]:
+        # Such rows form a series of their own, at one time.
+        lost = np.logical_or.reduce(gaps)
+        series = np.where(lost, -1, 0 if keys is None else keys.numbered[0])
+        if stamps:
+            stamps.codes = np.where(lost, 0, stamps.codes)
+    if stamps:
+        length = None if window is None else stamps.window(window)
+        life = None if half_life is None else float(stamps.span(half_life, "half_life"))
+    else:
+        length = None if window is None else as_count(_in_rows(window), "window", 1)
+        life = as_real(_in_rows(half_life), "half_life, in rows,")
     least = None if min_rows is None else as_count(min_rows, "min_rows", 1)
     core = _gramfit.fit_rolling(
-        rows, intercept, length, least, as_real(half_life, "half_life, in rows,"), codes, keep_cov
+        rows, intercept, length, least, life, series, keep_cov, stamps.codes if stamps else None
     )
-    return Fits(core, labels, name="row", index=pandas_index(X))
+    kept = None if series is None else series.copy()
+    return Fits(core, labels, name="row", index=pandas_index(X), groups=kept)
+
+
+def _in_rows(length: Span | None) -> Span | None:
+    if isinstance(length, str | datetime.timedelta | np.timedelta64):
+        raise TypeError(
+            f"{length!r} is a span of time, not a count of rows, so pass times= as well"
+        )
+    return length

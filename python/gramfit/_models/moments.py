@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gramfit import _gramfit
-from gramfit._input.arrays import as_count, as_numbers
+from gramfit._input.arrays import as_count, as_numbers, as_real
 from gramfit._input.inputs import is_frame, prepare, thread_limit
 from gramfit._input.labels import Labels, in_model_order, labels_of
 from gramfit._models.estimate import whole
@@ -62,6 +62,12 @@ class Moments:
     def names(self) -> tuple[str, ...]:
         """Of the columns."""
         return self._labels().param_names(self._core.columns(), intercept=False)
+
+    def decayed(self, factor: float) -> Moments:
+        """These moments with the count of every row multiplied by a factor from 0 to 1."""
+        if factor is None:
+            raise TypeError("factor must be a number, not None")
+        return Moments(self._core.decayed(as_real(factor, "factor") or 0), self._library)
 
     def to_bytes(self) -> bytes:
         """A versioned, checksummed form that C++ and every later release can read."""

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-_SHARED = ("weights", "counts", "intercept", "missing", "context", "absorb")
+SHARED = ("weights", "counts", "intercept", "missing", "context", "absorb")
 """The options that every way to fit takes."""
 _COVARIANCE = ("cov", "clusters", "lags")
 
@@ -30,7 +30,7 @@ class Call(NamedTuple):
         kept = {
             name: text
             for name, text in self.options.items()
-            if (name in _SHARED or using == self.using)
+            if (name in SHARED or using == self.using)
             and not ("cov" in more and name in _COVARIANCE)
         }
         options = [f"{name}={text}" for name, text in (kept | written(more)).items()]
