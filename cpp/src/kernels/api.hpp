@@ -71,6 +71,8 @@ struct Kernels {
   /// out += factor * a.
   void (*add_multiple)(const double* a, double factor, size_t size, double* out);
   void (*add_matrix_product)(const MatrixProduct& job);
+  void (*reflect_rows)(const Reflection& job);
+  void (*slacken)(const Slackening& job);
   /// Doubles of workspace for `solve`, or for `solve_lanes` and its states if `in_lanes`.
   size_t (*solve_space)(size_t p, size_t k, Precision precision, bool in_lanes);
   void (*solve)(State<double> state, const Problem& problem, Precision precision, double* space,

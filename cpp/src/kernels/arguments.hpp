@@ -164,6 +164,9 @@ struct Problem {
   Parallel parallel = {};
   /// If other columns have been taken out of these: for each, the least s of the aliasing rule.
   const double* least_slack = nullptr;
+  /// If given, a single solve also writes the Cholesky factor here, as rows of p doubles: one for
+  /// each column, and then each target's effects. What lies above the diagonal is left as it is.
+  double* root = nullptr;
 };
 
 /// Element (i, j) is at `data[i * row_step + j * column_step]`.
@@ -191,6 +194,30 @@ struct MatrixProduct {
   double sign = 1;
   Triangle left_shape = Triangle::none;
   bool lower_only = false;  ///< What lies above the diagonal of `out` is not wanted.
+};
+
+/// One step of a bidiagonalisation for some rows, which lie `pitch` apart. Each is reflected by
+/// I - v v'. Its element of `u` becomes its first, less `above` times the old one, and `products`
+/// the sum of the rows times those.
+struct Reflection {
+  double* rows;
+  size_t count, length, pitch;
+  const double* v;
+  double above;
+  double *u, *products;
+};
+
+/// What one penalty makes of the leverage of a block's rows. With q a row's `size` coordinates, let
+/// v[j] = q[j] - multipliers[j] v[j - 1]. Its *slack* is that without a penalty, plus its weight
+/// times the sum of shares[j] v[j]^2.
+struct Slackening {
+  const double* q;
+  size_t size, rows;
+  const double *multipliers, *shares;
+  const double *slacks, *weights;
+  /// `out` receives these over the slacks, and 0 where they are 0.
+  const double* factors;
+  double* out;
 };
 
 /// The function intercept + slopes' x. `low` may be null.

@@ -1,6 +1,7 @@
 // Compiled once for each instruction set. It exports one table and nothing else: were an inline
 // function or a standard template shared with baseline code, the linker could keep this copy and
 // crash older CPUs. So the kernels live in an unnamed namespace and call no library template.
+#include "kernels/bidiagonal.hpp"
 #include "kernels/in_place.hpp"
 #include "kernels/lane_sums.hpp"
 #include "kernels/lanes.hpp"
@@ -40,6 +41,8 @@ const Kernels GRAMFIT_ISA = {
     .dot = dot,
     .add_multiple = add_multiple,
     .add_matrix_product = add_matrix_product,
+    .reflect_rows = reflect_rows,
+    .slacken = slacken,
     .solve_space = solve_space,
     .solve = solve,
     .square_root = square_root,

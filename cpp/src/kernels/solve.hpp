@@ -17,11 +17,26 @@ void write_factor(const Cholesky<E, Extended>& cholesky, State<E> state, E* out)
   }
 }
 
+template <bool Extended>
+void write_rows_of_root(const Cholesky<double, Extended>& cholesky, size_t p, size_t rows,
+                        double* out, size_t out_pitch) {
+  // A line of columns at a time, since the factor lies the other way.
+  for (size_t first = 0; first < p; first += line) {
+    for (size_t i = first; i < rows; ++i) {
+      for (size_t j = first; j < lesser(i + 1, lesser(first + line, p)); ++j)
+        out[i * out_pitch + j] = cholesky.factor(i, j);
+    }
+  }
+}
+
 template <class E, bool Extended>
 void solve_state(State<E> state, const Problem& problem, E* space, E* record, E* factor) {
   Cholesky<E, Extended> cholesky(state, problem, space);
   cholesky.factorise();
   if (factor) write_factor(cholesky, state, factor);
+  if constexpr (sizeof(E) == sizeof(double)) {
+    if (problem.root) write_rows_of_root(cholesky, state.p, state.width(), problem.root, state.p);
+  }
 
   const size_t p = state.p, lead = problem.intercept ? 1 : 0;
   const Record at{p + lead, state.k};
@@ -117,13 +132,7 @@ void write_root(State<double> state, const Problem& problem, double* space, doub
   Cholesky<double, Extended> cholesky(state, problem, space);
   cholesky.factorise();
   if (factor) write_factor(cholesky, state, factor);
-  // A line of columns at a time, since the factor lies the other way.
-  for (size_t first = 0; first < state.p; first += line) {
-    for (size_t i = first; i < state.p; ++i) {
-      for (size_t j = first; j <= lesser(i, first + line - 1); ++j)
-        out[i * out_pitch + j] = cholesky.factor(i, j);
-    }
-  }
+  write_rows_of_root(cholesky, state.p, state.p, out, out_pitch);
 }
 
 void square_root(State<double> state, const Problem& problem, Precision precision, double* space,

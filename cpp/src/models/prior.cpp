@@ -25,9 +25,6 @@ using namespace detail;
 
 namespace {
 
-/// With fewer columns, a solve in double-double costs next to nothing.
-constexpr size_t least_plain_columns = 64;
-
 double log_evidence_of(const Solution& s, size_t target) {
   const double m = s.record().nobs() - real(s.lead()), penalised = prior_of(s).penalised[target];
   if (prior_of(s).log_det == infinity) return -infinity;
@@ -36,18 +33,10 @@ double log_evidence_of(const Solution& s, size_t target) {
          2;
 }
 
-/// Solves in plain precision, and returns whether that keeps the promise.
-bool solve_plain(ConstMomentsView sums, const kernels::Problem& problem, double inflation,
-                 Workers& workers, Buffer& space, Solution& s) {
-  solve(sums, problem, Precision::plain, workers, space, s.record(), s.factor());
-  return PlainError({s, sums, s.record(), s.factor(), inflation, 1, false, problem.ridge})
-      .all_within();
-}
-
-/// The same, but targets that are fitted too closely for that are repaired from the rows.
+/// As `solve_plainly`, but targets that are fitted too closely for that are repaired from the rows.
 bool solve_repairing(MomentsView sums, const Rows& rows, const kernels::Problem& problem,
                      double inflation, Workers& workers, Buffer& space, Solution& s) {
-  if (problem.ridge == 0) return solve_plain(sums, problem, inflation, workers, space, s);
+  if (problem.ridge == 0) return solve_plainly(sums, problem, inflation, workers, space, s);
   WeakColumns columns(rows, s, sums, inflation, problem);
   if (!columns.fit(workers, space, s.record(), s.factor())) return false;
   if (s.record().any_marked())
@@ -92,7 +81,8 @@ class Posterior {
     workers_.poll();
     kernels::Problem problem = ridge_problem(data_.rounding.data(), s.intercept, alpha);
     repaired_ = false;
-    if (s.p < least_plain_columns || !solve_plain(data_.sums(), problem, 1, workers_, space_, s)) {
+    if (s.p < least_plain_columns ||
+        !solve_plainly(data_.sums(), problem, 1, workers_, space_, s)) {
       problem.mark_weak = rows_ != nullptr;
       solve(data_.sums(), problem, Precision::extended, workers_, space_, s.record(), s.factor());
       repaired_ = s.record().any_marked();

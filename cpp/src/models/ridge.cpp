@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "solve/plain_error.hpp"
+#include "solve/solver.hpp"
 #include "support/vectors.hpp"
 
 namespace gramfit::detail {
@@ -12,6 +14,13 @@ namespace {
 constexpr double drowned_condition = 1e12;
 
 }  // namespace
+
+bool solve_plainly(ConstMomentsView sums, const kernels::Problem& problem, double inflation,
+                   Workers& workers, Buffer& space, Solution& s) {
+  solve(sums, problem, Precision::plain, workers, space, s.record(), s.factor());
+  return PlainError({s, sums, s.record(), s.factor(), inflation, 1, false, problem.ridge})
+      .all_within();
+}
 
 PriorModel prior_from(ConstFactorView factor, double alpha) {
   PriorModel prior;

@@ -21,6 +21,13 @@ inline kernels::Problem ridge_problem(const double* rounding, bool intercept, do
   return {.intercept = intercept, .rounding = rounding, .centred_rule = alpha > 0, .ridge = alpha};
 }
 
+/// With fewer columns, a solve in double-double costs next to nothing.
+inline constexpr size_t least_plain_columns = 64;
+
+/// Solves in plain precision, and returns whether that keeps the promise.
+bool solve_plainly(ConstMomentsView sums, const kernels::Problem& problem, double inflation,
+                   Workers& workers, Buffer& space, Solution& s);
+
 inline const PriorModel& prior_of(const Solution& s) { return std::get<PriorModel>(s.model); }
 
 /// All but the targets' part, from the factor of C + alpha or of its dual.

@@ -24,17 +24,6 @@ constexpr double negligible_share = 1e-10;
 /// that at most doubles the work.
 constexpr size_t least_batch = 32, columns_per_target = 4;
 
-/// The columns that vary, largest first, so that the rows and columns of L shrink together.
-std::vector<size_t> by_size(ConstMomentsView sums, bool intercept) {
-  const auto size = [&](size_t j) { return sums.squared_norm(j, intercept); };
-  std::vector<size_t> order;
-  for (size_t j = 0; j < sums.p; ++j) {
-    if (size(j) > 0) order.push_back(j);
-  }
-  std::ranges::stable_sort(order, std::greater(), size);
-  return order;
-}
-
 /// The factor of p columns followed by some targets, whose rows of it start with their effects.
 class Root {
  public:
@@ -86,6 +75,16 @@ class Root {
 
 }  // namespace
 
+std::vector<size_t> by_size(ConstMomentsView sums, bool intercept) {
+  const auto size = [&](size_t j) { return sums.squared_norm(j, intercept); };
+  std::vector<size_t> order;
+  for (size_t j = 0; j < sums.p; ++j) {
+    if (size(j) > 0) order.push_back(j);
+  }
+  std::ranges::stable_sort(order, std::greater(), size);
+  return order;
+}
+
 Spectrum::Spectrum(const Moments& moments, bool intercept, std::span<const size_t> targets,
                    Workers& workers) {
   std::vector<size_t> variables = by_size(moments.data().sums(), intercept), kept, left_out;
@@ -129,17 +128,16 @@ const RidgeTerms& Spectrum::at(double alpha) {
   const size_t n = matrix_.size();
   const double log_alpha = std::log(alpha);
   terms_.log_det = terms_.gamma = 0;
-  double carried = 0, carried_slope = 0;
-  for (size_t i = 0; i < n; ++i) {
+  double carried_slope = 0;
+  matrix_.each_pivot(alpha, [&](size_t i, double carried) {
     const double own = square(matrix_.diagonal[i]), next = square(matrix_.above[i]);
     const double pivot = own + carried + alpha, inverse = 1 / pivot;
     pivots_[i] = {alpha * inverse, (alpha + carried_slope) * inverse,
                   matrix_.diagonal[i] * matrix_.above[i] * inverse};
     terms_.log_det += std::log(pivot) - log_alpha;
     terms_.gamma += (own + carried - carried_slope) * inverse;
-    carried = next * ((alpha + carried) * inverse);
     carried_slope = next * (own * inverse) * pivots_[i].growth;
-  }
+  });
   for (size_t t = 0; t < unexplained_.size(); ++t) {
     double penalised = unexplained_[t], penalty = 0, taken = 0, taken_slope = 0;
     for (size_t i = 0; i < n; ++i) {

@@ -5,6 +5,7 @@
 
 #include "gramfit/moments.hpp"
 #include "solve/bidiagonal.hpp"
+#include "values/moments_view.hpp"
 
 namespace gramfit::detail {
 
@@ -19,6 +20,10 @@ struct RidgeTerms {
   std::vector<Target> targets;
   bool repaired = false;  ///< The terms needed the rows, so moments alone misjudge this alpha.
 };
+
+/// The columns that vary, largest first, so that the rows and columns of their factor shrink
+/// together.
+std::vector<size_t> by_size(ConstMomentsView sums, bool intercept);
 
 /// Moments reduced once, in O(p^3), to a form in which each alpha costs O(p) for each target.
 class Spectrum {

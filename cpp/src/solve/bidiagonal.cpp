@@ -11,61 +11,16 @@
 #include <array>
 #include <cmath>
 
+#include "kernels/dispatch.hpp"
 #include "support/vectors.hpp"
 
 namespace gramfit::detail {
 namespace {
 
-/// Rows that are reflected together, which share the loads of the reflector and of the products.
-constexpr size_t together = 4;
 /// Rows in a task. Each has its own products, added in order, so any threads give the same bits.
 constexpr size_t task_rows = 64;
 /// A sweep over fewer elements takes no longer than handing it to other threads.
 constexpr size_t least_shared_elements = 1 << 16;
-
-/// The part of a sweep that is the same for all rows. The reflection is I - v v'.
-struct Sweep {
-  size_t length, pitch;
-  const double* v;
-  double above;
-};
-
-/// Reflects Count rows, turns their elements of u into those of the next, not yet normalised, and
-/// adds the rows times these to `products`.
-template <size_t Count>
-void reflect(const Sweep& sweep, double* __restrict rows, double* u, double* __restrict products) {
-  using Two = double __attribute__((vector_size(16)));
-  const auto two = [](const double* at) { return Two{at[0], at[1]}; };
-  const auto [length, pitch, v, above] = sweep;
-  const size_t even = length / 2 * 2;
-  Two sums[Count] = {};
-  for (size_t j = 0; j < even; j += 2) {
-    for (size_t i = 0; i < Count; ++i) sums[i] += two(rows + i * pitch + j) * two(v + j);
-  }
-  std::array<double, Count> along{}, next{};
-  for (size_t i = 0; i < Count; ++i) {
-    along[i] = sums[i][0] + sums[i][1] + (even < length ? rows[i * pitch + even] * v[even] : 0);
-    next[i] = u[i] = (rows[i * pitch] - along[i] * v[0]) - above * u[i];
-  }
-  for (size_t j = 0; j < length; ++j) {
-    const double element = v[j];
-    double sum = products[j];
-    for (size_t i = 0; i < Count; ++i) {
-      const double value = rows[i * pitch + j] - along[i] * element;
-      rows[i * pitch + j] = value;
-      sum += next[i] * value;
-    }
-    products[j] = sum;
-  }
-}
-
-void reflect_rows(const Sweep& sweep, size_t count, double* rows, double* u, double* products) {
-  std::fill_n(products, sweep.length, 0.0);
-  size_t i = 0;
-  for (; i + together <= count; i += together)
-    reflect<together>(sweep, rows + i * sweep.pitch, u + i, products);
-  for (; i < count; ++i) reflect<1>(sweep, rows + i * sweep.pitch, u + i, products);
-}
 
 /// Turns x into the v whose reflection takes x to a multiple of (1, 0, ...), and returns that.
 double make_reflector(std::span<double> x) {
@@ -87,17 +42,17 @@ Bidiagonal bidiagonalise(std::span<double> matrix, size_t rows, size_t columns, 
   std::vector<double> u(all_rows), v(columns), products((tasks + 1) * columns);
   Workers alone = workers.alone();
   for (size_t k = 0; k < columns; ++k) {
-    const Sweep sweep{columns - k, columns, &v[k], k > 0 ? b.above[k - 1] : 0};
+    const size_t length = columns - k;
     // The last task takes the rows after A, whose elements of u and products are not used.
     const auto task = [&](size_t index, size_t /*worker*/) {
       const size_t first = std::min(index * task_rows, rows);
       const size_t end = index < tasks ? std::min(first + task_rows, rows) : all_rows;
       if (first == end) return;
       if (index == tasks) std::fill_n(&u[first], end - first, 0.0);
-      reflect_rows(sweep, end - first, &matrix[first * columns + k], &u[first],
-                   &products[index * columns + k]);
+      cpu().reflect_rows({&matrix[first * columns + k], end - first, length, columns, &v[k],
+                          k > 0 ? b.above[k - 1] : 0, &u[first], &products[index * columns + k]});
     };
-    (all_rows * sweep.length < least_shared_elements ? alone : workers).run(tasks + 1, task);
+    (all_rows * length < least_shared_elements ? alone : workers).run(tasks + 1, task);
     workers.poll();
 
     b.diagonal[k] = norm({u.data(), rows});
