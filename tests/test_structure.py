@@ -14,7 +14,9 @@ import gramfit.sklearn
 from samples import ROOT, D
 
 CORE, PACKAGE = ROOT / "cpp/src", ROOT / "python/gramfit"
-CORE_ORDER = "support values kernels input passes solve effects models inference many storage"
+CORE_ORDER = (
+    "support values kernels input passes solve effects models inference many choice storage"
+)
 PACKAGE_ORDER = "_gramfit _types _extras _pickling _encoding _input _report _models _formula"
 PACKAGE_ORDER += " __init__ reference threadpool dask sklearn"
 

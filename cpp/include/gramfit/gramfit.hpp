@@ -14,5 +14,7 @@
 #include "gramfit/noise.hpp"
 #include "gramfit/options.hpp"
 #include "gramfit/prior.hpp"
+#include "gramfit/selection.hpp"
 #include "gramfit/sparse.hpp"
+#include "gramfit/validation.hpp"
 #include "gramfit/views.hpp"

@@ -68,6 +68,12 @@ class Table {
   Table with_target(const Column& y, std::optional<Column> counts = std::nullopt) const;
   /// The same rows of other variables, of which the first `p` are the columns.
   Table with_columns(std::span<const Column> variables, size_t p) const;
+  /// The same variables with other counts, which must outlive the table.
+  Table with_counts(const Column& counts) const {
+    Table table = *this;
+    table.counts_ = counts;
+    return table;
+  }
   /// The same rows and targets.
   Table without_columns() const;
   /// Of a table with one target. The new one must have been checked, as part of another table.

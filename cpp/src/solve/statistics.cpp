@@ -7,6 +7,10 @@
 
 namespace gramfit::detail {
 
+double greatest_log_likelihood(double nobs, double log_weight, double rss) {
+  return -nobs / 2 * (log_two_pi + std::log(rss / nobs) + 1) + log_weight / 2;
+}
+
 double explained_squares(ConstRecordView record, size_t target, const Effects* effects) {
   const double within = record.explained(target);
   return effects ? std::max(effects->total_squares[target] - record.rss(target), within) : within;
@@ -18,9 +22,7 @@ double statistic(ConstRecordView record, Statistic which, size_t target, const E
   const double rss = record.rss(target), within = record.explained(target);
   const double explained = explained_squares(record, target, effects);
   const double variance = n > rank ? rss / (n - rank) : not_a_number;
-  const auto log_likelihood = [&] {
-    return -n / 2 * (log_two_pi + std::log(rss / n) + 1) + record.log_weight() / 2;
-  };
+  const auto log_likelihood = [&] { return greatest_log_likelihood(n, record.log_weight(), rss); };
   switch (which) {
     case Statistic::nobs:
       return n;

@@ -6,6 +6,9 @@
 
 namespace gramfit::detail {
 
+/// At the sigma that suits this rss best.
+double greatest_log_likelihood(double nobs, double log_weight, double rss);
+
 /// One statistic of a record, under the classical covariance.
 double statistic(ConstRecordView record, Statistic which, std::size_t target,
                  const Effects* effects = nullptr);

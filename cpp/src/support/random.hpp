@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace gramfit::detail {
@@ -17,6 +18,11 @@ class Random {
   explicit Random(std::uint64_t seed = 0) : state_(seed) { state_ = bits(); }
 
   std::uint64_t bits() { return mixed(state_ += 0x9e3779b97f4a7c15U); }
+  /// From 0 to under `bound`.
+  std::size_t below(std::size_t bound) {
+    __extension__ using Wide = unsigned __int128;
+    return static_cast<std::size_t>(Wide{bits()} * bound >> 64U);
+  }
   /// From -1 to 1.
   double uniform() { return static_cast<double>(static_cast<std::int64_t>(bits())) * 0x1p-63; }
 
