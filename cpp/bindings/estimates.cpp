@@ -171,6 +171,17 @@ void bind_inference(py::module_& module) {
     });
     return py::make_tuple(f.statistic, f.df_num, f.df_den);
   });
+  module.def("test_term", [](const Fit& fit, const std::vector<size_t>& columns,
+                             const std::vector<size_t>& containing, size_t target) {
+    const FTest f = cubic(fit, [&](const Options& options) {
+      return test_term(fit, columns, containing, target, options);
+    });
+    return py::make_tuple(f.statistic, f.df_num);
+  });
+  module.def("variance_inflation", [](const Fit& fit) {
+    return frozen(
+        cubic(fit, [&](const Options& options) { return variance_inflation(fit, options); }));
+  });
   module.def("compare", [](const Fit& small, const Fit& large, size_t target) {
     const Comparison c = compare(small, large, target);
     return py::make_tuple(c.likelihood_ratio, c.f.statistic, c.f.df_num, c.f.df_den, c.delta_aic,

@@ -128,11 +128,10 @@ void bind_fits(py::module_& module) {
   module.def("fit_rolling", fit_windows);
   module.def("earlier_rows", [](size_t rows, const std::optional<Integers>& groups, size_t lag) {
     Options options;
-    const auto earlier = run(200 * static_cast<double>(rows), options,
-                             [&, keys = groups ? span_of(*groups) : Keys()] {
-                               return earlier_rows(rows, keys, lag, options);
-                             });
-    return Integers(static_cast<py::ssize_t>(rows), earlier.data());
+    return frozen(run(200 * static_cast<double>(rows), options,
+                      [&, keys = groups ? span_of(*groups) : Keys()] {
+                        return earlier_rows(rows, keys, lag, options);
+                      }));
   });
 }
 

@@ -71,4 +71,5 @@ PYBIND11_MODULE(_gramfit, module) {
   bind_shortcuts(module);
   bind_coefficients(module);
   bind_nesting(module);
+  bind_choice(module);
 }

@@ -13,6 +13,7 @@ void bind_noise(pybind11::module_& module);
 void bind_shortcuts(pybind11::module_& module);
 void bind_fits(pybind11::module_& module);
 void bind_coefficients(pybind11::module_& module);
+void bind_choice(pybind11::module_& module);
 void bind_nesting(pybind11::module_& module);
 
 }  // namespace gramfit::bindings

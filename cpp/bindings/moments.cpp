@@ -69,7 +69,9 @@ void bind_moments(py::module_& module) {
       .def("target_names", &Moments::target_names)
       .def("y_is_vector", &Moments::y_is_vector)
       .def("means",
-           [](const Moments& self) { return frozen({self.means().begin(), self.means().end()}); })
+           [](const Moments& self) {
+             return frozen(std::vector(self.means().begin(), self.means().end()));
+           })
       .def("plus", [](const Moments& a, const Moments& b) { return a + b; })
       .def("decayed",
            [](Moments copy, double factor) {

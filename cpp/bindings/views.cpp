@@ -81,17 +81,7 @@ Column Inputs::target() const { return only_column(y, "y"); }
 
 py::array frozen(const double* data, py::array::ShapeContainer shape,
                  py::array::StridesContainer strides, py::handle owner) {
-  py::array array(py::dtype::of<double>(), std::move(shape), std::move(strides), data, owner);
-  py::detail::array_proxy(array.ptr())->flags &= ~py::detail::npy_api::NPY_ARRAY_WRITEABLE_;
-  return array;
-}
-
-py::array frozen(std::vector<double> values) {
-  auto kept = std::make_unique<std::vector<double>>(std::move(values));
-  const py::capsule owner(kept.get(),
-                          [](void* vector) { delete static_cast<std::vector<double>*>(vector); });
-  const std::vector<double>* vector = kept.release();
-  return frozen(vector->data(), {vector->size()}, {sizeof(double)}, owner);
+  return read_only({py::dtype::of<double>(), std::move(shape), std::move(strides), data, owner});
 }
 
 }  // namespace gramfit::bindings

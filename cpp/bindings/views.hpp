@@ -127,12 +127,23 @@ inline std::span<double> writable(Doubles& array) {
   return {array.mutable_data(), static_cast<std::size_t>(array.size())};
 }
 
+inline py::array read_only(py::array array) {
+  py::detail::array_proxy(array.ptr())->flags &= ~py::detail::npy_api::NPY_ARRAY_WRITEABLE_;
+  return array;
+}
 /// A read-only array over memory that `owner` keeps alive.
 py::array frozen(const double* data, py::array::ShapeContainer shape,
                  py::array::StridesContainer strides, py::handle owner);
 
 /// A read-only array that takes over a vector.
-py::array frozen(std::vector<double> values);
+template <class T>
+py::array frozen(std::vector<T> values) {
+  auto kept = std::make_unique<std::vector<T>>(std::move(values));
+  const py::capsule owner(kept.get(),
+                          [](void* vector) { delete static_cast<std::vector<T>*>(vector); });
+  const std::vector<T>* vector = kept.release();
+  return read_only(py::array_t<T>(static_cast<py::ssize_t>(vector->size()), vector->data(), owner));
+}
 
 /// Whether there is nothing to warn of.
 inline bool is_sound(const Fit& fit) {

@@ -39,6 +39,18 @@ struct FTest {
 GRAMFIT_API FTest test(const Fit& fit, std::span<const double> R, std::span<const double> r,
                        std::size_t target = 0, const Options& options = {});
 
+/// The type II test of a term's columns, under the fit's covariance: that they add nothing to the
+/// model without them and without the columns of the terms that `contain` it. Columns that the
+/// others explain are not counted, and if none is left the statistic is NaN. Reads `poll`.
+GRAMFIT_API FTest test_term(const Fit& fit, std::span<const std::size_t> columns,
+                            std::span<const std::size_t> containing = {}, std::size_t target = 0,
+                            const Options& options = {});
+
+/// For each column, 1 / (1 - R^2) of its fit on the other columns that were kept and on any
+/// effects, which are left out of that R^2. It is infinite if the column is aliased, and NaN for
+/// the one that stands for the intercept. Reads `poll`.
+GRAMFIT_API std::vector<double> variance_inflation(const Fit& fit, const Options& options = {});
+
 struct Comparison {
   /// Twice the gain in log-likelihood: chi-squared on `f.df_num` degrees of freedom.
   double likelihood_ratio = 0;

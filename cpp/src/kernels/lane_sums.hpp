@@ -50,6 +50,7 @@ class LaneSums {
       const Tally tally = l < job_.count ? job_.tallies[l] : Tally{};
       state_.data[state_.nobs][l] = tally.nobs;
       state_.data[state_.log_weight][l] = tally.log_weight;
+      state_.data[state_.dropped][l] = tally.dropped;
       state_.data[state_.rows][l] = tally.rows;
     }
     return unusable + (state_.data[state_.nobs] + state_.data[state_.log_weight]) * 0.0;

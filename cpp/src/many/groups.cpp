@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "gramfit/fits.hpp"
+#include "input/faults.hpp"
 #include "input/grouping.hpp"
 #include "many/target_reader.hpp"
-#include "passes/row_pass.hpp"
 #include "solve/fitter.hpp"
 #include "solve/repair.hpp"
 #include "support/message.hpp"
@@ -313,8 +313,7 @@ Fits fit_targets(const Matrix& X, const Matrix& y, const Options& options) {
   Table table(X, &y, options);
   table = table.with_target(y.column(0));
   const Shape shape = fit_shape(table, options);
-  if (options.missing == Missing::raise)
-    each_block(Table(X, nullptr, options), workers, {0, 0, [](const RowBlock&, RowTotals&) {}});
+  if (options.missing == Missing::raise) find_fault(Table(X, nullptr, options), workers);
   table.drop_missing();
   return Fits(fit_parts({table, y.cols(), nullptr, nullptr, &y}, shape, workers));
 }

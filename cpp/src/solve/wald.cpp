@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
 #include "solve/basis.hpp"
 #include "support/message.hpp"
@@ -17,6 +18,9 @@ namespace {
 constexpr double classical_tolerance = 1e-14, robust_tolerance = 1e-12;
 /// It then contradicts them if it misses by more than this share of the terms that cancel.
 constexpr double least_contradiction = 1e-6;
+
+/// An aliased column brings a direction back if it has more than this share of its length there.
+constexpr double least_return = 1e-9;
 
 struct Restriction {
   std::vector<double> direction;
@@ -36,9 +40,10 @@ std::vector<double> orthonormalise(std::vector<Restriction>& all, double toleran
     double size = std::abs(next.miss);
     for (int pass = 0; pass < 2; ++pass) {
       for (const Restriction& done : kept) {
-        const double along = dot(done.direction, next.direction);
-        for (size_t j = 0; j < next.direction.size(); ++j)
-          next.direction[j] -= along * done.direction[j];
+        const double along =
+            cpu().dot(done.direction.data(), next.direction.data(), done.direction.size());
+        cpu().add_multiple(done.direction.data(), -along, done.direction.size(),
+                           next.direction.data());
         next.miss -= along * done.miss;
         size += std::abs(along * done.miss);
       }
@@ -102,15 +107,21 @@ bool is_clear(const Solution& solution, size_t target) {
   return solution.undefined.empty() && least > clear_share * most;
 }
 
-/// Takes parameters into the orthonormal basis, and on into that in which their covariance is the
-/// identity. Both steps are triangular.
-std::vector<double> standardised(const Solution& solution, size_t target, std::vector<double> v) {
-  const size_t n = v.size(), lead = solution.lead();
+/// Takes the slopes among some parameters into the orthonormal basis.
+void into_basis(const Solution& solution, std::vector<double>& v) {
+  const size_t lead = solution.lead();
   for (size_t j = solution.p; j-- > 0;) {
     const std::span column = solution.factor().column(j);
     v[lead + j] = solution.factor().aliased(j) ? 0 : v[lead + j] / column[j];
-    cpu().add_multiple(column.data(), -v[lead + j], j, &v[lead]);
+    if (v[lead + j] != 0) cpu().add_multiple(column.data(), -v[lead + j], j, &v[lead]);
   }
+}
+
+/// Takes parameters there, and on into the basis in which their covariance is the identity. Both
+/// steps are triangular.
+std::vector<double> standardised(const Solution& solution, size_t target, std::vector<double> v) {
+  const size_t n = v.size();
+  into_basis(solution, v);
   const std::span meat = solution.meat_of(target);
   for (size_t i = 0; i < n; ++i)
     v[i] =
@@ -138,16 +149,10 @@ double distance_from_line(const Solution& solution, size_t target, std::vector<d
   return dot(estimate, estimate);
 }
 
-}  // namespace
-
-Wald wald_test(const Solution& solution, size_t target, std::span<const double> R,
-               std::span<const double> r, const Workers& workers) {
-  std::vector<Restriction> all = restrictions_of(solution, target, R, r, workers);
-  for (const double miss : orthonormalise(all, classical_tolerance, 0, workers)) {
-    if (miss > least_contradiction) fail("the restrictions contradict each other");
-  }
-  const size_t count = all.size();
-  if (count == 0) fail("R restricts nothing: it has no row that is not zero");
+/// Of orthonormal restrictions, but for the first `given`, which are taken to hold.
+Wald wald_of(const Solution& solution, size_t target, std::vector<Restriction> all, size_t given,
+             const Workers& workers) {
+  const size_t count = all.size() - given;
   double variance = solution.variance(target), total = 0;
   if (!solution.meat.empty()) {
     variance = 1;
@@ -160,8 +165,67 @@ Wald wald_test(const Solution& solution, size_t target, std::span<const double> 
     if (!orthonormalise(all, robust_tolerance, least_error(solution, target), workers).empty())
       variance = not_a_number;
   }
-  for (const Restriction& one : all) total += square(one.miss);
+  for (size_t i = given; i < all.size(); ++i) total += square(all[i].miss);
   return {total / variance / real(count), count};
+}
+
+/// Orthonormal restrictions that say that some columns add nothing. Their slopes are then 0, but
+/// for what stands in for an aliased column that stays.
+std::vector<Restriction> without_columns(const Solution& solution, size_t target,
+                                         std::span<const size_t> columns, const Workers& workers) {
+  const size_t lead = solution.lead();
+  const Basis basis(solution);
+  std::vector<Restriction> lost, all;
+  for (const size_t j : columns) {
+    if (!solution.aliased(lead + j))
+      lost.push_back({basis.row(lead + j), -solution.record().slopes(target)[j]});
+  }
+  orthonormalise(lost, classical_tolerance, 0, workers);
+  for (size_t j = 0; j < solution.p && !lost.empty(); ++j) {
+    if (!solution.aliased(lead + j) || std::ranges::find(columns, j) != columns.end()) continue;
+    std::vector<double> column(solution.params());
+    std::ranges::copy(solution.factor().column(j).first(j), &column[lead]);
+    into_basis(solution, column);
+    Restriction part{std::vector<double>(column.size())};
+    for (const Restriction& one : lost) {
+      const double along = dot(one.direction, column);
+      cpu().add_multiple(one.direction.data(), along, column.size(), part.direction.data());
+      part.miss += along * one.miss;
+    }
+    if (norm(part.direction) >
+        std::max(solution.factor().alias_bound(j), least_return * norm(column)))
+      all.push_back(std::move(part));
+  }
+  if (all.empty()) return lost;
+  orthonormalise(all, least_return, 0, workers);
+  const auto returned = static_cast<std::ptrdiff_t>(all.size());
+  all.insert(all.end(), lost.begin(), lost.end());
+  orthonormalise(all, least_return, 0, workers);
+  all.erase(all.begin(), all.begin() + returned);
+  return all;
+}
+
+}  // namespace
+
+Wald term_test(const Solution& solution, size_t target, std::span<const size_t> columns,
+               std::span<const size_t> containing, const Workers& workers) {
+  std::vector<Restriction> all = without_columns(solution, target, containing, workers);
+  const size_t given = all.size();
+  std::vector<size_t> both(containing.begin(), containing.end());
+  both.insert(both.end(), columns.begin(), columns.end());
+  std::ranges::move(without_columns(solution, target, both, workers), std::back_inserter(all));
+  if (given > 0) orthonormalise(all, least_return, 0, workers);
+  return wald_of(solution, target, std::move(all), given, workers);
+}
+
+Wald wald_test(const Solution& solution, size_t target, std::span<const double> R,
+               std::span<const double> r, const Workers& workers) {
+  std::vector<Restriction> all = restrictions_of(solution, target, R, r, workers);
+  for (const double miss : orthonormalise(all, classical_tolerance, 0, workers)) {
+    if (miss > least_contradiction) fail("the restrictions contradict each other");
+  }
+  if (all.empty()) fail("R restricts nothing: it has no row that is not zero");
+  return wald_of(solution, target, std::move(all), 0, workers);
 }
 
 double overall_wald_statistic(const Solution& solution, size_t target, const Workers& workers) {

@@ -16,6 +16,10 @@ struct Wald {
 Wald wald_test(const Solution& solution, size_t target, std::span<const double> R,
                std::span<const double> r, const Workers& workers);
 
+/// As `test_term`.
+Wald term_test(const Solution& solution, size_t target, std::span<const size_t> columns,
+               std::span<const size_t> containing, const Workers& workers);
+
 /// Tests that the model is a constant, or 0 if it has no intercept or constant column.
 double overall_wald_statistic(const Solution& solution, size_t target, const Workers& workers);
 

@@ -68,13 +68,13 @@ struct Solution : Shape {
   /// the weight.
   void resize(const Shape& shape, bool factored = true);
   bool has_factor() const { return factor_columns_ == p; }
-  /// Throws Error for one window's fit whose factor was not kept. Such a one has NaN for its
-  /// weight, and pivots that only say which columns are aliased.
+  /// Throws Error for one fit out of many whose factor was not kept whole. Such a one has NaN for
+  /// its weight, and pivots that only say which columns are aliased.
   const Solution& with_factor() const {
     if (is_nan(weight())) {
       fail(
-          "this fit holds its estimates but not their covariance; pass keep_cov=True to "
-          "fit_rolling, or if it was stored by gramfit 0.1.0, fit it again");
+          "this fit holds its estimates but not their covariance. For windows, pass keep_cov=True. "
+          "If it has fewer rows than columns, or gramfit 0.1.0 stored it, fit its rows alone");
     }
     return *this;
   }

@@ -68,10 +68,10 @@ std::shared_ptr<Solution> Solutions::alone(size_t fit) const {
   Solution& s = *solution;
   s.resize(*this);
   s.record().assign(record(fit));
-  const bool whole = has_factors() && !is_nan(ConstCentreView(factor(fit), s).mean(0).hi);
+  const bool whole = has_factors() && factor_columns(fit) == p &&
+                     !is_nan(ConstCentreView(factor(fit), s).mean(0).hi);
   if (whole) {
-    std::vector<double> space;
-    std::copy_n(whole_factor(fit, space).data(), FactorView::size(p), s.factor().data());
+    std::copy_n(factor(fit).data(), FactorView::size(p), s.factor().data());
     const ConstCentreView centre(factor(fit), s);
     for (size_t j = 0; j < p + k; ++j) s.set_mean(j, centre.mean(j));
     s.dropped = static_cast<size_t>(centre.dropped());
@@ -82,8 +82,6 @@ std::shared_ptr<Solution> Solutions::alone(size_t fit) const {
   for (size_t j = 0; j < p; ++j) {
     const bool aliased = is_nan(record(fit).slopes(0)[j]);
     if (!whole) s.factor().pivot(j) = aliased ? 0 : 1;
-    // A short factor has lost its combination. Taking the column for constant claims the least.
-    if (aliased) s.factor().column(j)[j] = 1;
     for (size_t t = 0; aliased && t < k; ++t) s.record().param(t, lead() + j).set({});
   }
   for (size_t t = 0; t < k; ++t) s.variance(t) = s.record().residual_variance(t);
