@@ -8,7 +8,8 @@ require("sklearn", "sklearn")
 import gramfit.threadpool  # noqa: E402, F401
 from gramfit.sklearn._bayesian import BayesianRidge  # noqa: E402
 from gramfit.sklearn._least_squares import LinearRegression, Ridge  # noqa: E402
+from gramfit.sklearn._ridge_cv import RidgeCV  # noqa: E402
 
-__all__ = ["BayesianRidge", "LinearRegression", "Ridge"]
+__all__ = ["BayesianRidge", "LinearRegression", "Ridge", "RidgeCV"]
 
-publish(__name__, (BayesianRidge, LinearRegression, Ridge))
+publish(__name__, (BayesianRidge, LinearRegression, Ridge, RidgeCV))

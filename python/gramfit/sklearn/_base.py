@@ -59,10 +59,6 @@ class MomentsRegressor:
         """Fits the model. A sample of weight 2 counts as two samples."""
         return self._learn(X, y, sample_weight, first=True)
 
-    def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Adds rows. The result is that of `fit` on all the rows so far."""
-        return self._learn(X, y, sample_weight, first=not {"_moments", "_rows"} & vars(self).keys())
-
     def predict(self, X: Data) -> Array:
         """Predicts from `coef_` and `intercept_`."""
         return self._predict_with(X, self._current_coefficients())
@@ -209,6 +205,14 @@ class MomentsRegressor:
         elif not is_sparse(y):
             y = readable(y, "y")
         return self._read(X, y, weights, first)
+
+
+class IncrementalRegressor(MomentsRegressor):
+    """One whose moments are all that a later fit needs."""
+
+    def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Adds rows. The result is that of `fit` on all the rows so far."""
+        return self._learn(X, y, sample_weight, first=not {"_moments", "_rows"} & vars(self).keys())
 
 
 def _checked(X: Data) -> Data:

@@ -14,11 +14,11 @@ from gramfit._input.arrays import is_sparse
 from gramfit._input.inputs import prepare
 from gramfit._input.integers import EXACT
 from gramfit._types import Data
-from gramfit.sklearn._base import MomentsRegressor
+from gramfit.sklearn._base import IncrementalRegressor
 from gramfit.sklearn._reading import Learned
 
 
-class BayesianRidge(MomentsRegressor, linear_model.BayesianRidge):  # type: ignore[misc]
+class BayesianRidge(IncrementalRegressor, linear_model.BayesianRidge):  # type: ignore[misc]
     """Ridge with its penalty chosen by the evidence, with scikit-learn's priors and attributes.
 
     `alpha_` is the precision of the noise and `lambda_` that of the slopes. It takes scikit-learn's

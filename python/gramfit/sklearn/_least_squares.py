@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from sklearn import linear_model
 
 from gramfit import _gramfit
 from gramfit._input.inputs import thread_limit
 from gramfit._types import Array
-from gramfit.sklearn._base import MomentsRegressor
+from gramfit.sklearn._base import IncrementalRegressor, MomentsRegressor
 from gramfit.sklearn._reading import Learned
 
 
-class LinearRegression(MomentsRegressor, linear_model.LinearRegression):  # type: ignore[misc]
+class LinearRegression(IncrementalRegressor, linear_model.LinearRegression):  # type: ignore[misc]
     """Ordinary least squares, with the parameters and attributes of scikit-learn's.
 
     Collinear or wide data gets the solution of least norm. Rank follows gramfit's aliasing rule,
@@ -46,34 +48,39 @@ class LinearRegression(MomentsRegressor, linear_model.LinearRegression):  # type
         return self._set_coefficients(fitted, single)
 
 
-class Ridge(MomentsRegressor, linear_model.Ridge):  # type: ignore[misc]
+class Ridge(IncrementalRegressor, linear_model.Ridge):  # type: ignore[misc]
     """Minimises RSS + alpha |coef|^2, with the parameters and attributes of scikit-learn's.
 
     Every `solver` gives the exact minimum, so `max_iter`, `tol` and `random_state` are not needed.
     """
 
     def _solve(self, learned: Learned) -> None:
-        (targets, single), intercept = learned.targets(), self.fit_intercept
-        alphas = np.ravel(self.alpha).astype(np.float64)
-        if len(alphas) not in (1, targets):
-            raise ValueError(
-                "Number of targets and number of penalties do not correspond: "
-                f"{len(alphas)} != {targets}"
-            )
-        each = np.resize(alphas, targets)
-        if self.positive:
-            fitted = _gramfit.non_negative(learned.moments, learned.rows, list(each), intercept, 0)
-        elif found := learned.shortest(each, intercept):
-            fitted = found[0]
-        else:
-            solved = {
-                a: _gramfit.least_norm(learned.posterior(a, intercept), learned.moments, 0)
-                for a in set(alphas)
-            }
-            fitted = solved[alphas[0]]
-            if len(solved) > 1:
-                fitted = np.stack([solved[a][:, t] for t, a in enumerate(alphas)], axis=1)
-        self._set_coefficients(fitted, single=targets == 1)
-        if intercept and targets == 1 and not single:
-            self.intercept_ = np.array([self.intercept_])
-        self.n_iter_, self.solver_ = np.ones(targets, np.int32), "cholesky"
+        solve_ridge(self, learned, self.alpha, self.positive)
+        self.n_iter_, self.solver_ = np.ones(learned.targets()[0], np.int32), "cholesky"
+
+
+def solve_ridge(model: MomentsRegressor, learned: Learned, alpha: Any, positive: bool) -> None:
+    """Sets the coefficients of a model, under one penalty or one for each target."""
+    (targets, single), intercept = learned.targets(), model.fit_intercept
+    alphas = np.ravel(alpha).astype(np.float64)
+    if len(alphas) not in (1, targets):
+        raise ValueError(
+            "Number of targets and number of penalties do not correspond: "
+            f"{len(alphas)} != {targets}"
+        )
+    each = np.resize(alphas, targets)
+    if positive:
+        fitted = _gramfit.non_negative(learned.moments, learned.rows, list(each), intercept, 0)
+    elif found := learned.shortest(each, intercept):
+        fitted = found[0]
+    else:
+        solved = {
+            a: _gramfit.least_norm(learned.posterior(a, intercept), learned.moments, 0)
+            for a in set(alphas)
+        }
+        fitted = solved[alphas[0]]
+        if len(solved) > 1:
+            fitted = np.stack([solved[a][:, t] for t, a in enumerate(alphas)], axis=1)
+    model._set_coefficients(fitted, single=targets == 1)
+    if intercept and targets == 1 and not single:
+        model.intercept_ = np.array([model.intercept_])
