@@ -16,12 +16,16 @@ from gramfit._models.many import fit_groups, fit_many, fit_rolling, fit_targets
 from gramfit._models.moments import Moments, fit_map, fit_stream, moments
 from gramfit._models.prior import MapFit
 from gramfit._models.robust import RobustFit, fit_laplace, fit_student_t
+from gramfit._models.selection import Selection, Step, select_columns
+from gramfit._models.table import Table, table
+from gramfit._models.validation import CrossValidation, cross_validate
 from gramfit._report.warning import AccuracyWarning, LeverageWarning, RankWarning
 
 __all__ = [
     "AccuracyWarning",
     "Comparison",
     "ConvergenceError",
+    "CrossValidation",
     "FTest",
     "Fit",
     "Fits",
@@ -36,8 +40,12 @@ __all__ = [
     "NoiseCheck",
     "RankWarning",
     "RobustFit",
+    "Selection",
+    "Step",
+    "Table",
     "build_info",
     "compare",
+    "cross_validate",
     "fit",
     "fit_formula",
     "fit_groups",
@@ -50,6 +58,8 @@ __all__ = [
     "fit_targets",
     "log_likelihood",
     "moments",
+    "select_columns",
+    "table",
 ]
 
 

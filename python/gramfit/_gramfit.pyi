@@ -36,6 +36,12 @@ class Covariance(enum.Enum):
     HAC = 6
     __pybind11_native_enum__: ClassVar[object]
 
+class Criterion(enum.Enum):
+    bic = 0
+    aic = 1
+    cv = 2
+    __pybind11_native_enum__: ClassVar[object]
+
 class _Bound(type): ...
 
 class Sparse(metaclass=_Bound):
@@ -226,3 +232,24 @@ def fit_rolling(
 ) -> Fits: ...
 def fit_targets(rows: Inputs, intercept: bool, /) -> Fits: ...
 def earlier_rows(rows: int, groups: Array | None, lag: int, /) -> Array: ...
+def test_term(
+    fit: Fit, columns: Sequence[int], containing: Sequence[int], target: int, /
+) -> tuple[float, float]: ...
+def variance_inflation(fit: Fit, /) -> Array: ...
+def cross_validate(
+    rows: Inputs, intercept: bool, folds: tuple[int, int, Array | None], alphas: Sequence[float], /
+) -> dict[str, Any]: ...
+def leave_one_out(
+    rows: Inputs, intercept: bool, alphas: Sequence[float], keep_residuals: bool, /
+) -> dict[str, Any]: ...
+def select_columns(
+    source: Moments | Inputs,
+    intercept: bool,
+    threads: int,
+    by: Criterion,
+    best: bool,
+    terms: Sequence[tuple[Sequence[int], Sequence[int]]],
+    keep: Sequence[int],
+    folds: tuple[int, int, Array | None],
+    /,
+) -> tuple[list[int], list[int], float, list[tuple[int, bool, float]], Fit]: ...

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from gramfit._formula import arithmetic
+from gramfit._formula import arithmetic, quoting
 from gramfit._formula.coded import CodedColumn, CodedTerm, crossed, indicators
 from gramfit._formula.grammar import Term
 from gramfit._formula.libraries import formulaic_transforms
@@ -32,6 +32,8 @@ class Block(NamedTuple):
     factors: tuple[tuple[str, bool], ...]
     """The code of each, and whether it is *reduced*: coded without what adds up to 1."""
     scale: float
+    term: int
+    """Its position among the terms."""
 
 
 class Coded(NamedTuple):
@@ -72,13 +74,44 @@ def blocks_of(terms: tuple[Term, ...], spanning: frozenset[str]) -> tuple[Block,
     """`spanning` has the factors whose columns add up to 1. The intercept gives no block."""
     spanned: set[frozenset[tuple[str, bool]]] = set()
     blocks = []
-    for term in terms:
-        choices = [[(c, True), None] if c in spanning else [(c, False)] for c in term.factors]
-        ways = [tuple(filter(None, way)) for way in itertools.product(*choices)]
-        fresh = [way for way in ways if frozenset(way) not in spanned]
+    for place, term in enumerate(terms):
+        fresh = [way for way in _ways(term, spanning) if frozenset(way) not in spanned]
         spanned.update(map(frozenset, fresh))
-        blocks += [Block(way, term.scale) for way in _joined(fresh) if way]
+        blocks += [Block(way, term.scale, place) for way in _joined(fresh) if way]
     return tuple(blocks)
+
+
+@lru_cache(maxsize=256)
+def labelled_terms(
+    terms: tuple[Term, ...], spanning: frozenset[str], widths: tuple[int, ...]
+) -> tuple[tuple[Any, ...], ...]:
+    """Those but the intercept, as `Labels` holds them. `widths` counts the columns of each."""
+    owners: dict[frozenset[tuple[str, bool]], Term] = {}
+    places = {term: place for place, term in enumerate(t for t in terms if t.factors)}
+    result = []
+    for term, width, end in zip(terms, widths, itertools.accumulate(widths), strict=True):
+        shared = {owners.setdefault(frozenset(way), term) for way in _ways(term, spanning)} - {term}
+        if not term.factors:
+            continue
+        own = set(term.factors)
+        margins = (
+            [
+                p
+                for t, p in places.items()
+                if len(t.factors) < len(own) and own.issuperset(t.factors)
+            ]
+            if len(own) > 1
+            else []
+        )
+        needs = sorted({*margins, *(places[other] for other in shared if other.factors)})
+        name = ":".join(map(quoting.restore, term.factors))
+        result.append((name, range(end - width, end), tuple(margins), tuple(needs)))
+    return tuple(result)
+
+
+def _ways(term: Term, spanning: frozenset[str]) -> list[Any]:
+    choices = [[(c, True), None] if c in spanning else [(c, False)] for c in term.factors]
+    return [tuple(filter(None, way)) for way in itertools.product(*choices)]
 
 
 def _joined(ways: list[Any]) -> list[Any]:

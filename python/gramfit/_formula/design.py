@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
@@ -38,6 +38,10 @@ class Design:
     factors: dict[str, Factor]
     names: list[str] | None = None
     """Of the columns of X, once they are learned."""
+    labelled: tuple[tuple[Any, ...], ...] | None = None
+    """The terms, as `Labels` holds them. A fit of format version 1 has none."""
+    own_gaps: bool = False
+    """Whether a gap in the response leaves its row to the other targets."""
 
     @staticmethod
     def bind(terms: Terms, frame: Frame, scope: Mapping[str, Any]) -> Design:
@@ -60,6 +64,8 @@ class Design:
             },
             "factors": [factor.to_plain() for factor in self.factors.values()],
             "names": self.names,
+            "labelled": self.labelled,
+            "own_gaps": self.own_gaps,
         }
 
     @staticmethod
@@ -68,7 +74,29 @@ class Design:
             side: tuple(Term(*term) for term in terms) for side, terms in plain["terms"].items()
         }
         factors = {factor["code"]: Factor.from_plain(factor) for factor in plain["factors"]}
-        return Design(Terms(**terms), factors, plain["names"])
+        return Design(Terms(**terms), factors, plain["names"], plain["labelled"], plain["own_gaps"])
+
+    def with_response(self, target: int) -> Design:
+        """That of one target, which must be a whole term."""
+        return replace(self, terms=self.terms._replace(response=(self.terms.response[target],)))
+
+    def with_predictors(self, chosen: Sequence[int]) -> Design:
+        """That of some terms but the intercept, which include all that they need."""
+        assert self.labelled is not None
+        assert self.names is not None
+        own = [term for term in self.terms.predictors if term.factors]
+        terms = self.terms._replace(
+            predictors=(INTERCEPT,) * self.intercept + tuple(own[t] for t in chosen)
+        )
+        names: list[str] = []
+        labelled = []
+        for name, columns, *others in (self.labelled[t] for t in chosen):
+            places = range(len(names), len(names) + len(columns))
+            labelled.append((name, places, *(tuple(map(chosen.index, each)) for each in others)))
+            names += [self.names[j] for j in columns]
+        return Design(
+            terms, {code: self.factors[code] for code in _codes(*terms)}, names, tuple(labelled)
+        )
 
     @property
     def intercept(self) -> bool:
@@ -99,6 +127,8 @@ class _Encoder:
         self.factors = {code: design.factors[code] for code in _codes(*terms)}
         self.values: dict[str, Numbers | Categories] = {}
         self.codes: dict[str, Array] = {}
+        apart = _codes(terms.response) if design.own_gaps else ()
+        self.apart = set(apart).difference(_codes(terms.predictors, terms.offsets))
 
     @cached_property
     def missing(self) -> Array:
@@ -147,7 +177,7 @@ class _Encoder:
 
     def _drop_own_gaps(self) -> None:
         for factor in self.factors.values():
-            for column in factor.own_row(surely=self.learning):
+            for column in () if factor.code in self.apart else factor.own_row(surely=self.learning):
                 self.missing |= self.rows.drop_gaps_of(column)
 
     def _evaluate(self, factors: list[Factor]) -> None:
@@ -163,7 +193,8 @@ class _Encoder:
             values, opaque = factor.evaluate(frame, rows.usable, self.learning)
             if self.learning and opaque:
                 batches.examine(factor, frame, rows.usable, values)
-            for column in factor.own_row() if self.learning and factor.variables else ():
+            through_functions = self.learning and factor.variables and factor.code not in self.apart
+            for column in factor.own_row() if through_functions else ():
                 self.missing |= rows.drop_gaps_of(column)
             self._take(factor, values)
         # A term with gaps of its own, such as a lag, changes the rows that the others learn from.
@@ -179,9 +210,14 @@ class _Encoder:
         self._require_rows()
 
     def _take(self, factor: Factor, values: Numbers | Categories) -> None:
+        self.values[factor.code] = values
+        if factor.code in self.apart:
+            if isinstance(values, Numbers):
+                gaps = reduce(np.logical_or, map(self.frame.gaps, factor.own_row()), values.gaps)
+                values.columns = {k: np.where(gaps, np.nan, v) for k, v in values.columns.items()}
+            return
         if self.learning and values.gaps.all():
             raise ValueError(f"the term {factor.name!r} is NaN in every row")
-        self.values[factor.code] = values
         self.missing |= values.gaps
         self.rows.drop(values.gaps, f"the term {factor.name!r}")
 
@@ -263,6 +299,11 @@ class _Encoder:
                 f"come from {':'.join(self.factors[code].name for code, _ in widest.factors)!r}. "
                 "A category after | is absorbed, and has no such limit"
             )
+        if self.learning and are_predictors:
+            widths = [0] * len(terms)
+            for block, parts in planned:
+                widths[block.term] += blocks.width(parts)
+            self.design.labelled = blocks.labelled_terms(terms, frozenset(spanning), tuple(widths))
         columns = []
         empty: dict[str, None] = {}
         for block, parts in planned:

@@ -73,6 +73,24 @@ def absorbed(formula: str) -> tuple[tuple[str, ...], ...]:
     return tuple(factors.values())
 
 
+def written(terms: Terms) -> str:
+    """A formula with these terms."""
+
+    def listed(side: Iterable[Term]) -> list[str]:
+        return [
+            ":".join(
+                [f"{term.scale:g}"] * (term.scale != 1)
+                + [quoting.restore(code, quoted=True) for code in term.factors]
+            )
+            for term in side
+            if term.factors
+        ]
+
+    right = listed(terms.predictors + terms.offsets)
+    lead = ["0"] if INTERCEPT not in terms.predictors else [] if right else ["1"]
+    return f"{' + '.join(listed(terms.response))} ~ {' + '.join(lead + right)}"
+
+
 def _pieces(code: str, separator: str) -> list[str]:
     """Splits at a mark where it is outside all brackets."""
     pieces, depth = [""], 0

@@ -17,6 +17,7 @@ from gramfit._formula.rows import UsableRows, per_row
 from gramfit._gramfit import Columns
 from gramfit._input.factors import Factors, check_unseen
 from gramfit._input.inputs import check_indexes
+from gramfit._models.selection import FORMULA_TERMS
 from gramfit._report import advice
 from gramfit._types import Array, Data
 
@@ -71,6 +72,7 @@ class Model:
                     predictors=lead + tuple(t for t in terms.predictors if t.factors)
                 )
             design = Design.bind(terms, frame, scope)
+            design.own_gaps = own and using.__name__ == "fit_targets"
             model = Model(formula, design, named, written, using.__name__ if own else "fit")
             options |= _columns_for(frame, options, own) | model.absorb(frame)
             encoded = design.learn(
@@ -78,12 +80,14 @@ class Model:
             )
             X, y = _arguments(encoded, frame) if own else handover.as_pandas(encoded, frame)
         token = advice.CURRENT.set(model.call)
+        terms_token = FORMULA_TERMS.set(design.labelled or () if own else ())
         try:
             return model, using(
                 X, y, **options, **({} if design.intercept else {"intercept": False})
             )
         finally:
             advice.CURRENT.reset(token)
+            FORMULA_TERMS.reset(terms_token)
 
     def to_plain(self) -> dict[str, Any]:
         return vars(self) | {"design": self.design.to_plain()}
@@ -101,20 +105,14 @@ class Model:
             logged = f"log({response}) ~ {grammar.right_side(self.formula)}"
         return advice.Call(self.using, self.written, self.formula, logged)
 
-    def of_one_fit(self, target: int | None) -> Model:
-        """As if `fit` had made one of many fits, which may be that of one target."""
+    def of_one_fit(self, design: Design | None = None) -> Model:
+        """As if `fit` had made one of many fits, or that of a part of the design."""
         named, written = (
-            {n: v for n, v in d.items() if n in advice.SHARED} for d in (self.named, self.written)
+            {name: value for name, value in given.items() if name in advice.SHARED}
+            for given in (self.named, self.written)
         )
-        model = replace(self, named=named, written=written, using="fit")
-        if target is None:
-            return model
-        terms = self.design.terms
-        return model.with_terms(terms._replace(response=(terms.response[target],)))
-
-    def with_terms(self, terms: grammar.Terms) -> Model:
-        """The model of some of its terms, which has learned the same."""
-        return replace(self, formula=grammar.written(terms), design=self.design.with_terms(terms))
+        formula = grammar.written(design.terms) if design else self.formula
+        return Model(formula, design or self.design, named, written)
 
     def absorb(self, frame: Frame) -> dict[str, Factors]:
         """That option, if the formula has a bar."""

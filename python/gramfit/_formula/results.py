@@ -16,6 +16,7 @@ from gramfit._models.fits import Fits
 from gramfit._models.inference import Influence
 from gramfit._models.prior import MapFit
 from gramfit._models.robust import RobustFit
+from gramfit._models.selection import Selection
 from gramfit._types import Array, Data
 
 if TYPE_CHECKING:
@@ -26,9 +27,14 @@ _KINDS: dict[type, type[_FromFormula]] = {}
 
 def with_formula(result: Any, model: Model, frame: Data) -> Any:
     """A result that cannot predict, or is not gramfit's, is returned as it is."""
+    if isinstance(result, Selection):
+        design = model.design.with_predictors(result._terms)
+        result.fit = with_formula(result.fit, model.of_one_fit(design), frame)
     if type(result) not in _KINDS:
         return result
-    result._labels = result._labels._replace(library=library_of(frame))
+    result._labels = result._labels._replace(
+        library=library_of(frame), terms=model.design.labelled or ()
+    )
     if isinstance(result, Fits) and "index" in result._axis:
         result._axis["index"] = pandas_index(frame)
     return object.__new__(_KINDS[type(result)])._adopt(result, model)
@@ -56,6 +62,8 @@ class _FromFormula:
 
         plain: Any = object.__new__(self._plain_type)
         plain.__setstate__(state)
+        if "model" not in state:
+            plain._labels = plain._labels._replace(terms=None)
         self._adopt(plain, Model.from_plain(state["model"]) if "model" in state else migrate(state))
 
     def _adopt(self, plain: Any, model: Model) -> Self:
@@ -152,7 +160,7 @@ class FormulaFit(_WithIntervals, Fit):  # type: ignore[misc]
     ) -> Influence:
         """Leverage and leave-one-out measures. The frame must be that of the fit."""
         columns, response, options = self._model.observed(X, y, weights=weights, counts=counts)
-        return Fit.influence(self._plain, columns, response, **options)
+        return Fit.influence(self._plain, columns, response, **options)._about(X, self._labels)
 
     def check_noise(  # type: ignore[override]
         self, X: Data, y: Data = None, *, weights: Data = None, counts: Data = None
@@ -161,9 +169,10 @@ class FormulaFit(_WithIntervals, Fit):  # type: ignore[misc]
         columns, response, options = self._model.observed(X, y, weights=weights, counts=counts)
         rows = self._plain._fitted_rows(columns, response, **options)
         check = check_noise(self._core, rows, self._model.call)
-        if not self._model.design.terms.offsets:
-            return check
-        return check._replace(fitted=self._model.new_rows(X, "nan").finish(check.fitted.copy()))
+        if self._model.design.terms.offsets:
+            fitted = self._model.new_rows(X, "nan").finish(check.fitted.copy())
+            check = check._replace(fitted=fitted)
+        return check._about(X, self._labels)
 
 
 class FormulaMapFit(_WithIntervals, MapFit):
@@ -172,7 +181,7 @@ class FormulaMapFit(_WithIntervals, MapFit):
     __slots__ = ("_model", "_plain")
 
 
-class FormulaRobustFit(_Predicting, RobustFit):
+class FormulaRobustFit(_WithIntervals, RobustFit):
     """A `RobustFit` of a formula."""
 
     __slots__ = ("_model", "_plain")
@@ -194,9 +203,12 @@ class FormulaFits(_FromFormula, Fits):
     __slots__ = ("_model", "_plain")
 
     def __getitem__(self, number: int) -> FormulaFit:
-        fit = self._plain[number]
-        model = self._model.of_one_fit(number if "targets" in self._axis else None)
-        return object.__new__(FormulaFit)._adopt(fit, model)
+        fit, design = self._plain[number], None
+        if "targets" in self._axis:
+            if len(self._model.design.terms.response) != len(self):
+                raise ValueError("a term of the response has several columns; write each as a term")
+            design = self._model.design.with_response(number)
+        return object.__new__(FormulaFit)._adopt(fit, self._model.of_one_fit(design))
 
     def predict(
         self,

@@ -5,11 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy import ndarray
 
-from gramfit._input.arrays import as_numbers, package_of
+from gramfit._input.arrays import as_count, as_numbers, package_of
 from gramfit._input.inputs import pandas_index
 from gramfit._types import Array, Data, Inputs
+
+
+class Term(NamedTuple):
+    """Columns that belong together. Other terms are given by their positions."""
+
+    name: str
+    columns: Sequence[int]
+    margins: Sequence[int] = ()
+    """The terms that it contains, as an interaction does its main effects."""
+    needs: Sequence[int] = ()
+    """Those, and any without which it would be coded otherwise."""
 
 
 class Labels(NamedTuple):
@@ -22,6 +34,15 @@ class Labels(NamedTuple):
     """Of the frames that results convert to."""
     absorbed: tuple[dict[str, Any], ...] = ()
     """The `Levels` of each absorbed factor."""
+    terms: tuple[tuple[Any, ...], ...] | None = ()
+    """The fields of each `Term` of a formula. None if it was stored without them."""
+
+    def terms_of(self, columns: int, intercept: bool) -> list[Term]:
+        """Without a formula, each column is one."""
+        if self.terms:
+            return list(map(Term._make, self.terms))
+        names = self.param_names(columns, intercept)[int(intercept) :]
+        return [Term(name, (j,)) for j, name in enumerate(names)]
 
     def param_names(self, columns: int, intercept: bool) -> tuple[str, ...]:
         slopes = self.columns or tuple(f"x{j}" for j in range(columns))
@@ -61,6 +82,25 @@ def distinct_names(names: Sequence[str]) -> list[str]:
             taken.add(name)
         result[name] = None
     return list(result)
+
+
+def positions_of(chosen: Any, names: Sequence[str], kind: str = "column") -> list[int]:
+    """Of some names, positions, or a mask."""
+    chosen = [chosen] if isinstance(chosen, str | int | np.integer) else list(chosen)
+    if chosen and all(isinstance(c, bool | np.bool_) for c in chosen):
+        if len(chosen) != len(names):
+            raise ValueError(f"the mask has {len(chosen)} values for {len(names)} {kind}s")
+        chosen = np.flatnonzero(chosen)
+    positions = []
+    for one in chosen:
+        if isinstance(one, str):
+            known = one in names
+        else:
+            known = as_count(one, f"a {kind}'s position", -len(names)) < len(names)
+        if not known:
+            raise ValueError(f"there is no {kind} {one!r} among the {len(names)}")
+        positions.append(names.index(one) if isinstance(one, str) else int(one) % len(names))
+    return positions
 
 
 def in_model_order(value: Data, name: str, *axes: Sequence[str]) -> Array:

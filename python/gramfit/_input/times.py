@@ -26,11 +26,14 @@ _LONGEST = 2**63 - 1
 class Times(Keys):
     """Keys whose `codes` are the stamps themselves, as int64 or float64."""
 
+    tick: int | None = None
+    """For dates and durations, the attoseconds in one unit."""
+
     def __init__(self, value: Data) -> None:
         plain = _plain(value)
         if plain is not None and plain.dtype.kind == "f" and not np.isnan(plain).any():
             super().__init__(np.empty(0, np.int64), "times")
-            self.codes, self.tick = np.require(plain, np.float64, "CA"), None
+            self.codes = np.require(plain, np.float64, ["C", "A"])
         else:
             super().__init__(value if plain is None else plain, "times")
             self._count()
@@ -58,13 +61,12 @@ class Times(Keys):
         return float(span) if self.codes.dtype.kind == "f" else math.ceil(min(span, _LONGEST))
 
     def _count(self) -> None:
-        """Replaces numbered keys by their values, and sets the attoseconds in a `tick` of dates."""
+        """Replaces numbered keys by their values, and sets the `tick`."""
         values = self.values(self.codes[:0]) if self.distinct is None else self.distinct
         if values.dtype == object and len(values):
             values = _from_objects(values)
         if values.dtype.kind not in "fiuMm":
             raise TypeError("times must hold dates, times, durations or numbers; parse any text")
-        self.tick: int | None = None
         if values.dtype.kind in "Mm":
             unit, step = np.datetime_data(values.dtype)
             if unit not in ATTOSECONDS:
@@ -125,7 +127,7 @@ def _attoseconds(value: Any, name: str) -> Fraction:
         if measure == "m":
             return Fraction(count)
     elif match := _SPAN.fullmatch(value):
-        return Fraction(match[1]) * ATTOSECONDS[_UNITS.get(match[2], match[2])]
+        return Fraction(match[1]) * int(ATTOSECONDS[_UNITS.get(match[2], match[2])])
     raise ValueError(
         f'{name} is {value!r}, which is no fixed length of time; write it as "30D", in W, D, h, '
         "min, s, ms, us or ns"

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gramfit import _gramfit
+from gramfit._models.of_rows import OfRows
 from gramfit._report.advice import Call, written
-from gramfit._report.summary import format_p
+from gramfit._report.text import format_p
 from gramfit._types import Array, Inputs
 
 # A finding must be both unlikely by chance and large enough to matter. There are four tests,
@@ -25,9 +26,7 @@ _LEAST_GAIN, _GAIN_PER_ROW = 4.0, 0.008  # In AIC. Student's t gains the latter 
 _LAWS = {"student_t": "Student's t", "laplace": "Laplace"}
 
 
-class NoiseCheck(NamedTuple):
-    """The result of `Fit.check_noise`. Print it for the verdict."""
-
+class _Figures(NamedTuple):
     best: str
     """"gaussian", "student_t" or "laplace": Gaussian unless another is clearly better."""
     findings: tuple[str, ...]
@@ -57,6 +56,10 @@ class NoiseCheck(NamedTuple):
     counts: Array | None = None
     """How often each row was counted: 0 for those. None in a check that 0.1.0 stored."""
 
+
+class NoiseCheck(_Figures, OfRows):
+    """The result of `Fit.check_noise`. Print it for the verdict."""
+
     def __repr__(self) -> str:
         laws = ", ".join(f"{law} {value:.1f}" for law, value in self.aic.items())
         lines = [
@@ -73,7 +76,9 @@ class NoiseCheck(NamedTuple):
         if self.best == "gaussian" and any(
             value < self.aic["gaussian"] - _LEAST_GAIN for value in self.aic.values()
         ):
-            lines.insert(1, "  Another law has a lower AIC, but the tails are not clearly heavier.")
+            lines.insert(
+                1, "  Another distribution has a lower AIC, but the tails are not clearly heavier."
+            )
         for finding in self.findings or ["Nothing found is large enough to matter."]:
             lines.append(
                 textwrap.fill(
@@ -88,11 +93,11 @@ class NoiseCheck(NamedTuple):
         return "\n".join(lines)
 
     def plot(self) -> Any:
-        """A matplotlib figure: residuals against fitted values, a Q-Q plot and a histogram."""
+        """Draws the residuals in four ways, and returns the matplotlib figure."""
         from gramfit._report.plots import plot_noise
 
         counts = np.isfinite(self.residuals) * 1.0 if self.counts is None else self.counts
-        return plot_noise(self.fitted, self.residuals, counts, self.scales, self.df)
+        return plot_noise(self.fitted, self.residuals, counts, self.scales, self.df, self._row_name)
 
 
 def check_noise(fit: _gramfit.Fit, rows: Inputs, call: Call | None = None) -> NoiseCheck:
@@ -167,7 +172,7 @@ def _findings(c: NoiseCheck, found: dict[str, Any], margin: float, call: Call) -
         )
     for law, name in _LAWS.items():
         if found["compared"] and math.isnan(c.aic[law]) and c.normality_p_value < _CHANCE:
-            yield f"The fit under {name} noise did not converge, so that law was not compared."
+            yield f"The fit under {name} noise did not converge, so it was not compared."
 
 
 def _shape_findings(

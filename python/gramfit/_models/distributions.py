@@ -31,10 +31,15 @@ def t_multiplier(level: float, df: Any) -> Any:
 def f_tail(f: Any, df_num: Any, df_den: Any) -> Any:
     from scipy import special
 
-    return special.fdtrc(df_num, df_den, f)
+    return _plain(special.fdtrc(df_num, df_den, f))
 
 
 def chi2_tail(x: Any, df: Any) -> Any:
     from scipy import special
 
-    return special.chdtrc(df, x)
+    return _plain(special.chdtrc(df, x))
+
+
+def _plain(values: Any) -> Any:
+    """One number as a float, which prints without the name of its type."""
+    return values if np.ndim(values) else float(values)

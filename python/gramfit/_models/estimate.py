@@ -10,9 +10,10 @@ import numpy as np
 from gramfit import _gramfit
 from gramfit._input.arrays import as_numbers, frozen
 from gramfit._input.inputs import check_indexes, prepare
-from gramfit._input.labels import Labels, make_frame
+from gramfit._input.labels import Labels, Term, make_frame
 from gramfit._models import distributions
 from gramfit._report import warning
+from gramfit._report.text import listed
 from gramfit._types import Array, Data, Inputs, PerTarget
 
 Core = TypeVar("Core", bound=_gramfit.Estimate)
@@ -37,8 +38,10 @@ class Estimate(Generic[Core]):
         self._labels = Labels(**state["labels"])
 
     def __repr__(self) -> str:
-        params = np.array2string(self.params, precision=6, threshold=12, separator=", ")
-        return f"{type(self).__name__}(params={' '.join(params.split())}, nobs={self.nobs})"
+        values = self.params.reshape(len(self.params), self._core.targets())
+        shown = [f"{name}={_short(row)}" for name, row in zip(self.names, values, strict=True)]
+        targets = listed(self._labels.target_names(values.shape[1]))
+        return f"{type(self).__name__}({targets}: {listed(shown)}; nobs={self.nobs})"
 
     @property
     def params(self) -> Array:
@@ -145,6 +148,17 @@ class Estimate(Generic[Core]):
             warning.warn_of_rank(self._core, self.names)
         return self
 
+    def _terms(self) -> list[Term]:
+        if self._labels.terms is None:
+            raise ValueError(
+                "gramfit 0.1.0 stored this fit without its terms' columns; fit it again"
+            )
+        return self._labels.terms_of(self._core.columns(), self._core.has_intercept())
+
+    def _test_term(self, place: int, target: int) -> tuple[float, float, float]:
+        """The F statistic, its degrees of freedom and its p-value, for models that have them."""
+        return np.nan, np.nan, np.nan
+
     def _observed(self, X: Data, y: Data, **factors: Data) -> Inputs:
         """`factors` may hold the weights and counts."""
         if y is None:
@@ -177,8 +191,12 @@ class Estimate(Generic[Core]):
         errors = self._core.mean_errors(rows, single)
         if kind == "observation":
             check_indexes(X=X, weights=weights)
-            errors = np.sqrt(errors**2 + deviations(len(errors), weights, self._deviation()) ** 2)
+            errors = np.sqrt(errors**2 + deviations(len(errors), weights, self._reach(level)) ** 2)
         return self._around(self._core.predict(rows, single), errors, level)
+
+    def _reach(self, level: float) -> PerTarget:
+        """The deviation of the Gaussian noise that has the same central interval at this level."""
+        return self._deviation()
 
     def _deviation(self) -> PerTarget:
         """Of a new observation of weight 1."""
@@ -195,6 +213,11 @@ def deviations(rows: int, weights: Data, deviation: PerTarget) -> Any:
     if np.any(bad := (precision < 0) | np.isinf(precision)):
         raise ValueError(f"weights must be finite and 0 or more, unlike row {bad.argmax()}")
     return np.multiply.outer(np.where(precision > 0, precision, np.nan) ** -0.5, deviation)
+
+
+def _short(values: Array) -> str:
+    shown = [f"{value:.6g}" for value in values[:4]] + ["..."] * (len(values) > 4)
+    return shown[0] if len(values) == 1 else f"[{', '.join(shown)}]"
 
 
 def whole(number: float) -> float:

@@ -13,7 +13,8 @@ from gramfit._input.arrays import as_count, as_numbers
 from gramfit._input.factors import Factors, check_unseen, levels_frame
 from gramfit._input.inputs import check_indexes, prepare, readable
 from gramfit._input.keys import marked_missing, prepare_with_keys, require_rows
-from gramfit._input.labels import ONE_TARGET, in_model_order, labels_of
+from gramfit._input.labels import ONE_TARGET, Term, in_model_order, labels_of, make_frame
+from gramfit._input.restrictions import restrictions
 from gramfit._models import distributions
 from gramfit._models.diagnostics import NoiseCheck, check_noise
 from gramfit._models.estimate import Estimate, deviations, whole
@@ -152,6 +153,10 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
 
     def test(self, R: Data, r: Data = 0.0) -> FTest:
         """Tests R @ params = r under the fit's covariance."""
+        if isinstance(R, str):
+            if not (isinstance(r, int | float) and r == 0):
+                raise TypeError("restrictions in text hold their own values, so they take no r")
+            R, r = restrictions(R, self.names)
         matrix = np.atleast_2d(in_model_order(R, "R", self.names))
         values = as_numbers(r, "r")
         if matrix.shape[1:] != (len(self.params),) or values.shape not in ((), (len(matrix),)):
@@ -162,6 +167,23 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         arguments = _doubles(matrix), _doubles(np.broadcast_to(values, len(matrix)))
         f, num, den = self._each(lambda t: _gramfit.test(self._core, *arguments, t))
         return FTest(f, distributions.f_tail(f, num, den), _degrees(num), _degrees(den))
+
+    def anova(self, *, library: str | None = None) -> Any:
+        """A frame with the type II test of each term."""
+        terms, targets = self._terms(), self._labels.target_names(self._core.targets())
+        tests = [
+            self._test_term(i, t, terms) for t in range(len(targets)) for i in range(len(terms))
+        ]
+        f, df, p = np.reshape(tests, (-1, 3)).T.copy()
+        columns: dict[str, Any] = {"term": [term.name for term in terms] * len(targets)}
+        if not self._labels.single:
+            columns["target"] = [target for target in targets for _ in terms]
+        columns |= {"df": df.astype(np.int64), "f_statistic": f, "p_value": p}
+        return make_frame(columns, library or self._labels.library)
+
+    def vif(self) -> Array:
+        """The variance inflation factor of each slope."""
+        return _gramfit.variance_inflation(self._core)
 
     def influence(
         self,
@@ -184,7 +206,8 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         def gather(field: str) -> Any:
             return self._each(lambda t: parts[t][field])
 
-        return Influence(parts[0]["leverage"], *map(gather, Influence._fields[1:]))
+        found = Influence(parts[0]["leverage"], *map(gather, Influence._fields[1:]))
+        return found._about(X, self._labels)
 
     def check_noise(
         self,
@@ -196,12 +219,21 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         absorb: Data = None,
     ) -> NoiseCheck:
         """Says whether the noise is Gaussian, and what to try if it is not."""
-        return check_noise(self._core, self._fitted_rows(X, y, weights, counts, absorb))
+        rows = self._fitted_rows(X, y, weights, counts, absorb)
+        return check_noise(self._core, rows)._about(X, self._labels)
 
-    def summary(self) -> Summary:
+    def summary(self, *, fold: int | None = None) -> Summary:
         """A table of the fit: text that also displays as HTML in a notebook."""
-        targets = self._labels.target_names(self._core.targets())
-        return summarise(self, targets, "Linear regression", gaussian_notes(self))
+        return summarise(self, "Linear regression", gaussian_notes(self), fold)
+
+    def _test_term(
+        self, place: int, target: int, terms: list[Term] | None = None
+    ) -> tuple[float, float, float]:
+        terms = terms or self._terms()
+        others = terms if self._labels.terms else ()
+        containing = [j for term in others if place in term.margins for j in term.columns]
+        f, df = _gramfit.test_term(self._core, terms[place].columns, containing, target)
+        return f, df, distributions.f_tail(f, df, self._df_test())
 
     def _with_keys(
         self, rows: Inputs, absorb: Data, **given: Data

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
 from gramfit import _gramfit
-from gramfit._input.arrays import as_count, as_numbers, as_real
+from gramfit._input.arrays import as_numbers
 from gramfit._input.inputs import is_frame, prepare, thread_limit
-from gramfit._input.labels import Labels, in_model_order, labels_of
+from gramfit._input.labels import Labels, in_model_order, labels_of, positions_of
 from gramfit._models.estimate import whole
 from gramfit._models.fit import Fit
 from gramfit._models.likelihood import pick_sigma
 from gramfit._models.prior import MapFit, pick_alpha
+from gramfit._models.selection import Selection, select
+from gramfit._report.text import listed
 from gramfit._types import Data, Missing
 
 
@@ -38,8 +41,8 @@ class Moments:
         self._library = state["library"]
 
     def __repr__(self) -> str:
-        core = self._core
-        return f"Moments(nobs={self.nobs}, columns={core.columns()}, targets={core.targets()})"
+        targets = listed(self._labels().target_names(self._core.targets()))
+        return f"Moments(nobs={self.nobs}, columns=[{listed(self.names)}], targets=[{targets}])"
 
     def __add__(self, other: Moments) -> Moments:
         if not isinstance(other, Moments):
@@ -65,9 +68,9 @@ class Moments:
 
     def decayed(self, factor: float) -> Moments:
         """These moments with the count of every row multiplied by a factor from 0 to 1."""
-        if factor is None:
-            raise TypeError("factor must be a number, not None")
-        return Moments(self._core.decayed(as_real(factor, "factor") or 0), self._library)
+        if not isinstance(factor, Real):
+            raise TypeError(f"factor must be a number, not {factor!r}")
+        return Moments(self._core.decayed(float(factor)), self._library)
 
     def to_bytes(self) -> bytes:
         """A versioned, checksummed form that C++ and every later release can read."""
@@ -100,6 +103,19 @@ class Moments:
         part, labels = self._select(columns)
         core = part.fit_map(pick_alpha(alpha), intercept, thread_limit(threads))
         return MapFit(core, labels)._reviewed()
+
+    def select_columns(
+        self,
+        *,
+        by: str = "bic",
+        method: str = "stepwise",
+        keep: Any = (),
+        intercept: bool = True,
+        threads: int | None = None,
+    ) -> Selection:
+        """As `gramfit.select_columns`."""
+        width = self._core.columns()
+        return select(self._core, self._labels(), width, by, method, keep, intercept, threads)
 
     def log_likelihood(
         self, params: Data, sigma: Any = None, *, log_sigma: Any = None, intercept: bool = True
@@ -169,22 +185,7 @@ class Moments:
         if columns is None:
             return self._core, self._labels()
         names = self.names
-        chosen: Any = [columns] if isinstance(columns, str) else list(columns)
-        if chosen and all(isinstance(c, bool | np.bool_) for c in chosen):
-            if len(chosen) != len(names):
-                raise ValueError(f"the mask has {len(chosen)} values for {len(names)} columns")
-            chosen = np.flatnonzero(chosen)
-        positions = []
-        for column in chosen:
-            if isinstance(column, str):
-                known = column in names
-            else:
-                known = as_count(column, "a column's position", -len(names)) < len(names)
-            if not known:
-                raise ValueError(f"there is no column {column!r} among the {len(names)}")
-            positions.append(
-                names.index(column) if isinstance(column, str) else column % len(names)
-            )
+        positions = positions_of(columns, names)
         labels = self._labels()._replace(columns=tuple(names[j] for j in positions))
         return self._core.select(positions), labels
 

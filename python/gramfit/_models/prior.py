@@ -6,7 +6,12 @@ import numpy as np
 
 from gramfit import _gramfit
 from gramfit._models.estimate import Estimate
+from gramfit._report.summary import Summary, summarise
 from gramfit._types import Array, Data, PerTarget
+
+_POSTERIOR = (
+    "The errors are posterior deviations, and each p is twice the chance of the other sign."
+)
 
 
 class MapFit(Estimate[_gramfit.MapFit]):
@@ -45,6 +50,15 @@ class MapFit(Estimate[_gramfit.MapFit]):
     ) -> Array:
         """Posterior rows of (lower, upper) for a new "observation" or the "mean"."""
         return self._interval(X, level, kind, weights)
+
+    def summary(self, *, fold: int | None = None) -> Summary:
+        """A table of the posterior: text that also displays as HTML in a notebook."""
+        prior = f"Penalty alpha: {self.alpha:.6g}, effective slopes: {self.effective_params:.4g}"
+        notes = [
+            [prior, f"Noise sigma: {sigma:.6g}, log evidence: {evidence:.2f}", _POSTERIOR]
+            for sigma, evidence in np.column_stack([self.sigma, self.log_evidence])
+        ]
+        return summarise(self, "Ridge regression", notes, fold)
 
     def _deviation(self) -> PerTarget:
         return self.sigma

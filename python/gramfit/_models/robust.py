@@ -8,9 +8,10 @@ from gramfit import _gramfit
 from gramfit._input.arrays import as_real
 from gramfit._input.inputs import prepare
 from gramfit._input.labels import labels_of
+from gramfit._models import distributions
 from gramfit._models.estimate import Estimate
 from gramfit._report.summary import Summary, likelihood_note, summarise
-from gramfit._types import Data, Missing
+from gramfit._types import Array, Data, Missing
 
 
 class RobustFit(Estimate[_gramfit.RobustFit]):
@@ -42,7 +43,13 @@ class RobustFit(Estimate[_gramfit.RobustFit]):
     def bic(self) -> float:
         return self._core.bic()
 
-    def summary(self) -> Summary:
+    def interval(
+        self, X: Data, *, level: float = 0.95, kind: str = "observation", weights: Data = None
+    ) -> Array:
+        """Rows of (lower, upper) for a new "observation" or the "mean"."""
+        return self._interval(X, level, kind, weights)
+
+    def summary(self, *, fold: int | None = None) -> Summary:
         """A table of the fit: text that also displays as HTML in a notebook."""
         law = (
             "Laplace"
@@ -53,7 +60,16 @@ class RobustFit(Estimate[_gramfit.RobustFit]):
             f"Noise: {law}, scale {self.scale:.6g}",
             likelihood_note(self.log_likelihood, self.aic, self.bic),
         ]
-        return summarise(self, self._labels.target_names(1), "Robust regression", [notes])
+        return summarise(self, "Robust regression", [notes], fold)
+
+    def _reach(self, level: float) -> float:
+        gaussian = distributions.t_multiplier(level, math.inf)
+        own = (
+            -math.log1p(-level)
+            if math.isnan(self.df)
+            else distributions.t_multiplier(level, self.df)
+        )
+        return float(self.scale * own / gaussian)
 
 
 def fit_student_t(

@@ -1,17 +1,20 @@
-"""The printed table of a fit. Users' names stay text: never markup, never terminal codes."""
+"""The printed table of a fit."""
 
 from __future__ import annotations
 
 import math
-import unicodedata
-from bisect import bisect
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramfit._input.arrays import as_count
+from gramfit._input.labels import Term
+from gramfit._report import grid
+from gramfit._report.text import STARS, format_p, printable, stars
+
 _HEADER = ("", "Estimate", "Std. error", "t value", "Pr(>|t|)", "")
-_LEVELS, _STARS = (0.001, 0.01, 0.05, 0.1), ("***", "**", "*", ".", "")
+_SIDES = "<>>>><"
 
 
 class _Section(NamedTuple):
@@ -29,28 +32,16 @@ class Summary(str):
         return str(self)
 
     def _repr_html_(self) -> str:
-        from html import escape
-
-        def row(cells: Sequence[str], tag: str) -> str:
-            sides = ("left", "right", "right", "right", "right", "left")
-            return "".join(
-                f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>'
-                for cell, side in zip(cells, sides, strict=True)
-            )
-
-        tables = (
-            f"<p><b>{escape(title)}</b></p>"
-            + f"<table><thead><tr>{row(_HEADER, 'th')}</tr></thead><tbody>"
-            + "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in rows)
-            + f"</tbody></table><p>{'<br>'.join(map(escape, notes))}</p>"
+        return "".join(
+            grid.html([_HEADER, *rows], _SIDES, title, notes)
             for title, rows, notes in self._sections
         )
-        # The classes keep MathJax from reading dollar signs in names as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(tables)}</div>'
 
 
-def summarise(fit: Any, targets: Sequence[str], model: str, notes: Sequence[list[str]]) -> Summary:
+def summarise(fit: Any, model: str, notes: Sequence[list[str]], fold: int | None) -> Summary:
     """`notes` has each target's lines about the fit as a whole."""
+    targets = fit._labels.target_names(fit._core.targets())
+    folded = folded_terms(fit, fold)
     columns = (fit.params, fit.std_errors, fit.t_values, fit.p_values)
     table = np.stack(
         [np.reshape(column, (len(column), len(targets))) for column in columns], axis=-1
@@ -58,14 +49,16 @@ def summarise(fit: Any, targets: Sequence[str], model: str, notes: Sequence[list
     aliased, names = fit.aliased, fit.names
     dropped = f" ({fit.dropped} dropped as missing)" if fit.dropped else ""
     before = [
-        "Significance: *** 0.001, ** 0.01, * 0.05, . 0.1",
+        STARS,
         f"Observations: {fit.nobs:.12g}{dropped}",
     ]
     after = ["An aliased column is a combination of earlier ones; its coefficient is 0."]
     sections = [
         _Section(
-            f"{model} of {_printable(target)}",
-            list(map(_row, names, aliased.tolist(), *table[:, t].T.tolist())),
+            f"{model} of {printable(target)}",
+            _folded(
+                list(map(_row, names, aliased.tolist(), *table[:, t].T.tolist())), fit, folded, t
+            ),
             before + notes[t] + (after if aliased.any() else []),
         )
         for t, target in enumerate(targets)
@@ -73,6 +66,26 @@ def summarise(fit: Any, targets: Sequence[str], model: str, notes: Sequence[list
     summary = Summary("\n\n".join(map(_as_text, sections)))
     summary._sections = sections
     return summary
+
+
+def folded_terms(fit: Any, fold: int | None) -> dict[int, Term]:
+    """Those with more than `fold` columns, by their positions."""
+    if fold is None or fold is False:
+        return {}
+    most = 1 if fold is True else as_count(fold, "fold", 1)
+    return {place: term for place, term in enumerate(fit._terms()) if len(term.columns) > most}
+
+
+def _folded(
+    rows: list[tuple[str, ...]], fit: Any, terms: dict[int, Term], target: int
+) -> list[tuple[str, ...]]:
+    lead = int(fit._core.has_intercept())
+    for place, term in reversed(terms.items()):
+        f, _, p = fit._test_term(place, target)
+        tested = ("", "", "") if math.isnan(f) else (f"F {f:.4g}", format_p(p), stars(p))
+        span = slice(lead + term.columns[0], lead + term.columns[-1] + 1)
+        rows[span] = [(printable(term.name), f"{len(term.columns)} columns", "", *tested)]
+    return rows
 
 
 def gaussian_notes(fit: Any) -> list[list[str]]:
@@ -89,10 +102,9 @@ def _row(
     name: str, aliased: bool, value: float, error: float, t: float, p: float
 ) -> tuple[str, ...]:
     if aliased:
-        return (_printable(name), "aliased", "", "", "", "")
-    stars = "" if math.isnan(p) else _STARS[bisect(_LEVELS, p)]
+        return (printable(name), "aliased", "", "", "", "")
     t_text = f"{t:.2f}" if abs(t) < 1e6 else f"{t:.2e}"
-    return (_printable(name), f"{value:.6g}", f"{error:.4g}", t_text, format_p(p), stars)
+    return (printable(name), f"{value:.6g}", f"{error:.4g}", t_text, format_p(p), stars(p))
 
 
 def _notes(fit: Any, *totals: float) -> list[str]:
@@ -104,7 +116,7 @@ def _notes(fit: Any, *totals: float) -> list[str]:
     if absorbed := fit._labels.absorbed:
         notes[-1] += f", within: {within:.4f}"
         sizes = (
-            f"{_printable(levels['name'])} ({len(fit._core.levels(f))} levels)"
+            f"{printable(levels['name'])} ({len(fit._core.levels(f))} levels)"
             for f, levels in enumerate(absorbed)
         )
         bound = "" if fit.rank_is_exact else "; the degrees of freedom are a lower bound"
@@ -123,30 +135,6 @@ def _notes(fit: Any, *totals: float) -> list[str]:
     return notes
 
 
-def format_p(p: float) -> str:
-    return "<1e-300" if p < 1e-300 else f"{p:.3g}"
-
-
-def _printable(name: str) -> str:
-    if name.isprintable():
-        return name
-    return "".join(
-        c if c.isprintable() or unicodedata.category(c) == "Zs" else repr(c)[1:-1] for c in name
-    )
-
-
-def _width(text: str) -> int:
-    """In terminal cells."""
-    if text.isascii():
-        return len(text)
-    visible = (c for c in text if not unicodedata.combining(c))
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in visible)
-
-
 def _as_text(section: _Section) -> str:
-    rows = [_HEADER, *section.rows]
-    names, *numbers, _ = zip(*rows, strict=True)
-    width = max(map(_width, names))
-    line = ("{}" + "".join(f"{{:>{max(map(len, cells)) + 2}}}" for cells in numbers) + " {}").format
-    lines = [line(row[0] + " " * (width - _width(row[0])), *row[1:]).rstrip() for row in rows]
+    lines = grid.aligned([_HEADER, *section.rows], _SIDES)
     return "\n".join([section.title, "", *lines, "", *section.notes])

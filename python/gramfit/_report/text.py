@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import unicodedata
+from bisect import bisect
 from collections.abc import Sequence
 
+STARS = "Significance: *** 0.001, ** 0.01, * 0.05, . 0.1"
 _MOST_LISTED = 12
 
 
@@ -33,3 +36,7 @@ def listed(items: Sequence[str]) -> str:
 
 def format_p(p: float) -> str:
     return "<1e-300" if p < 1e-300 else f"{p:.3g}"
+
+
+def stars(p: float) -> str:
+    return "" if math.isnan(p) else ("***", "**", "*", ".", "")[bisect((0.001, 0.01, 0.05, 0.1), p)]

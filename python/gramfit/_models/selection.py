@@ -1,0 +1,116 @@
+"""Choosing the columns of a model."""
+
+from __future__ import annotations
+
+import math
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from gramfit import _gramfit
+from gramfit._gramfit import Criterion
+from gramfit._input.inputs import thread_limit
+from gramfit._input.labels import Labels, labels_of, positions_of
+from gramfit._models.fit import Fit
+from gramfit._models.validation import prepare_folds
+from gramfit._report import grid
+from gramfit._report.text import listed, printable
+from gramfit._types import Array, Data, Inputs, Missing
+
+_SCORES = {"bic": "BIC", "aic": "AIC", "cv": "Held-out MSE"}
+FORMULA_TERMS: ContextVar[tuple[tuple[Any, ...], ...]] = ContextVar("terms", default=())
+"""Those of the formula whose columns are being passed, as `Labels` holds them."""
+
+
+class Step(NamedTuple):
+    """One line of the `path` of a `Selection`."""
+
+    action: str
+    """"start", "add" or "drop"."""
+    term: str | None
+    """The name of the column or the term; None at the start."""
+    score: float
+    """The criterion after the step."""
+
+
+class Selection:
+    """The result of `select_columns`."""
+
+    def __init__(
+        self, columns: list[Any], fit: Fit, path: tuple[Step, ...], by: str, terms: list[int]
+    ) -> None:
+        self.columns, self.fit, self.path = columns, fit, path
+        self._by, self._terms = by, terms
+
+    def __repr__(self) -> str:
+        rows = [("Step", "", _SCORES[self._by])]
+        rows += [(s.action, printable(s.term or ""), f"{s.score:.7g}") for s in self.path]
+        names = [column if isinstance(column, str) else f"x{column}" for column in self.columns]
+        return "\n".join(
+            [f"Selected: {listed(names) or 'nothing'}", "", *grid.aligned(rows, "<<>")]
+        )
+
+
+def select_columns(
+    X: Data,
+    y: Data = None,
+    *,
+    by: str = "bic",
+    method: str = "stepwise",
+    keep: Any = (),
+    folds: Any = 10,
+    rng: Any = 0,
+    weights: Data = None,
+    counts: Data = None,
+    intercept: bool = True,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> Selection:
+    """Chooses the columns, or a formula's terms, that are best by BIC, AIC or cross-validation."""
+    if by != "cv" and not (isinstance(folds, int) and folds == 10):
+        raise ValueError('folds= is only for by="cv"')
+    if isinstance(getattr(X, "_core", None), _gramfit.Moments):
+        if not (y is weights is counts is None):
+            raise TypeError("moments already hold y, the weights and the counts; pass them alone")
+        found: Selection = X.select_columns(
+            by=by, method=method, keep=keep, intercept=intercept, threads=threads
+        )
+        return found
+    rows, plan, _ = prepare_folds(folds, rng, X, y, weights, counts, missing, threads)
+    labels, width = labels_of(X, rows), math.prod(rows.X.shape[1:])
+    return select(rows, labels, width, by, method, keep, intercept, threads, plan)
+
+
+def select(
+    source: _gramfit.Moments | Inputs,
+    labels: Labels,
+    width: int,
+    by: str,
+    method: str,
+    keep: Any,
+    intercept: bool,
+    threads: int | None,
+    folds: tuple[int, int, Array | None] = (0, 0, None),
+) -> Selection:
+    if not isinstance(by, str) or by not in _SCORES:
+        raise ValueError(f'by must be "bic", "aic" or "cv", not {by!r}')
+    if method not in ("stepwise", "best"):
+        raise ValueError(f'method must be "stepwise" or "best", not {method!r}')
+    terms = labels._replace(terms=(labelled := FORMULA_TERMS.get())).terms_of(
+        width, intercept=False
+    )
+    names = [term.name for term in terms]
+    chosen, columns, start, steps, core = _gramfit.select_columns(
+        source,
+        intercept,
+        thread_limit(threads),
+        Criterion[by],
+        method == "best",
+        [(term.columns, term.needs) for term in terms],
+        positions_of(keep, names, "term" if labelled else "column"),
+        folds,
+    )
+    path = [Step("add" if added else "drop", names[term], score) for term, added, score in steps]
+    every = labels.param_names(width, intercept=False)
+    fit = Fit(core, labels._replace(columns=tuple(every[j] for j in columns)))._reviewed()
+    shown = [names[term] for term in chosen] if labels.columns else chosen
+    return Selection(shown, fit, (Step("start", None, start), *path), by, chosen)

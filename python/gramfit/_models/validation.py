@@ -1,0 +1,136 @@
+"""How well a model predicts rows that it was not fitted to."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from gramfit import _gramfit
+from gramfit._input.arrays import as_count, as_numbers, frozen
+from gramfit._input.inputs import prepare
+from gramfit._input.keys import Keys, prepare_with_keys
+from gramfit._input.labels import Labels, labels_of
+from gramfit._models.estimate import whole
+from gramfit._report import grid
+from gramfit._report.text import printable
+from gramfit._types import Array, Data, Inputs, Missing
+
+_MOST_PRINTED = 15
+
+
+class CrossValidation:
+    """The result of `cross_validate`."""
+
+    def __init__(
+        self, found: dict[str, Any], alpha: Array, labels: Labels, folds: Array | None
+    ) -> None:
+        self._targets = labels.target_names(len(found["mse"]) // alpha.size)
+        shape = (*alpha.shape, *(() if labels.single else (len(self._targets),)))
+        self.alpha: Any = frozen(alpha) if alpha.ndim else float(alpha)
+        self.mse: Any = found["mse"].reshape(shape) if shape else float(found["mse"][0])
+        self.fold_mse: Array = frozen(found["fold_mse"].reshape(-1, *shape))
+        self.folds = folds
+        self.unseen: int = found["unseen"]
+        self.nobs = whole(found["nobs"])
+        self.dropped: int = found["dropped"]
+
+    def __repr__(self) -> str:
+        alphas, mse, errors = self._curves()
+        count = self._count()
+        kind = "Leave-one-out" if self.folds is None else f"{count}-fold"
+        dropped = f" ({self.dropped} dropped as missing)" if self.dropped else ""
+        best = int(np.flatnonzero(alphas == self.best_alpha)[0])
+        shown = np.unique(
+            np.r_[np.linspace(0, len(alphas) - 1, _MOST_PRINTED).round(), best]
+        ).astype(int)
+        lines = [f"{kind} cross-validation on {self.nobs:.12g} observations{dropped}"]
+        for t, target in enumerate(self._targets):
+            rows = [("alpha", f"MSE of {printable(target)}", "Std. error", "Root MSE", "")] + [
+                (
+                    f"{alphas[a]:.4g}",
+                    f"{mse[a, t]:.6g}",
+                    f"{errors[a, t]:.3g}",
+                    f"{mse[a, t] ** 0.5:.6g}",
+                    "best" * (a == best and len(alphas) > 1),
+                )
+                for a in shown.tolist()
+            ]
+            lines += ["", *grid.aligned(rows, ">>>><")]
+        if len(shown) < len(alphas):
+            lines += ["", f"These are {len(shown)} of the {len(alphas)} penalties."]
+        if self.unseen:
+            lines += [
+                "",
+                f"In {self.unseen} of {count} folds, a held-out row had a level or a column that "
+                "the training rows lacked.\nIts coefficient counted as 0.",
+            ]
+        return "\n".join(lines)
+
+    @property
+    def best_alpha(self) -> float:
+        """The penalty with the least `mse`, summed over the targets."""
+        totals = np.reshape(self.mse, (np.size(self.alpha), -1)).sum(axis=1)
+        return float(np.ravel(self.alpha)[totals.argmin()])
+
+    def plot(self) -> Any:
+        """Draws `mse` against `alpha`, and returns the matplotlib figure."""
+        from gramfit._report.plots import plot_validation
+
+        return plot_validation(*self._curves(), self.best_alpha, self._targets)
+
+    def _count(self) -> int:
+        return int(np.isfinite(self.fold_mse.reshape(len(self.fold_mse), -1)[:, 0]).sum())
+
+    def _curves(self) -> tuple[Array, Array, Array]:
+        """The rising penalties, and by penalty and target the mse and its standard error."""
+        order = np.argsort(np.ravel(self.alpha))
+        errors = np.nanstd(self.fold_mse, axis=0) / np.sqrt(max(self._count() - 1, 1))
+        mse, errors = (np.reshape(values, (len(order), -1))[order] for values in (self.mse, errors))
+        return np.ravel(self.alpha)[order], mse, errors
+
+
+def cross_validate(
+    X: Data,
+    y: Data,
+    *,
+    folds: Any = 10,
+    alpha: Any = 0.0,
+    rng: Any = 0,
+    weights: Data = None,
+    counts: Data = None,
+    intercept: bool = True,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> CrossValidation:
+    """The error of predictions for held-out rows, under one penalty or many."""
+    alphas = as_numbers(alpha, "alpha").astype(np.float64)
+    if alphas.ndim > 1:
+        raise ValueError(f"alpha has shape {alphas.shape}; it must be a number or a list of them")
+    if isinstance(folds, str) and folds == "loo":
+        rows = prepare(X, y, weights, counts, missing, threads)
+        labels = labels_of(X, rows)
+        found = _gramfit.leave_one_out(rows, intercept, alphas.ravel().tolist(), True)
+        found["fold_mse"] = np.moveaxis(np.square(found["residuals"], out=found["residuals"]), 2, 0)
+        return CrossValidation(found, alphas, labels, None)
+    rows, plan, keys = prepare_folds(folds, rng, X, y, weights, counts, missing, threads)
+    labels = labels_of(X, rows)
+    found = _gramfit.cross_validate(rows, intercept, plan, alphas.ravel().tolist())
+    return CrossValidation(
+        found, alphas, labels, frozen(keys.values(found["keys"])) if keys else found["keys"]
+    )
+
+
+def prepare_folds(
+    folds: Any, rng: Any, *arguments: Any
+) -> tuple[Inputs, tuple[int, int, Array | None], Keys | None]:
+    """The rows that `prepare` makes of `arguments`, the folds for the extension, and any keys."""
+    if isinstance(folds, str | float) or folds is None:
+        raise ValueError(
+            f'folds is {folds!r}; give a count, a key for each row, or to cross_validate "loo"'
+        )
+    if isinstance(folds, int | np.integer):
+        seed = int(np.random.default_rng(rng).integers(2**63))
+        return prepare(*arguments), (as_count(folds, "folds", 2), seed, None), None
+    keys = Keys(folds, "folds")
+    return prepare_with_keys([keys], *arguments), (0, 0, keys.codes), keys
