@@ -116,7 +116,7 @@ def test_a_frequency_table_is_checked_and_drawn_as_its_observations(rng):
     names = (*STATISTICS, *P_VALUES[:2])
     assert_allclose(values(tallied, names), values(whole, names))
     figure = tallied.plot()
-    expected, seen = np.asarray(figure.axes[1].collections[0].get_offsets()).T
+    expected, seen = np.asarray(figure.axes[2].collections[0].get_offsets()).T
     below = stats.percentileofscore(whole.residuals / whole.scales["gaussian"], seen + 1e-9)
     assert np.all(np.abs(stats.norm.cdf(expected) - below / 100) < options["counts"].max() / 5000)
     pyplot.close(figure)

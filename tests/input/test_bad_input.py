@@ -102,7 +102,7 @@ def test_options_of_the_wrong_type(data):
     for call, options, message in [
         (gf.fit, {"intercept": None}, "intercept must be True or False"),
         (gf.fit, {"weights": "w"}, "weights is the text 'w'"),
-        (gf.fit_rolling, {"half_life": "30D"}, "half_life, in rows, must be a number"),
+        (gf.fit_rolling, {"half_life": [30]}, "half_life, in rows, must be a number"),
         (gf.fit_groups, {"groups": "shop"}, "pass the column itself"),
     ]:
         with pytest.raises(TypeError, match=message):

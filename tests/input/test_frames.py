@@ -169,7 +169,8 @@ def test_no_column_of_many_fits_hides_another(key, data):
     Y = pd.DataFrame({"a": data[1], "a_coef": data[1] ** 2})
     fits = gf.fit_groups(X, Y, np.arange(200) % 2 + 7)
     table = fits.to_frame(key=key)
-    numbers = fits.params, fits.std_errors, fits.sigma, fits.r2, fits.log_likelihood
+    numbers = fits.params, fits.std_errors, fits.t_values, fits.p_values
+    numbers += fits.sigma, fits.r2, fits.log_likelihood
     expected = [8, fits.nobs[1], fits.rank[1], *np.concatenate([n[1].ravel() for n in numbers])]
     assert sorted(table.iloc[1]) == sorted(expected)
     assert list(table[key]) == [7, 8]

@@ -1,8 +1,10 @@
 """Compares each attribute and method of a result with what is expected of it."""
 
 import numpy as np
+from matplotlib import pyplot
 from scipy import special
 
+import gramfit as gf
 from sweep.expected import noise_statistics
 
 TOLERANCE = 1e-8
@@ -83,10 +85,30 @@ def check_frame(result, e, problem):
 
 def check_summary(result, e, problem):
     """The first number after a parameter's name is its estimate."""
-    rows = [line.split() for line in str(result.summary()).splitlines()]
+    rows = [line.split() for line in str(result.summary(fold=5)).splitlines()]
     name = problem.names()[e.kept[-1]]
     shown = [float(row[1]) for row in rows if row[:1] == [name]]
     same(shown, e.params[e.kept[-1]], "summary", 1e-3)
+
+
+def check_terms(fit, e, problem):
+    """`anova`, `vif` and a table. Equal columns stand in for each other."""
+    frame, k = fit.anova(library="polars"), e.Y.shape[1]
+    assert frame["term"].to_list() == problem.terms * k
+    alone = (e.A[:, :, None] == e.A[:, None, e.aliased]).all(axis=0).sum(axis=1)[e.lead :] == 0
+    expected = np.where(alone[:, None], e.t_values[e.lead :] ** 2, np.nan)
+    same(frame["f_statistic"].to_numpy(), expected.T.ravel(), "anova")
+    X = e.A[:, e.lead :] - e.lead * np.average(e.A[:, e.lead :], 0, e.v)
+    same(
+        1 / fit.vif(),
+        np.where(
+            e.aliased[e.lead :], 0, 1 / (e.v @ X**2 * (e.root**2).sum(axis=1)[e.lead :] + 1e-300)
+        ),
+        "vif",
+    )
+    table = gf.table([fit], digits=9, fold=3)
+    for text in (table.to_html(), table.to_latex(), table.to_markdown()):
+        assert f"({np.ravel(fit.std_errors)[0]:.9g})" in text
 
 
 def check_questions(fit, e, problem, X):
@@ -118,6 +140,11 @@ def check_influence(found, e, problem):
         "loo_residuals": loo,
     }.items():
         same(getattr(found, name)[used], problem.shaped(e.spread(values))[used], name)
+    same(found.to_frame(library="polars")["leverage"].to_numpy(), found.leverage, "to_frame")
+    if problem.width == 1 and problem.single:
+        figure = found.plot()
+        same(figure.axes[0].collections[0].get_offsets()[:, 0].max(), h.max(), "the plot")
+        pyplot.close(figure)
     same(found.loo_error, problem.shaped(np.average(loo**2, 0, e.v)), "loo_error")
 
 
@@ -161,5 +188,7 @@ def check_fits(fits, expected, problem, has_cov=True):
         same(getattr(fits, name)[picked], [getattr(e, name) for e in references], name)
     bounds = gather(lambda e: e.bounds(e.params, e.std_errors, 0.9))
     same(fits.conf_int(level=0.9)[picked], bounds, "conf_int")
+    if has_cov:
+        same(fits[picked[-1]].cov, problem.shaped(references[-1].cov), "one fit")
     assert fits.names == problem.names()
     assert fits.dropped == problem.dropped.sum()

@@ -97,3 +97,22 @@ def bayesian_ridge(problem):
     centred = problem.X - theirs.X_offset_
     variances = ((centred @ theirs.sigma_) * centred).sum(axis=1) + 1 / theirs.alpha_
     same(found[1], np.sqrt(variances), "the predictive deviation", 1e-6)
+
+
+@swept(
+    cv=(None, 3),
+    threads=(None,),
+    positive=(False,),
+    **ESTIMATORS | {"in_parts": (False,), "parts": (2,)},
+)
+def ridge_cv(problem):
+    options = {"alphas": (3.0, 300.0, 3e4), "cv": problem.cv}
+    if problem.idle_options and problem.cv is None:
+        options |= {"store_cv_results": True, "gcv_mode": "svd"}
+        options |= {"alpha_per_target": problem.Y.shape[1] > 1, "scoring": "neg_mean_squared_error"}
+    model = learn("RidgeCV", problem, options, {})
+    # scikit-learn predicts NaN for a row of weight 0.
+    theirs = linear_model.RidgeCV(fit_intercept=problem.intercept, **options)
+    theirs.fit(problem.X, problem.shaped(problem.Y), np.maximum(problem.c, 1e-13))
+    same(model.best_score_, theirs.best_score_, "best_score_", 1e-6)
+    check_penalised(model, problem, model.alpha_)

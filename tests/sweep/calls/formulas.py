@@ -72,6 +72,7 @@ def formula_map(problem):
 def formula_student_t(problem):
     robust.fit_student_t(problem)
     check_formula(problem)
+    check_intervals(problem)
 
 
 @swept(**METHODS | {"targets": ("vector",), "kind": ("little noise",)})
@@ -94,6 +95,7 @@ def formula_groups(problem):
     min_rows=(False,),
     half_life=(False, True),
     keep_cov=(True,),
+    timed=(False, True),
     **METHODS,
 )
 def formula_rolling(problem):

@@ -43,6 +43,7 @@ def fit_methods(problem):
     results.check_intervals(result, e, problem, X, e.residual_std)
     results.check_questions(result, e, problem, X)
     results.check_influence(result.influence(*observed, **problem.factors()), e, problem)
+    results.check_terms(result, e, problem)
     results.check_frame(result, e, problem)
     results.check_summary(result, e, problem)
 

@@ -36,6 +36,7 @@ def fit_groups(problem):
     expected = {g: LeastSquares(problem, numbers == g) for g in some(len(fits), problem.rng)}
     results.check_fits(fits, expected, problem)
     check_predictions(fits.predict(X, groups=keys[numbers]), expected, numbers, problem)
+    same(fits.at(keys[-1]).rss, fits.rss[-1], "at")
     frame = fits.to_frame(key="group", library="polars")
     assert frame["group"].to_list() == fits.keys.tolist() == keys.tolist()
     column = f"coef_{problem.terms[-1]}" if problem.single else frame.columns[3]
@@ -64,6 +65,7 @@ def fit_many(problem):
     min_rows=(False, True),
     half_life=(False, True),
     keep_cov=(False, True),
+    timed=(False, True),
 )
 def fit_rolling(problem):
     p, n, rng = problem.width, problem.n, problem.rng
@@ -76,20 +78,22 @@ def fit_rolling(problem):
     min_rows = least if problem.min_rows and not wide else None
     keep_cov = problem.keep_cov and not wide  # Which would be gigabytes.
     half_life = 3.0 * length if problem.half_life else None
+    places = np.empty(n, int)
+    places[np.argsort(keys, kind="stable")] = np.arange(n) - np.searchsorted(*[np.sort(keys)] * 2)
+    # After the first window, stamps come in tied pairs.
+    times = np.where(problem.timed & (places > (window or 9)), places // 2 * 2, places)
     X, _ = problem.rows()
     fits = problem.fit(
         gf.fit_rolling,
         window=window,
         min_rows=min_rows,
         half_life=half_life,
+        times=times if problem.timed else None,
         groups=keys if problem.parts > 1 else None,
         keep_cov=keep_cov,
     )
-
-    places = np.empty(n, int)
-    places[np.argsort(keys, kind="stable")] = np.arange(n) - np.searchsorted(*[np.sort(keys)] * 2)
-    ages = places[:, None] - places
-    inside = (keys[:, None] == keys) & (ages >= 0) & (ages < (window or n))
+    ages = times[:, None] - times
+    inside = (keys[:, None] == keys) & (places[:, None] >= places) & (ages < (window or n))
     usable = (inside & problem.present).sum(axis=1)
     made = (usable > p + problem.intercept) & (places + 1 >= (window or 0))
     same(fits.rank > 0, usable >= min_rows if min_rows else made, "which fits are made")
@@ -102,3 +106,22 @@ def fit_rolling(problem):
     }
     results.check_fits(fits, expected, problem, keep_cov)
     check_predictions(fits.predict(X), expected, np.arange(n), problem)
+    before = [
+        np.flatnonzero((keys == key) & (places == place - 1)).sum() or -1
+        for key, place in zip(keys, places, strict=True)
+    ]
+    lagged = {i: e for i, e in expected.items() if i in before}
+    check_predictions(fits.predict(X, lag=1), lagged, np.array(before), problem)
+
+
+@swept(targets=(1, 2, 9), block=(8, 64, 256, 1024), dtype=("f8", "f4", "i4"))
+def fit_targets(problem):
+    complete = ~np.isnan(problem.X.sum(axis=1) + problem.w) & ~problem.absent
+    problem.Y[problem.rng.random(problem.Y.shape) < 0.05] = np.nan
+    fits, X = problem.fit(gf.fit_targets), problem.rows()[0]
+    Y, predictions = problem.Y, fits.predict(X)
+    for t in some(len(fits), problem.rng):
+        problem.Y, problem.single, problem.present = Y[:, [t]], True, complete & ~np.isnan(Y[:, t])
+        problem.dropped = ~problem.present & ~problem.absent
+        results.check_fit(fits.at(fits.keys[t]), e := LeastSquares(problem), problem)
+        same(predictions[:, t], (e.design @ e.params)[:, 0], "predict")

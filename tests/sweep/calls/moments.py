@@ -41,6 +41,7 @@ def moments(problem):
     e = LeastSquares(problem, columns=columns)
     results.check_fit(total.fit(**options), e, problem, names)
     same([total.nobs, total.dropped], [e.nobs, problem.dropped.sum()], "nobs and dropped")
+    same(total.decayed(0.5).fit(**options).rss, problem.shaped(e.rss / 2), "decayed")
     assert total.names == problem.names()[e.lead :]
 
 
@@ -96,6 +97,7 @@ def fit_map(problem):
     results.check_rows(found, e, problem, X, observed)
     results.check_intervals(found, e, problem, X, e.sigma)
     results.check_frame(found, e, problem)
+    results.check_summary(found, e, problem)
 
 
 @swept(alpha=("evidence", 40.0), select=(False, True), layout=("C",), block=(8,), dtype=("f8",))

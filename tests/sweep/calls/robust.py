@@ -26,6 +26,9 @@ def check_robust(found, e, problem, log_densities, variance, noise_parameters):
     e.scale_covariance(np.array([variance]))
     results.check_estimate(found, e, problem)
     results.check_rows(found, e, problem, *problem.rows())
+    tail = -np.log(0.05) if np.isnan(found.df) else special.stdtrit(found.df, 0.975)
+    noise = np.array([found.scale * tail / special.ndtri(0.975)])
+    results.check_intervals(found, e, problem, problem.rows()[0], noise)
     results.check_frame(found, e, problem)
     results.check_summary(found, e, problem)
 
