@@ -1,3 +1,4 @@
+from suite_choice import CHOICE
 from suite_doors import DOORS
 from suite_effects import EFFECTS
 from suite_fit import FIT, HARD, ROWS
@@ -13,6 +14,7 @@ SUITES: dict[str, Suite] = {
     "wide": WIDE,
     "effects": EFFECTS,
     "models": MODELS,
+    "choice": CHOICE,
     "scaling": SCALING,
     "doors": DOORS,
 }

@@ -12,6 +12,7 @@ import numpy as np
 
 import gramfit as gf
 import peers
+import suite_choice
 from suite_fit import residual_and_dot
 from timing import OURS, Job, race
 
@@ -19,6 +20,7 @@ MOST_VALUES, MOST_PRODUCTS = 2e7, 2e10
 """They keep a job within a second or so."""
 LAYOUTS = {"C": 4, "F": 3, "strided": 1, "pandas": 1.5, "Polars": 1.5}
 DTYPES = {"float64": 7, "float32": 2, "int64": 1, "int8": 0.5}
+EASY = ("easy", "correlated")
 CONDITIONS = {"easy": 5, "offset": 1, "correlated": 1, "weak": 1, "aliased": 1, "close": 1}
 
 
@@ -201,6 +203,52 @@ def laplace_job(data: Data) -> Job:
     )
 
 
+def in_double(data: Data) -> Any:
+    """scikit-learn would keep float32, and lose the digits that the answers are compared to."""
+    return data.given if np.asarray(data.given).dtype != np.float32 else data.converted()
+
+
+def targets_job(data: Data) -> Job:
+    count = int(np.clip(MOST_VALUES / data.X.size, 2, 10 ** data.rng.uniform(0.5, 3)))
+    return suite_choice.targets_job(
+        data.given, data.y[:, None] + data.rng.normal(size=(len(data.y), count))
+    )
+
+
+def time_window_job(data: Data) -> Job:
+    """The peer keeps running sums, and subtracts what has left."""
+    (n, p), y = data.X.shape, data.y
+    window, times = (
+        data.rng.uniform(4 * p + 20, max(n / 2, 4 * p + 21)),
+        data.rng.uniform(0.5, 1.5, n).cumsum(),
+    )
+
+    def numpy() -> np.ndarray:
+        A = np.column_stack([np.ones(n), data.converted(), y])
+        sums = np.concatenate(
+            [np.zeros((1, p + 1, p + 2)), (A[:, :-1, None] * A[:, None]).cumsum(axis=0)]
+        )
+        firsts = np.searchsorted(times, times - window, "right")
+        own = (sums[1:] - sums[firsts])[np.flatnonzero(firsts)]
+        return np.linalg.solve(own[..., :-1], own[..., -1:])[-1, :, 0]
+
+    ours = partial(gf.fit_rolling, data.given, y, times=times, window=window)
+    return Job(lambda: ours().params[-1], {"numpy": lambda: numpy})
+
+
+def anova_job(data: Data) -> Job:
+    from statsmodels.api import OLS, add_constant
+
+    def statsmodels() -> np.ndarray:
+        fit = OLS(data.y, add_constant(data.converted())).fit()
+        return np.array([fit.f_test(row).fvalue for row in np.eye(len(fit.params))[1:]])
+
+    return Job(
+        lambda: gf.fit(data.given, data.y).anova()["f_statistic"],
+        {"statsmodels": lambda: statsmodels},
+    )
+
+
 class Kind(NamedTuple):
     share: float
     job: Callable[[Data], Job]
@@ -210,14 +258,33 @@ class Kind(NamedTuple):
     conditions: tuple[str, ...] = tuple(CONDITIONS)
     passes: float = 1
     """About how often the peer reads the data."""
+    columns: range = range(1, 10_001)
 
 
 CALLS = {
     "fit": Kind(6, fit_job),
     "weighted fit": Kind(1, partial(fit_job, weighted=True)),
     "HC1 errors": Kind(1, robust_errors_job, 3, False, ("easy", "offset", "correlated")),
-    "fit_many": Kind(1, stack_job, 6, False, ("easy", "correlated")),
-    "fit_laplace": Kind(0.5, laplace_job, 3, False, ("easy", "correlated"), 200),
+    "fit_many": Kind(1, stack_job, 6, False, EASY),
+    "fit_laplace": Kind(0.5, laplace_job, 3, False, EASY, 200),
+    "cross_validate": Kind(
+        0.7, lambda d: suite_choice.folds_job(in_double(d), d.y), 3, False, EASY, 10
+    ),
+    "RidgeCV": Kind(
+        0.7, lambda d: suite_choice.ridge_cv_job(in_double(d), d.y, (0.1, 1, 10)), 0, True, EASY, 5
+    ),
+    "select_columns": Kind(
+        0.4,
+        lambda d: suite_choice.stepwise_job(d.given, d.X, d.rng),
+        40,
+        False,
+        ("easy",),
+        100,
+        range(2, 40),
+    ),
+    "fit_targets": Kind(0.5, targets_job, 4, False, EASY, 2),
+    "time window": Kind(0.5, time_window_job, 40, False, EASY, 30, range(1, 30)),
+    "anova": Kind(0.3, anova_job, 3, False, EASY, 10, range(1, 300)),
     "predict": Kind(2, predict_job, 0),
     "log_likelihood": Kind(2, likelihood_job, 0, False),
     **{
@@ -238,7 +305,8 @@ def draw_from(rng: np.random.Generator) -> Draw:
         k = k if kind.many_targets and rng.random() < 0.2 else 1
         products = n * p * (min(n, p) + k) + (p**3 if call == "predict" else 0)
         if (
-            kind.least_rows * p + 10 < n
+            p in kind.columns
+            and kind.least_rows * p + 10 < n
             and n * (p + k) * kind.passes <= MOST_VALUES
             and products * kind.passes <= MOST_PRODUCTS
         ):
