@@ -48,7 +48,7 @@ def ridge_cv_job(X: Any, y: Any, alphas: Any = ALPHAS) -> Job:
 
 
 def stepwise_job(X: Any, values: np.ndarray, rng: np.random.Generator) -> Job:
-    """Up to five columns matter. The peer stops at those, and gramfit goes on until no step helps."""
+    """Five columns matter. The peer stops at those, and gramfit goes on until no step helps."""
     from sklearn import feature_selection, linear_model
 
     count = min(5, values.shape[1] - 1)
