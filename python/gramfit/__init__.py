@@ -1,4 +1,7 @@
-"""Linear regression as a probability model, y ~ N(w'x, sigma^2)."""
+"""Linear regression as a probability model, y ~ N(w'x, sigma^2).
+
+Start with `fit` for arrays and data frames, or `fit_formula` for formulas.
+"""
 
 from typing import Any
 
@@ -8,8 +11,9 @@ from gramfit._formula.results import FormulaFit, FormulaFits, FormulaMapFit, For
 from gramfit._gramfit import ConvergenceError
 from gramfit._models.comparison import compare
 from gramfit._models.diagnostics import NoiseCheck
-from gramfit._models.fit import Fit, fit
+from gramfit._models.fit import Fit
 from gramfit._models.fits import Fits
+from gramfit._models.fitting import fit
 from gramfit._models.inference import Comparison, FTest, Influence
 from gramfit._models.likelihood import log_likelihood
 from gramfit._models.many import fit_groups, fit_many, fit_rolling, fit_targets
@@ -64,11 +68,25 @@ __all__ = [
 
 
 def build_info() -> dict[str, Any]:
-    """The "version", the "isa" in use, the "available_isas" and the default "threads"."""
+    """How gramfit was built, and how it runs here.
+
+    Returns
+    -------
+    dict
+        The "version", the instruction set in use as "isa", the "available_isas", and the default
+        number of "threads".
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> sorted(gf.build_info())
+    ['available_isas', 'isa', 'threads', 'version']
+    """
     return _gramfit.build_info()
 
 
 __version__: str = build_info()["version"]
 
 ConvergenceError.__module__ = __name__
+ConvergenceError.__doc__ = "A robust fit reached no maximum, or absorbed effects did not settle."
 _pickling.publish(__name__, map(globals().get, __all__))

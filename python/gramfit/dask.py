@@ -22,11 +22,27 @@ def moments(
     counts: Data = None,
     missing: Missing = "raise",
 ) -> gramfit.Moments:
-    """Computes the moments with the current Dask scheduler. The options are those of `gramfit.fit`.
+    """The moments of Dask collections, computed at once on the current scheduler.
 
-    The arguments are all arrays or all frames. Arrays are rechunked to match X; if their chunks
-    are unknown they must be cut alike. Frames are paired by their index, and refused where it
-    cannot tell which rows belong together.
+    Parameters
+    ----------
+    X, y, weights, counts : all Dask arrays, or all Dask frames and series
+        Arrays are paired by position, and frames by their index. What cannot be paired safely is
+        refused.
+    missing
+        As in `gramfit.fit`.
+
+    Returns
+    -------
+    Moments
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import gramfit.dask
+    >>> x = da.arange(4, chunks=2)
+    >>> gramfit.dask.moments(x, x**2).nobs
+    4
     """
     arguments = {"X": X, "y": y, "weights": weights, "counts": counts}
     given = {name: value for name, value in arguments.items() if value is not None}
@@ -52,7 +68,27 @@ def fit(
     intercept: bool = True,
     missing: Missing = "raise",
 ) -> gramfit.Fit:
-    """`gramfit.fit` for Dask collections."""
+    """`gramfit.fit` for Dask collections.
+
+    Parameters
+    ----------
+    X, y, weights, counts, missing
+        As in `gramfit.dask.moments`.
+    intercept
+        As in `gramfit.fit`.
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import gramfit.dask
+    >>> x = da.arange(4, chunks=2)
+    >>> gramfit.dask.fit(x, x**2)
+    Fit(y: intercept=-1, x0=3; nobs=4)
+    """
     return moments(X, y, weights=weights, counts=counts, missing=missing).fit(intercept=intercept)
 
 

@@ -24,7 +24,19 @@ class Fit(NamedTuple):
 def fit(
     X: Data, y: Data, *, weights: Data = None, counts: Data = None, intercept: bool = True
 ) -> Fit:
-    """Solves the normal equations X'WX w = X'Wy by Cholesky."""
+    """Solves the normal equations X'WX w = X'Wy by Cholesky.
+
+    Parameters
+    ----------
+    X, y, weights, counts, intercept
+        As in `gramfit.fit`.
+
+    Examples
+    --------
+    >>> from gramfit import reference
+    >>> reference.fit([0, 1, 2, 3], [2, 2, 4, 8]).params.round(6)
+    array([1., 2.])
+    """
     A, b, w, c = _arrays(X, y, weights, counts, intercept)
     weighted = A.T * (w * c)
     inverse = np.linalg.inv(np.linalg.cholesky(weighted @ A))
@@ -47,7 +59,19 @@ def log_likelihood(
     intercept: bool = True,
     pointwise: bool = False,
 ) -> Any:
-    """The sum over rows of count * log N(y; w'x, sigma^2 / weight)."""
+    """The sum over rows of `count * log N(y; w'x, sigma^2 / weight)`.
+
+    Parameters
+    ----------
+    X, y, params, sigma, weights, counts, intercept, pointwise
+        As in `gramfit.log_likelihood`.
+
+    Examples
+    --------
+    >>> from gramfit import reference
+    >>> print(reference.log_likelihood([0, 1, 2, 3], [2, 2, 4, 8], [1, 2], 1.0).round(4))
+    -5.6758
+    """
     A, b, w, c = _arrays(X, y, weights, counts, intercept)
     variance = np.multiply.outer(1 / w, np.broadcast_to(sigma, b.shape[1:]) ** 2)
     densities = -(np.log(2 * np.pi * variance) + (b - A @ params) ** 2 / variance) / 2

@@ -5,9 +5,7 @@ the checks themselves reach counts, and an option only when it is not at its def
 """
 
 import functools
-import importlib
 import inspect
-import pkgutil
 import sys
 
 import numpy as np
@@ -15,17 +13,12 @@ import pytest
 
 import gramfit
 import sweep.calls  # noqa: F401
+from public_names import own_names, public_modules
 from sweep.design import CALLS
 
 WIDEST = 2
 NO_DATA = {"gramfit.build_info"}
 """Calls that read no data, and so have no width."""
-
-
-def public_modules():
-    names = [m.name for m in pkgutil.iter_modules(gramfit.__path__) if m.name[0] != "_"]
-    modules = [gramfit, *(importlib.import_module(f"gramfit.{name}") for name in names)]
-    return [module for module in modules if hasattr(module, "__all__")]
 
 
 def is_default(value, default):
@@ -48,23 +41,11 @@ class Watch:
         stand_ins = [
             (cls, name, self.attribute(f"{label}.{name}", cls, inspect.getattr_static(cls, name)))
             for cls, label in classes.items()
-            for name in self.own_names(cls)
+            for name in own_names(cls) | ({"__init__"} if hasattr(cls, "get_params") else set())
         ]
         for cls, name, stand_in in stand_ins:
             monkeypatch.setattr(cls, name, stand_in)
         self.unused -= NO_DATA
-
-    @staticmethod
-    def own_names(cls):
-        """The public names that gramfit defines, and the constructor of an estimator."""
-        names = {
-            name
-            for base in cls.__mro__
-            if base.__module__.startswith("gramfit")
-            for name, value in vars(base).items()
-            if name[0] != "_" and not type(value).__module__.startswith("sklearn")
-        }
-        return names | ({"__init__"} if hasattr(cls, "get_params") else set())
 
     def note(self, *labels):
         if sys._getframe(2).f_globals["__name__"].startswith("sweep."):

@@ -1,6 +1,6 @@
 """Fits written as formulas. Only `fit` and `results` may load before a formula is used.
 
-A formula obeys four laws, which docs/formulas.md states for users.
+A formula obeys four rules, which docs/formulas.md states for users.
 
 1. Written out: the fit is that of the terms' values, computed on the whole frame. Rows are dropped
    afterwards, and levels and transforms learn from the rows that are left.

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, overload
 
 from gramfit._formula.results import FormulaFit, with_formula
-from gramfit._models.fit import fit
+from gramfit._models.fitting import fit
 from gramfit._report import advice
 from gramfit._types import Data
 
@@ -39,11 +39,35 @@ def fit_formula(
 ) -> Any:
     """Fits a formula such as "log(price) ~ area + C(ward)" to a data frame.
 
-    `using` is any call that takes X and y, such as `fit_map` or `fit_groups`, and `options` are its
-    own. `weights`, `counts`, `clusters` and `groups` may be column names. Other names in the
-    formula come from `context`, by default the caller's variables.
+    A formula is Python code. Never take one from someone you do not trust. This call needs the
+    `formula` extra.
 
-    A formula is Python code. Never take one from someone you do not trust.
+    Parameters
+    ----------
+    formula : str
+        The response, `~`, and the terms. Factors after a `|` are absorbed.
+    frame : data frame or dict of columns
+        From pandas, Polars or PyArrow.
+    using : callable
+        Any call that takes X and y, such as `fit_map` or `cross_validate`. One of your own is given
+        pandas objects, and `intercept=False` if the formula has none.
+    context : dict, optional
+        The functions and constants that the formula names. By default, the caller's variables.
+    **options
+        Those of `using`. `weights`, `counts`, `clusters`, `groups`, `times` and `folds` may be
+        column names, and `clusters` a list of them.
+
+    Returns
+    -------
+    FormulaFit, or the like for another model
+        Its methods take a frame in place of X and y.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> frame = {"x": [0, 1, 2, 3, 4, 5], "g": list("ababab"), "y": [1, 4, 5, 9, 9, 12]}
+    >>> gf.fit_formula("y ~ x + g", frame)
+    FormulaFit(y: intercept=1, x=2, g[T.b]=1.33333; nobs=6)
     """
     from gramfit._formula.model import Model
 

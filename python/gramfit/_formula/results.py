@@ -76,10 +76,31 @@ class _FromFormula:
 
     @property
     def formula(self) -> str:
+        """The formula that was fitted."""
         return self._model.formula
 
     def design(self, frame: Data) -> tuple[Any, Any]:
-        """The encoded columns, in pandas: X without the intercept, and y less any offset."""
+        """The columns that the formula makes of a frame.
+
+        Parameters
+        ----------
+        frame : data frame
+            It must have the response too.
+
+        Returns
+        -------
+        X, y : pandas objects
+            X has no intercept, and y is less any offset.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> frame = {"x": [0, 1, 2, 3, 4, 5], "g": list("ababab"), "y": [1, 4, 5, 9, 9, 12]}
+        >>> gf.fit_formula("y ~ x + g", frame).design(frame)[0].head(2)
+             x  g[T.b]
+        0  0.0     0.0
+        1  1.0     1.0
+        """
         return self._model.as_pandas(frame)
 
 
@@ -87,10 +108,23 @@ class _Predicting(_FromFormula):
     __slots__ = ()
 
     def predict(self, X: Data, *, unseen: str = "raise", scale: str = "model") -> Array:
-        """Predicts each row of a frame, which needs no response. NaN where a row has a gap.
+        """Predicts each row of a frame. The result is NaN where a row has a gap.
 
-        A category that was not fitted is an error, or NaN with `unseen="nan"`. For a response such
-        as `log(price)`, `scale="response"` gives the mean of the price.
+        Parameters
+        ----------
+        X : data frame
+            It needs no response.
+        unseen : {"raise", "nan"}
+            What to do about a level that was not fitted.
+        scale : {"model", "response"}
+            For a response such as `log(price)`, "response" gives the mean of the price.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> frame = {"x": [0, 1, 2, 3, 4, 5], "g": list("ababab"), "y": [1, 4, 5, 9, 9, 12]}
+        >>> gf.fit_formula("log(y) ~ x", frame).predict({"x": [2]}, scale="response").round(2)
+        array([4.53])
         """
         rows = self._model.new_rows(X, unseen, scale)
         return rows.finish(
@@ -98,7 +132,22 @@ class _Predicting(_FromFormula):
         )
 
     def residuals(self, X: Data, y: Data = None) -> Array:
-        """The response less its prediction, on the scale of the model."""
+        """The response less its prediction, on the scale of the model.
+
+        Parameters
+        ----------
+        X : data frame
+            It must have the response.
+        y : None
+            The formula gives y.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> frame = {"x": [0, 1, 2, 3, 4, 5], "g": list("ababab"), "y": [1, 4, 5, 9, 9, 12]}
+        >>> gf.fit_formula("y ~ x", frame).residuals(frame)[:2].round(2)
+        array([-0.38,  0.5 ])
+        """
         columns, response, keys = self._model.observed(X, y)
         return np.asarray(self._plain.residuals(columns, response, **keys))
 
@@ -120,9 +169,23 @@ class _WithIntervals(_Predicting):
         unseen: str = "raise",
         scale: str = "model",
     ) -> Array:
-        """Rows of (lower, upper) for a new "observation" or the "mean", as in `predict`.
+        """Intervals for the rows of a frame.
 
-        `weights` may name a column. By default it is the one that the fit named, if X has it.
+        Parameters
+        ----------
+        X, unseen, scale
+            As in `predict`.
+        level, kind
+            As in `Fit.interval`.
+        weights : array or column name, optional
+            By default, the column that the fit named, if X has it.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> frame = {"x": [0, 1, 2, 3, 4, 5], "g": list("ababab"), "y": [1, 4, 5, 9, 9, 12]}
+        >>> gf.fit_formula("y ~ x", frame).interval({"x": [2]}).round(2)
+        array([[2.95, 8.27]])
         """
         rows = self._model.new_rows(X, unseen, scale)
         if kind == "observation" or weights is not None:
@@ -140,14 +203,37 @@ class _WithIntervals(_Predicting):
 
 
 class FormulaFit(_WithIntervals, Fit):  # type: ignore[misc]
-    """A `Fit` of a formula. Its methods take no `absorb`, since the frame has those keys."""
+    """A `Fit` of a formula. Its methods take a frame in place of X, y and `absorb`.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> frame = {"x": [0, 1, 2, 3, 4, 5], "g": list("ababab"), "y": [1, 4, 5, 9, 9, 12]}
+    >>> gf.fit_formula("y ~ x + g", frame).names
+    ('intercept', 'x', 'g[T.b]')
+    """
 
     __slots__ = ("_model", "_plain")
 
     def sample(  # type: ignore[override]
         self, X: Data, *, rng: Any = None, weights: Data = None
     ) -> Array:
-        """Draws the response, on the scale of the model. `rng` is a Generator or a seed."""
+        """Draws the response, on the scale of the model.
+
+        Parameters
+        ----------
+        X, weights
+            As in `interval`.
+        rng : numpy.random.Generator or int, optional
+            The generator, or a seed.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> frame = {"x": [0, 1, 2, 3, 4, 5], "g": list("ababab"), "y": [1, 4, 5, 9, 9, 12]}
+        >>> gf.fit_formula("y ~ x", frame).sample({"x": [2]}, rng=0).round(2)
+        array([5.7])
+        """
         rows = self._model.new_rows(X)
         return rows.finish(
             self._plain.sample(
@@ -158,14 +244,52 @@ class FormulaFit(_WithIntervals, Fit):  # type: ignore[misc]
     def influence(  # type: ignore[override]
         self, X: Data, y: Data = None, *, weights: Data = None, counts: Data = None
     ) -> Influence:
-        """Leverage and leave-one-out measures. The frame must be that of the fit."""
+        """Measures how much each row pulls on the fit.
+
+        Parameters
+        ----------
+        X : data frame
+            The one that was fitted.
+        y : None
+            The formula gives y.
+        weights, counts : array, optional
+            Needed only if the fit was given arrays, and not column names.
+
+        Returns
+        -------
+        Influence
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> frame = {"x": [0, 1, 2, 3, 4, 5], "g": list("ababab"), "y": [1, 4, 5, 9, 9, 12]}
+        >>> gf.fit_formula("y ~ x", frame).influence(frame).leverage[:2].round(2)
+        array([0.52, 0.3 ])
+        """
         columns, response, options = self._model.observed(X, y, weights=weights, counts=counts)
         return Fit.influence(self._plain, columns, response, **options)._about(X, self._labels)
 
     def check_noise(  # type: ignore[override]
         self, X: Data, y: Data = None, *, weights: Data = None, counts: Data = None
     ) -> NoiseCheck:
-        """Says whether the noise is Gaussian, and what to try if it is not."""
+        """Says whether the noise is Gaussian, and what to try if it is not.
+
+        Parameters
+        ----------
+        X, y, weights, counts
+            As in `influence`.
+
+        Returns
+        -------
+        NoiseCheck
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> frame = {"x": [0, 1, 2, 3, 4, 5], "g": list("ababab"), "y": [1, 4, 5, 9, 9, 12]}
+        >>> gf.fit_formula("y ~ x", frame).check_noise(frame).best
+        'gaussian'
+        """
         columns, response, options = self._model.observed(X, y, weights=weights, counts=counts)
         rows = self._plain._fitted_rows(columns, response, **options)
         check = check_noise(self._core, rows, self._model.call)
@@ -176,13 +300,29 @@ class FormulaFit(_WithIntervals, Fit):  # type: ignore[misc]
 
 
 class FormulaMapFit(_WithIntervals, MapFit):
-    """A `MapFit` of a formula."""
+    """A `MapFit` of a formula. Its methods take a frame in place of X and y.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> frame = {"x": [0, 1, 2, 3, 4, 5], "g": list("ababab"), "y": [1, 4, 5, 9, 9, 12]}
+    >>> gf.fit_formula("y ~ x + g", frame, using=gf.fit_map, alpha=1).coef.round(2)
+    array([1.93, 0.84])
+    """
 
     __slots__ = ("_model", "_plain")
 
 
 class FormulaRobustFit(_WithIntervals, RobustFit):
-    """A `RobustFit` of a formula."""
+    """A `RobustFit` of a formula. Its methods take a frame in place of X and y.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> frame = {"x": [0, 1, 2, 3, 4, 5], "g": list("ababab"), "y": [1, 4, 5, 9, 9, 12]}
+    >>> gf.fit_formula("y ~ x", frame, using=gf.fit_student_t, df=4).coef.round(2)
+    array([2.11])
+    """
 
     __slots__ = ("_model", "_plain")
 
@@ -198,7 +338,15 @@ class FormulaRobustFit(_WithIntervals, RobustFit):
 
 
 class FormulaFits(_FromFormula, Fits):
-    """The `Fits` of a formula, by group or over windows."""
+    """The `Fits` of a formula. Its methods take a frame in place of X.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> frame = {"x": [0, 1, 2, 3, 4, 5], "g": list("ababab"), "y": [1, 4, 5, 9, 9, 12]}
+    >>> gf.fit_formula("y ~ x", frame, using=gf.fit_groups, groups="g").at("a")
+    FormulaFit(y: intercept=1, x=2; nobs=3)
+    """
 
     __slots__ = ("_model", "_plain")
 
@@ -219,10 +367,24 @@ class FormulaFits(_FromFormula, Fits):
         unseen: str = "raise",
         scale: str = "model",
     ) -> Array:
-        """Predicts each row by the fit of its group, or after `fit_rolling` row i by fit i.
+        """Predicts each row of a frame by its own fit.
 
-        `groups` may name a column, and by default is the one that the fit named. The rest is as in
-        `FormulaFit.predict`; `unseen` covers new groups too.
+        Parameters
+        ----------
+        X, unseen, scale
+            As in `FormulaFit.predict`. `unseen` covers new groups too.
+        groups : column of keys or column name, optional
+            By default, the column that the fit named.
+        lag : int
+            As in `Fits.predict`.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> frame = {"x": [0, 1, 2, 3, 4, 5], "g": list("ababab"), "y": [1, 4, 5, 9, 9, 12]}
+        >>> fits = gf.fit_formula("y ~ x", frame, using=gf.fit_groups, groups="g")
+        >>> fits.predict({"x": [6], "g": ["a"]})
+        array([13.])
         """
         rows = self._model.new_rows(X, unseen, scale)
         if "keys" in self._axis or groups is not None:

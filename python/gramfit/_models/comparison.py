@@ -18,11 +18,29 @@ _LINEAR = re.compile(r"I?(?:[\d.\s()+-]|\*(?=\s*[\d.])|(?<=[\d.])\s*\*|/(?=\s*[\
 
 
 def compare(small: Fit, large: Fit, *, assume_nested: bool = False) -> Comparison:
-    """Likelihood-ratio and F tests of a model against a larger one that contains it.
+    """Tests a model against a larger one that contains it.
 
-    Fits on different rows, weights or responses are refused, as are those whose numbers show that
-    they are not nested. Where both fits have names, each column of `small` must also be traced to
-    those of `large`. `assume_nested=True` vouches for the columns that cannot be.
+    Parameters
+    ----------
+    small, large : Fit
+        Fits of the same rows, weights and response. Others are refused, as are fits whose numbers
+        show that they are not nested.
+    assume_nested : bool
+        Where both fits have names, each column of `small` must be traced to `large`: as a rescaled
+        copy, a combination of two columns, a union of levels, or through its formula. True vouches
+        for any other combination.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> frame = {"x": [0, 1, 2, 3, 4, 5], "g": list("ababab"), "y": [1, 4, 5, 9, 9, 12]}
+    >>> small, large = (gf.fit_formula(formula, frame) for formula in ("y ~ x", "y ~ x + g"))
+    >>> round(gf.compare(small, large).f_p_value, 4)
+    0.0453
     """
     if not (isinstance(small, Fit) and isinstance(large, Fit)):
         raise TypeError("compare takes two results of fit; compare other models by their aic")

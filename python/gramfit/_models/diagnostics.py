@@ -28,15 +28,10 @@ _LAWS = {"student_t": "Student's t", "laplace": "Laplace"}
 
 class _Figures(NamedTuple):
     best: str
-    """"gaussian", "student_t" or "laplace": Gaussian unless another is clearly better."""
     findings: tuple[str, ...]
-    """A sentence or two for each way in which the premise fails; empty if it holds."""
     aic: dict[str, float]
-    """Of each law of noise, without rows of leverage 1; NaN if its fit did not converge, or
-    cannot be made beside absorbed effects."""
     skewness: float
     kurtosis: float
-    """Excess: 0 for a Gaussian."""
     jarque_bera: float
     normality_p_value: float
     breusch_pagan: float
@@ -45,20 +40,51 @@ class _Figures(NamedTuple):
     autocorrelation: float
     serial_p_value: float
     log_response_aic: float
-    """Of a Gaussian fit to log y, with the Jacobian; NaN unless y is positive."""
     scales: dict[str, float]
-    """The fitted scale of each law."""
     df: float
-    """The degrees of freedom of Student's t."""
     fitted: Array
     residuals: Array
-    """Times the roots of the weights. NaN for a row that is missing, absent or of leverage 1."""
     counts: Array | None = None
-    """How often each row was counted: 0 for those. None in a check that 0.1.0 stored."""
 
 
 class NoiseCheck(_Figures, OfRows):
-    """The result of `Fit.check_noise`. Print it for the verdict."""
+    """The result of `Fit.check_noise`. Print it for the verdict.
+
+    A row of leverage 1 shows nothing of the noise, so it is left out of every figure.
+
+    Attributes
+    ----------
+    best : {"gaussian", "student_t", "laplace"}
+        Gaussian, unless another distribution is clearly better.
+    findings : tuple of str
+        What is wrong, and what to try. It is empty if the model holds.
+    aic, scales : dict
+        Of each distribution. They are NaN if its fit did not converge, or beside absorbed effects.
+    df : float
+        The degrees of freedom of Student's t.
+    skewness, kurtosis, jarque_bera, normality_p_value : float
+        The shape of the residuals. The kurtosis is the excess, which is 0 for a Gaussian.
+    breusch_pagan, variance_p_value : float
+        Koenker's test of whether the variance changes with X.
+    durbin_watson, autocorrelation, serial_p_value : float
+        Whether neighbouring rows are correlated.
+    log_response_aic : float
+        Of a Gaussian fit to log y, made comparable with `aic`. It is NaN unless y is positive.
+    fitted, residuals, counts : array
+        For each row. The residuals are multiplied by the roots of the weights. `counts` is None in
+        a check that 0.1.0 stored.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import gramfit as gf
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.normal(size=2000)
+    >>> y = x + rng.standard_t(3, 2000)
+    >>> check = gf.fit(x, y).check_noise(x, y)
+    >>> check.best, round(check.df)
+    ('student_t', 3)
+    """
 
     def __repr__(self) -> str:
         laws = ", ".join(f"{law} {value:.1f}" for law, value in self.aic.items())
@@ -93,7 +119,19 @@ class NoiseCheck(_Figures, OfRows):
         return "\n".join(lines)
 
     def plot(self) -> Any:
-        """Draws the residuals in four ways, and returns the matplotlib figure."""
+        """Draws the residuals and their size by fitted value, a Q-Q plot and a histogram.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            It needs the `plot` extra.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> x, y = [0, 1, 2, 3, 4, 5, 6, 7], [1, 3, 4, 7, 9, 10, 13, 25]
+        >>> figure = gf.fit(x, y).check_noise(x, y).plot()
+        """
         from gramfit._report.plots import plot_noise
 
         counts = np.isfinite(self.residuals) * 1.0 if self.counts is None else self.counts

@@ -66,6 +66,7 @@ class Estimate(Generic[Core]):
 
     @property
     def std_errors(self) -> Array:
+        """The standard error of each of `params`. It is NaN for an aliased column."""
         return self._core.std_errors(self._labels.single)
 
     @property
@@ -83,11 +84,15 @@ class Estimate(Generic[Core]):
 
     @property
     def rank(self) -> int:
+        """How many parameters the data determine, with any absorbed effects."""
         return self._core.rank()
 
     @property
     def condition(self) -> float:
-        """One over the smallest margin of a column that was kept; 1 for orthogonal columns."""
+        """How nearly the columns depend on each other: 1 if they are orthogonal.
+
+        Up to 1e9, the results have 10 digits.
+        """
         return self._core.condition()
 
     @property
@@ -102,6 +107,7 @@ class Estimate(Generic[Core]):
 
     @property
     def t_values(self) -> Array:
+        """`params` over `std_errors`."""
         return frozen(distributions.t_values(self.params, self.std_errors))
 
     @property
@@ -110,22 +116,85 @@ class Estimate(Generic[Core]):
         return frozen(distributions.t_tails(self.t_values, self._df_test()))
 
     def conf_int(self, level: float = 0.95) -> Array:
-        """A row of (lower, upper) for each parameter."""
+        """Confidence intervals for the parameters.
+
+        They use Student's t for a `Fit`, and the Gaussian for other models.
+
+        Parameters
+        ----------
+        level : float
+            The chance that an interval holds the true value.
+
+        Returns
+        -------
+        array of shape (parameters, 2)
+            The lower and upper bounds.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> fit = gf.fit([0, 1, 2, 3], [2, 2, 4, 8])
+        >>> fit.conf_int(0.9).round(2)
+        array([[-2.45,  4.45],
+               [ 0.15,  3.85]])
+        """
         return self._around(self.params, self.std_errors, level)
 
     def predict(self, X: Data) -> Array:
-        """NaN where a row has a missing value. A frame's columns are matched by name."""
+        """Predicts y. The result is NaN where a row has a gap.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix
+            New rows. A frame's columns are matched by name, and its other columns are ignored.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> gf.fit_map([0, 1, 2, 3], [2, 2, 4, 8], alpha=5).predict([4, 5])
+        array([6.5, 7.5])
+        """
         labels = self._labels
         if labels.single and (small := _gramfit.small_predict(self._core, X)) is not None:
             return small
         return self._core.predict(prepare(X, columns=labels.columns), labels.single)
 
     def residuals(self, X: Data, y: Data = None) -> Array:
-        """y less the prediction, not weighted."""
+        """y less its prediction, without weights.
+
+        Parameters
+        ----------
+        X, y
+            Any rows, in the forms that `fit` takes.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> x, y = [0, 1, 2, 3], [2, 2, 4, 8]
+        >>> gf.fit_map(x, y, alpha=5).residuals(x, y)
+        array([-0.5, -1.5, -0.5,  2.5])
+        """
         return self._core.residuals(self._observed(X, y), self._labels.single)
 
     def to_frame(self, *, level: float = 0.95, library: str | None = None) -> Any:
-        """A row for each parameter and target, in "pandas", "polars" or "pyarrow"."""
+        """The estimates as a data frame, with a row for each parameter and target.
+
+        Parameters
+        ----------
+        level : float
+            Of the confidence intervals.
+        library : {"pandas", "polars", "pyarrow"}, optional
+            Of the frame. By default it is that of X, or pandas.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> fit = gf.fit([0, 1, 2, 3], [2, 2, 4, 8])
+        >>> fit.to_frame().round(2)
+                term  estimate  std_error  t_value  p_value  lower  upper
+        0  intercept       1.0       1.18     0.85     0.49  -4.09   6.09
+        1         x0       2.0       0.63     3.16     0.09  -0.72   4.72
+        """
         bounds = self.conf_int(level)
         targets = self._labels.target_names(self._core.targets())
         numbers = {

@@ -1,4 +1,4 @@
-"""The maximum-likelihood fit under Gaussian noise."""
+"""The result of a fit under Gaussian noise, and the questions that it answers."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from gramfit import _gramfit
-from gramfit._gramfit import Covariance, Statistic
-from gramfit._input.arrays import as_count, as_numbers
+from gramfit._gramfit import Statistic
+from gramfit._input.arrays import as_numbers
 from gramfit._input.factors import Factors, check_unseen, levels_frame
 from gramfit._input.inputs import check_indexes, prepare, readable
-from gramfit._input.keys import marked_missing, prepare_with_keys, require_rows
-from gramfit._input.labels import ONE_TARGET, Term, in_model_order, labels_of, make_frame
+from gramfit._input.keys import marked_missing, require_rows
+from gramfit._input.labels import Term, in_model_order, make_frame
 from gramfit._input.restrictions import restrictions
 from gramfit._models import distributions
 from gramfit._models.diagnostics import NoiseCheck, check_noise
@@ -22,11 +22,24 @@ from gramfit._models.inference import FTest, Influence
 from gramfit._models.statistics import Statistics
 from gramfit._report import warning
 from gramfit._report.summary import Summary, gaussian_notes, summarise
-from gramfit._types import Array, Data, Inputs, Missing, PerTarget
+from gramfit._types import Array, Data, Inputs, PerTarget
 
 
 class Fit(Estimate[_gramfit.Fit], Statistics):
-    """The result of `fit`. Immutable and small; what needs rows takes them."""
+    """The result of `fit`.
+
+    It never changes, and it holds none of your rows. So methods such as `residuals` take the rows
+    again.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> fit = gf.fit([0, 1, 2, 3], [2, 2, 4, 8])
+    >>> fit.names, fit.params
+    (('intercept', 'x0'), array([1., 2.]))
+    >>> round(fit.r2, 3), round(fit.log_likelihood, 3)
+    (0.833, -5.676)
+    """
 
     __slots__ = ()
     _core_type = _gramfit.Fit
@@ -66,6 +79,7 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
 
     @property
     def f_p_value(self) -> PerTarget:
+        """The p-value of `f_statistic`."""
         return distributions.f_tail(self.f_statistic, self.df_model, self.df_test)
 
     @property
@@ -89,10 +103,30 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         return self._core.rank_is_exact()
 
     def effects(self, *, library: str | None = None) -> dict[str, Any]:
-        """For each absorbed factor by its name, a frame of its levels and their "effect".
+        """The absorbed effects.
 
-        The first factor holds the constant, and the first level of each other has 0. Several
-        targets have a column each.
+        The first factor holds the constant, and the first level of each other factor has the effect
+        0.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, optional
+            Of the frames. By default it is that of X, or pandas.
+
+        Returns
+        -------
+        dict
+            For each factor by its name, a frame of its levels and their "effect". Several targets
+            have a column each.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> fit = gf.fit([0, 1, 0, 1], [1, 3, 11, 13], absorb={"shop": list("aabb")})
+        >>> fit.effects()["shop"]
+          shop  effect
+        0    a     1.0
+        1    b    11.0
         """
         labels, targets = self._labels, self._core.targets()
         if not labels.absorbed:
@@ -109,10 +143,28 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         }
 
     def predict(self, X: Data, *, absorb: Data = None, unseen: str = "raise") -> Array:
-        """NaN where a row has a missing value. A frame's columns are matched by name.
+        """Predicts y.
 
-        A fit with effects needs each row's keys as `absorb`. A level that was not fitted is an
-        error, or NaN with `unseen="nan"`.
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix
+            New rows. A frame's columns are matched by name, and its other columns are ignored.
+        absorb : keys, optional
+            Each row's levels, if the fit absorbed effects.
+        unseen : {"raise", "nan"}
+            What to do about a level that was not fitted.
+
+        Returns
+        -------
+        array
+            A value for each row. It is NaN where the row has a gap.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> fit = gf.fit([0, 1, 2, 3], [2, 2, 4, 8])
+        >>> fit.predict([4, 5])
+        array([ 9., 11.])
         """
         labels = self._labels
         if absorb is None and unseen == "raise" and not labels.absorbed:
@@ -122,7 +174,20 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         return self._at_rows(X, absorb, unseen, lambda r: self._core.predict(r, labels.single))
 
     def residuals(self, X: Data, y: Data = None, *, absorb: Data = None) -> Array:
-        """y less the prediction, not weighted."""
+        """y less its prediction, without weights.
+
+        Parameters
+        ----------
+        X, y, absorb
+            Any rows, in the forms that `fit` takes.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> x, y = [0, 1, 2, 3], [2, 2, 4, 8]
+        >>> gf.fit(x, y).residuals(x, y)
+        array([ 1., -1., -1.,  1.])
+        """
         rows, _ = self._with_keys(self._observed(X, y), absorb, X=X, y=y)
         return self._core.residuals(rows, self._labels.single)
 
@@ -136,7 +201,31 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         absorb: Data = None,
         unseen: str = "raise",
     ) -> Array:
-        """Rows of (lower, upper) for a new "observation" of precision `weights`, or the "mean"."""
+        """Intervals for new rows.
+
+        Parameters
+        ----------
+        X, absorb, unseen
+            As in `predict`.
+        level : float
+            The chance that an interval holds the true value.
+        kind : {"observation", "mean"}
+            Whether to cover a new value of y, with its noise, or only the mean of y.
+        weights : float or array, optional
+            The precisions of the new observations.
+
+        Returns
+        -------
+        array of shape (n, 2)
+            The lower and upper bounds. They are infinite where the data say nothing of the row.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> fit = gf.fit([0, 1, 2, 3], [2, 2, 4, 8])
+        >>> fit.interval([4], level=0.9).round(2)
+        array([[ 2.47, 15.53]])
+        """
         return self._at_rows(
             X, absorb, unseen, lambda r: self._interval(X, level, kind, weights, r)
         )
@@ -144,7 +233,24 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
     def sample(
         self, X: Data, *, rng: Any = None, weights: Data = None, absorb: Data = None
     ) -> Array:
-        """Draws y at the rows of X from the fitted model. `rng` is a Generator or a seed."""
+        """Draws y from the fitted model, with noise of the size `sigma`.
+
+        Parameters
+        ----------
+        X, absorb
+            As in `predict`.
+        rng : numpy.random.Generator or int, optional
+            The generator, or a seed.
+        weights : float or array, optional
+            The precisions of the new observations.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> fit = gf.fit([0, 1, 2, 3], [2, 2, 4, 8])
+        >>> fit.sample([4, 5], rng=0).round(2)
+        array([ 9.13, 10.87])
+        """
         mean = Fit.predict(self, X, absorb=absorb)
         check_indexes(X=X, weights=weights)
         noise = deviations(len(mean), weights, self.sigma)
@@ -152,7 +258,27 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         return drawn
 
     def test(self, R: Data, r: Data = 0.0) -> FTest:
-        """Tests R @ params = r under the fit's covariance."""
+        """Tests linear restrictions on the parameters, under the fit's `cov`.
+
+        Parameters
+        ----------
+        R : str or array of shape (m, parameters)
+            Equations such as "a = 0, b = 2*c", which need the `formula` extra. Write each name as
+            it stands in `names`, or in backticks. Or a matrix, to test `R @ params == r`.
+        r : float or array of shape (m,)
+            Goes with a matrix.
+
+        Returns
+        -------
+        FTest
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> fit = gf.fit([0, 1, 2, 3], [2, 2, 4, 8])
+        >>> round(fit.test("x0 = 1").p_value, 4)
+        0.2546
+        """
         if isinstance(R, str):
             if not (isinstance(r, int | float) and r == 0):
                 raise TypeError("restrictions in text hold their own values, so they take no r")
@@ -169,7 +295,31 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         return FTest(f, distributions.f_tail(f, num, den), _degrees(num), _degrees(den))
 
     def anova(self, *, library: str | None = None) -> Any:
-        """A frame with the type II test of each term."""
+        """Tests each term, under the fit's `cov`.
+
+        These are type II tests. Each asks what a term adds to the model without it and without the
+        interactions that contain it. If the fit has no formula, each column is a term.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, optional
+            Of the frame. By default it is that of X, or pandas.
+
+        Returns
+        -------
+        data frame
+            The columns are `term`, `df`, `f_statistic` and `p_value`, and with several targets
+            `target`. A term that the others explain has `df` 0 and NaN for its test.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> frame = {"x": [0, 1, 2, 3, 4, 5], "g": list("ababab"), "y": [1, 4, 5, 9, 9, 12]}
+        >>> gf.fit_formula("y ~ x + g", frame).anova().round(4)
+          term  df  f_statistic  p_value
+        0    x   1     288.0000   0.0004
+        1    g   1      10.9714   0.0453
+        """
         terms, targets = self._terms(), self._labels.target_names(self._core.targets())
         tests = [
             self._test_term(i, t, terms) for t in range(len(targets)) for i in range(len(terms))
@@ -182,7 +332,25 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         return make_frame(columns, library or self._labels.library)
 
     def vif(self) -> Array:
-        """The variance inflation factor of each slope."""
+        """The variance inflation factor of each slope.
+
+        It is 1 / (1 - R^2), for the fit of that column on the others. So it does not depend on y or
+        `cov`. With absorbed effects, the columns are taken less those.
+
+        Returns
+        -------
+        array of shape (p,)
+            It is infinite for an aliased column, and NaN for a constant that stands for the
+            intercept.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> X = [[0, 1], [1, 0], [2, 1], [3, 1], [4, 0], [5, 0]]
+        >>> y = [1.2, 2.7, 5.1, 6.8, 9.3, 10.9]
+        >>> gf.fit(X, y).vif().round(2)
+        array([1.31, 1.31])
+        """
         return _gramfit.variance_inflation(self._core)
 
     def influence(
@@ -194,7 +362,24 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         counts: Data = None,
         absorb: Data = None,
     ) -> Influence:
-        """Leverage and leave-one-out measures. The arguments must be those of the fit."""
+        """Measures how much each row pulls on the fit.
+
+        Parameters
+        ----------
+        X, y, weights, counts, absorb
+            The same that were fitted. Other rows are refused.
+
+        Returns
+        -------
+        Influence
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> x, y = [0, 1, 2, 3], [2, 2, 4, 8]
+        >>> gf.fit(x, y).influence(x, y).leverage.round(2)
+        array([0.7, 0.3, 0.3, 0.7])
+        """
         rows = self._fitted_rows(X, y, weights, counts, absorb)
         parts = [_gramfit.influence(self._core, rows, t) for t in range(self._core.targets())]
         warning.warn_of_leverage(
@@ -218,12 +403,49 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         counts: Data = None,
         absorb: Data = None,
     ) -> NoiseCheck:
-        """Says whether the noise is Gaussian, and what to try if it is not."""
+        """Says whether the noise is Gaussian, and what to try if it is not.
+
+        Parameters
+        ----------
+        X, y, weights, counts, absorb
+            The same that were fitted. y must be one target.
+
+        Returns
+        -------
+        NoiseCheck
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import gramfit as gf
+        >>> rng = np.random.default_rng(0)
+        >>> x = rng.normal(size=2000)
+        >>> y = x + rng.standard_t(3, 2000)
+        >>> gf.fit(x, y).check_noise(x, y).best
+        'student_t'
+        """
         rows = self._fitted_rows(X, y, weights, counts, absorb)
         return check_noise(self._core, rows)._about(X, self._labels)
 
     def summary(self, *, fold: int | None = None) -> Summary:
-        """A table of the fit: text that also displays as HTML in a notebook."""
+        r"""A table of the fit, as text. A notebook shows it as HTML.
+
+        Parameters
+        ----------
+        fold : int, optional
+            A term with more columns than this takes one line, which has its test from `anova`.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> fit = gf.fit([0, 1, 2, 3], [2, 2, 4, 8])
+        >>> print(*fit.summary().splitlines()[:5], sep="\n")
+        Linear regression of y
+        <BLANKLINE>
+                   Estimate  Std. error  t value  Pr(>|t|)
+        intercept         1       1.183     0.85     0.487
+        x0                2      0.6325     3.16    0.0871  .
+        """
         return summarise(self, "Linear regression", gaussian_notes(self), fold)
 
     def _test_term(
@@ -250,7 +472,7 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         factors = Factors.of(absorb, "absorb").matching(absorbed)
         check_indexes(**given, absorb=factors.keys[0].given)
         require_rows(factors.keys, len(rows.X))
-        codes = factors.codes_among(absorbed, _fitted_levels(self._core))
+        codes = factors.codes_among(absorbed, fitted_levels(self._core))
         return rows._replace(absorb=codes), factors
 
     def _at_rows(self, X: Data, absorb: Data, unseen: str, job: Callable[[Inputs], Array]) -> Array:
@@ -258,7 +480,7 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         rows, factors = self._with_keys(prepare(X, columns=self._labels.columns), absorb, X=X)
         values = job(rows)
         if factors and unseen == "raise" and np.isnan(values).any():
-            factors.refuse_unseen(rows.absorb, _fitted_levels(self._core))
+            factors.refuse_unseen(rows.absorb, fitted_levels(self._core))
         return values
 
     def _fitted_rows(
@@ -271,69 +493,8 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         return rows._replace(weights=readable(marked_missing(weights, factors.missing), "weights"))
 
 
-def fit(
-    X: Data,
-    y: Data,
-    *,
-    weights: Data = None,
-    counts: Data = None,
-    intercept: bool = True,
-    missing: Missing = "raise",
-    threads: int | None = None,
-    cov: str = "classical",
-    clusters: Data = None,
-    lags: int | None = None,
-    absorb: Data = None,
-) -> Fit:
-    """Fits y ~ N(w'x, sigma^2) by maximum likelihood, reading the data in place.
-
-    X is (n,), (n, p), a sparse matrix or a data frame; y is (n,) or (n, k). `weights` are
-    precisions and `counts` repeat rows; a row with 0 of either is absent. `missing="drop"` skips
-    rows with NaN, null or a mask. `cov` may be "HC0" to "HC3", "cluster" (with `clusters`) or "HAC"
-    (with `lags`).
-
-    `clusters` and `absorb` take a column of keys, or a frame of several. Each level of `absorb` has
-    an effect of its own in place of the intercept, and `params` holds the slopes alone.
-    """
-    classical = cov == "classical" and clusters is lags is None
-    if classical and counts is threads is absorb is None and missing == "raise":
-        small = _gramfit.small_fit(X, y, weights, intercept)
-        if small is not None:
-            return Fit(small, ONE_TARGET)
-    if not classical:
-        _check_covariance(cov, clusters, lags)
-    ways = None if clusters is None else Factors.of(clusters, "clusters")
-    factors = None if absorb is None else Factors.of(absorb, "absorb")
-    if ways is factors is None:
-        rows = prepare(X, y, weights, counts, missing, threads)
-    else:
-        keys = [keys for given in (factors, ways) if given for keys in given.keys]
-        rows = prepare_with_keys(keys, X, y, weights, counts, missing, threads)
-    labels = labels_of(X, rows)
-    if factors:
-        rows = rows._replace(absorb=factors.codes())
-    if classical:
-        core = _gramfit.fit(rows, intercept)
-    else:
-        codes = ways.codes() if ways else ()
-        core = _gramfit.fit_with_covariance(rows, intercept, Covariance[cov], codes, lags or 0)
-    if factors:
-        labels = labels._replace(absorbed=factors.levels(_fitted_levels(core)))
-    return Fit(core, labels)._reviewed()
-
-
-def _fitted_levels(core: _gramfit.Fit) -> list[Array]:
+def fitted_levels(core: _gramfit.Fit) -> list[Array]:
     return [core.levels(factor) for factor in range(core.factors())]
-
-
-def _check_covariance(cov: str, clusters: Data, lags: int | None) -> None:
-    if cov not in Covariance.__members__:
-        raise ValueError(f"cov must be one of {', '.join(Covariance.__members__)}, not {cov!r}")
-    for kind, name, value in (("cluster", "clusters", clusters), ("HAC", "lags", lags)):
-        if (cov == kind) != (value is not None):
-            raise ValueError(f'cov="{kind}" and {name}= go together; pass both or neither')
-    if lags is not None:
-        as_count(lags, "lags", 0)
 
 
 def _doubles(array: Array) -> Array:

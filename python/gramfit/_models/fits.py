@@ -24,9 +24,24 @@ from gramfit._types import Array, Data, Inputs
 
 
 class Fits(Statistics):
-    """The numbers of `Fit`, with a leading axis of groups, problems or rows. Immutable.
+    """The result of `fit_groups`, `fit_many`, `fit_rolling` or `fit_targets`.
 
-    An aliased coefficient is NaN. A fit that was not made has rank 0 and is NaN but for `nobs`.
+    It has the numbers of a `Fit`, each with a first axis for the fits. `fits[i]` and `at` give one
+    fit as a `Fit`.
+
+    It gives no warnings. An aliased coefficient is NaN. A fit that was not made, for want of rows,
+    has rank 0 and is NaN but for `nobs`.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> x, y = [0, 1, 2, 0, 1, 2], [0, 1, 3, 5, 3, 2]
+    >>> fits = gf.fit_groups(x, y, list("aaabbb"))
+    >>> fits.params.round(2)
+    array([[-0.17,  1.5 ],
+           [ 4.83, -1.5 ]])
+    >>> fits[1]
+    Fit(y: intercept=4.83333, x0=-1.5; nobs=3)
     """
 
     __slots__ = ("_axis", "_cache", "_core", "_labels")
@@ -71,7 +86,28 @@ class Fits(Statistics):
         return Fit(self._core.at(int(number) % len(self)), labels)
 
     def at(self, key: Any) -> Fit:
-        """The fit of a group's key, a target's name, or a label in the pandas index of windows."""
+        """One fit, by its key.
+
+        The fit of a window has `cov`, intervals and tests only with `keep_cov=True`. That of a
+        group with fewer rows than columns never has them.
+
+        Parameters
+        ----------
+        key
+            A group's key, a target's name, or for windows a label in the pandas index of X.
+
+        Returns
+        -------
+        Fit
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> x, y = [0, 1, 2, 0, 1, 2], [0, 1, 3, 5, 3, 2]
+        >>> fits = gf.fit_groups(x, y, list("aaabbb"))
+        >>> fits.at("b")
+        Fit(y: intercept=4.83333, x0=-1.5; nobs=3)
+        """
         axis = self._axis
         if "keys" in axis:
             found = find(Keys([key], "at"), axis["keys"], axis.get("series"), "nan")
@@ -97,54 +133,65 @@ class Fits(Statistics):
 
     @property
     def names(self) -> tuple[str, ...]:
+        """Of the parameters."""
         return self._labels.param_names(self._core.columns(), self._core.has_intercept())
 
     @property
     def params(self) -> Array:
+        """The intercept, if there is one, and then the slopes."""
         return self._squeezed(self._core.params())
 
     @property
     def intercept(self) -> Array:
+        """0 if none was fitted."""
         first = self.params[:, 0]
         return first if self._core.has_intercept() else frozen(np.zeros_like(first))
 
     @property
     def coef(self) -> Array:
+        """The slopes."""
         return self.params[:, int(self._core.has_intercept()) :]
 
     @property
     def std_errors(self) -> Array:
+        """Of `params`."""
         return self._squeezed(self._core.std_errors())
 
     @property
     def cov(self) -> Array:
-        """For windows, only with `keep_cov=True`."""
+        """The covariance of `params`. Windows have it only with `keep_cov=True`."""
         if "cov" not in self._cache:
             self._cache["cov"] = self._squeezed(frozen(self._core.cov()))
         return self._cache["cov"]
 
     @property
     def aliased(self) -> Array:
+        """Which of `params` belong to columns that repeat earlier ones."""
         return frozen(np.isnan(self._core.params()[..., 0]) & ~np.isnan(self.df_resid)[:, None])
 
     @property
     def nobs(self) -> Array:
+        """The rows that took part, or the sum of their counts as `half_life` has reduced them."""
         return self._shared(Statistic.nobs)
 
     @property
     def rank(self) -> Array:
+        """How many parameters the data determine."""
         return frozen(self._shared(Statistic.rank).astype(np.int64))
 
     @property
     def df_resid(self) -> Array:
+        """nobs - rank."""
         return self._shared(Statistic.df_resid)
 
     @property
     def df_model(self) -> Array:
+        """The rank, less one for an intercept or a constant column."""
         return self._shared(Statistic.df_model)
 
     @property
     def condition(self) -> Array:
+        """As `Fit.condition`. Past 1e9, a fit has fewer than 10 digits."""
         return self._shared(Statistic.condition)
 
     @property
@@ -154,27 +201,61 @@ class Fits(Statistics):
 
     @property
     def t_values(self) -> Array:
+        """`params` over `std_errors`."""
         return frozen(distributions.t_values(self.params, self.std_errors))
 
     @property
     def p_values(self) -> Array:
+        """Two-sided, for each parameter being 0."""
         return frozen(distributions.t_tails(self.t_values.T, self.df_resid).T)
 
     @property
     def f_p_value(self) -> Array:
+        """The p-value of `f_statistic`."""
         degrees = self.df_model, self.df_resid
         return frozen(distributions.f_tail(self.f_statistic.T, *degrees).T)
 
     def conf_int(self, level: float = 0.95) -> Array:
-        """For each fit, a row of (lower, upper) for each parameter."""
+        """Confidence intervals, of shape (fits, parameters, 2).
+
+        Parameters
+        ----------
+        level : float
+            The chance that an interval holds the true value.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> x, y = [0, 1, 2, 0, 1, 2], [0, 1, 3, 5, 3, 2]
+        >>> fits = gf.fit_groups(x, y, list("aaabbb"))
+        >>> fits.conf_int(0.5)[0].round(2)
+        array([[-0.54,  0.21],
+               [ 1.21,  1.79]])
+        """
         distinct, inverse = np.unique(self.df_resid, return_inverse=True)
         half = (distributions.t_multiplier(level, distinct)[inverse] * self.std_errors.T).T
         return np.stack([self.params - half, self.params + half], axis=2)
 
     def predict(self, X: Data, *, groups: Data = None, lag: int = 0) -> Array:
-        """Predicts each row by the fit of its group, or without `groups` row i by fit i.
+        """Predicts each row by its own fit. An aliased coefficient counts as 0.
 
-        After `fit_many`, X may also be stacked as it was there. An aliased coefficient counts as 0.
+        Parameters
+        ----------
+        X : array or data frame
+            For windows, row i goes with fit i. After `fit_many`, X may be stacked as it was there.
+            After `fit_targets`, each row is predicted for every target.
+        groups : column of keys, optional
+            After `fit_groups`, each row's key.
+        lag : int
+            For windows: use the fit from this many rows before, in the same group. With 1, no
+            prediction has seen its own y. It counts rows, also where times are tied.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> x, y = [0, 1, 2, 3, 4, 5, 6, 7], [1, 3, 4, 7, 9, 10, 13, 25]
+        >>> gf.fit_rolling(x, y, window=3).predict(x, lag=1).round(1)
+        array([ nan,  nan,  nan,  5.7,  8.7, 11.7, 11.7, 14.7])
         """
         self._check_pairing(X, groups, lag)
         stack: tuple[int, ...] = ()
@@ -191,12 +272,33 @@ class Fits(Statistics):
         return predictions.reshape(stack + predictions.shape[1:])
 
     def to_frame(self, *, key: str | None = None, library: str | None = None) -> Any:
-        """A row for each fit, which joins onto the input by its key, pandas index or row number.
+        """A data frame with a row for each fit. It joins onto the input by key, index or row
+        number.
 
-        The columns are coef_, se_, t_ and p_<name>, nobs, rank, sigma, r2 and log_likelihood. With
-        several targets, the target's name comes first. `key` names the first column, by default
-        as the groups' series was named. A column of that name gains the prefix fit_, and any other
-        name that repeats gains an underscore.
+        Parameters
+        ----------
+        key : str, optional
+            The name of the first column. By default it is that of the groups' series.
+        library : {"pandas", "polars", "pyarrow"}, optional
+            Of the frame. By default it is that of X, or pandas.
+
+        Returns
+        -------
+        data frame
+            It has `nobs`, `rank`, `sigma`, `r2` and `log_likelihood`, and for each parameter
+            `coef_`, `se_`, `t_` and `p_` before its name. With several targets, the target's name
+            comes first. A column that is named like the key gains the prefix `fit_`, and any other
+            name that repeats gains an underscore.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> x, y = [0, 1, 2, 0, 1, 2], [0, 1, 3, 5, 3, 2]
+        >>> fits = gf.fit_groups(x, y, list("aaabbb"))
+        >>> fits.to_frame()[["group", "coef_x0", "p_x0"]].round(3)
+          group  coef_x0   p_x0
+        0     a      1.5  0.121
+        1     b     -1.5  0.121
         """
         library = library or self._labels.library
         axis = self._axis

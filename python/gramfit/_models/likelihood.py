@@ -27,10 +27,26 @@ def log_likelihood(
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> Any:
-    """The log-likelihood at `params` (the intercept first) and `sigma` or `log_sigma`.
+    """The Gaussian log-likelihood of some rows, at any parameters.
 
-    With `pointwise`, each row's term. A sigma of 0 or less gives -inf. For k targets, `params`
-    has a last axis of k, and so has the result.
+    To try many parameters on the same rows, `Moments.log_likelihood` is far quicker.
+
+    Parameters
+    ----------
+    X, y, weights, counts, intercept, missing, threads
+        As in `fit`.
+    params : array of shape (parameters,) or (parameters, k)
+        The intercept, and then the slopes. A series with the model's names is matched by name.
+    sigma, log_sigma : float or array of shape (k,)
+        The deviation of the noise, or its logarithm. Give one. A sigma of 0 or less gives -inf.
+    pointwise : bool
+        Whether to return each row's term, and not their sum.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> round(gf.log_likelihood([0, 1, 2, 3], [2, 2, 4, 8], [1, 2], 1.0), 4)
+    -5.6758
     """
     if counts is log_sigma is threads is None and missing == "raise" and not pointwise:
         value = _gramfit.small_log_likelihood(X, y, weights, intercept, params, sigma)

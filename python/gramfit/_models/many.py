@@ -28,7 +28,28 @@ def fit_groups(
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> Fits:
-    """One fit for each distinct key of `groups`: integers, text, dates or categories."""
+    """Fits each group of rows by itself.
+
+    Parameters
+    ----------
+    X, y, weights, counts, intercept, missing, threads
+        As in `fit`.
+    groups : column of keys
+        Numbers, text, dates or categories, in any order. A row without a key is a missing row.
+
+    Returns
+    -------
+    Fits
+        In the order of the sorted keys.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> x, y = [0, 1, 2, 0, 1, 2], [0, 1, 3, 5, 3, 2]
+    >>> fits = gf.fit_groups(x, y, list("aaabbb"))
+    >>> fits.keys.tolist(), fits.coef.ravel()
+    (['a', 'b'], array([ 1.5, -1.5]))
+    """
     keys = Keys(groups, "groups")
     rows = prepare_with_keys([keys], X, y, weights, counts, missing, threads)
     labels = labels_of(X, rows)
@@ -47,7 +68,29 @@ def fit_many(
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> Fits:
-    """One fit for each problem of a stack: X is (problems, n, p) and y is (problems, n)."""
+    """Fits a stack of problems that have one shape.
+
+    Parameters
+    ----------
+    X : array of shape (problems, n, p) or (problems, n)
+        The columns of each problem.
+    y : array of shape (problems, n) or (problems, n, k)
+        The response of each.
+    weights, counts : array of shape (problems, n), optional
+        As in `fit`.
+    intercept, missing, threads
+        As in `fit`.
+
+    Returns
+    -------
+    Fits
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> gf.fit_many([[0, 1, 2], [0, 1, 2]], [[0, 1, 3], [5, 3, 2]]).coef.ravel()
+    array([ 1.5, -1.5])
+    """
     given = {"X": X, "y": y, "weights": weights, "counts": counts}
     arrays = [v if v is None or is_frame(v) else as_exact_array(v, n) for n, v in given.items()]
     rows = prepare(arrays[0], arrays[1], arrays[2], arrays[3], missing, threads)
@@ -68,7 +111,31 @@ def fit_targets(
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> Fits:
-    """One fit for each column of y, on the rows in which that column has a value."""
+    """Fits each column of y on the rows in which that column has a value.
+
+    `fit` would drop a row from every target if one had a gap there.
+
+    Parameters
+    ----------
+    X, weights, counts, intercept, threads
+        As in `fit`.
+    y : array or data frame of shape (n, k)
+        The targets, with their gaps.
+    missing : {"raise", "drop"}
+        What to do about a gap in X, the weights or the counts.
+
+    Returns
+    -------
+    Fits
+        One for each target. Its `predict` gives a column for each.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import gramfit as gf
+    >>> gf.fit_targets([0, 1, 2, 3], [[0, 5], [1, np.nan], [3, 2], [4, 1]]).nobs
+    array([4., 3.])
+    """
     rows = prepare(X, y, weights, counts, missing, threads)
     labels = labels_of(X, rows)
     core = _gramfit.fit_targets(rows, intercept)
@@ -92,7 +159,42 @@ def fit_rolling(
     threads: int | None = None,
     keep_cov: bool = False,
 ) -> Fits:
-    """One fit for each row, on that row and the `window - 1` before it, or on all before it."""
+    """Fits a moving window that ends at each row, and includes that row.
+
+    A fit is NaN until its window has elapsed, and while the window has no more usable rows than the
+    model has parameters. A dropped row keeps its place in the window.
+
+    Parameters
+    ----------
+    X, y, weights, counts, intercept, missing, threads
+        As in `fit`.
+    window : int or span of time, optional
+        How many rows a window has. With `times`, the window of a row at time t has the rows up to
+        it whose time is in (t - window, t]. By default a window has all rows so far.
+    min_rows : int, optional
+        Fit every window that has this many usable rows, in place of the conditions above.
+    half_life : float or span of time, optional
+        A row counts half as much after this many rows, or with `times` after this long.
+    times : column of dates, durations or numbers, optional
+        They may repeat, but must not go back within a group. For dates, a span is a timedelta or
+        text such as "30D", in W, D, h, min, s, ms, us or ns. For numbers it is a number.
+    groups : column of keys, optional
+        Each key has windows of its own.
+    keep_cov : bool
+        Whether to keep each fit's covariance, which takes more memory.
+
+    Returns
+    -------
+    Fits
+        One for each row, in the order of the rows.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> x, y = [0, 1, 2, 3], [2, 2, 4, 8]
+    >>> gf.fit_rolling(x, y, window=3).coef.ravel()
+    array([nan, nan,  1.,  3.])
+    """
     keys = None if groups is None else Keys(groups, "groups")
     stamps = None if times is None else Times(times)
     given = [part for part in (keys, stamps) if part is not None]

@@ -22,9 +22,17 @@ from gramfit._types import Data, Missing
 
 
 class Moments:
-    """The weight, means and cross products of some rows, in double-double. Immutable.
+    """The result of `moments`: all that a Gaussian fit needs to know of some rows.
 
-    `a + b` and `sum(parts)` give the moments of all their rows.
+    That is their total weight, means and cross products, whose size does not depend on the rows. `a
+    + b` and `sum(parts)` give the moments of all their rows. Moments never change.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> total = gf.moments([0, 1], [2, 2]) + gf.moments([2, 3], [4, 8])
+    >>> total.fit()
+    Fit(y: intercept=1, x0=2; nobs=4)
     """
 
     __slots__ = ("_core", "_library")
@@ -54,6 +62,7 @@ class Moments:
 
     @property
     def nobs(self) -> float:
+        """The rows that took part, or the sum of their counts."""
         return whole(self._core.nobs())
 
     @property
@@ -67,17 +76,52 @@ class Moments:
         return self._labels().param_names(self._core.columns(), intercept=False)
 
     def decayed(self, factor: float) -> Moments:
-        """These moments with the count of every row multiplied by a factor from 0 to 1."""
+        """The same moments, with every row counting for less.
+
+        Parameters
+        ----------
+        factor : float
+            From 0 to 1. It multiplies each row's count.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> m = gf.moments([0, 1, 2, 3], [2, 2, 4, 8])
+        >>> (m.decayed(0.5) + gf.moments([4], [9])).nobs
+        3
+        """
         if not isinstance(factor, Real):
             raise TypeError(f"factor must be a number, not {factor!r}")
         return Moments(self._core.decayed(float(factor)), self._library)
 
     def to_bytes(self) -> bytes:
-        """A versioned, checksummed form that C++ and every later release can read."""
+        """The moments as bytes, which C++ and every later release can read.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> m = gf.moments([0, 1, 2, 3], [2, 2, 4, 8])
+        >>> m.to_bytes()[:8]
+        b'GRAMFITM'
+        """
         return self._core.to_bytes()
 
     @staticmethod
     def from_bytes(data: bytes | bytearray | memoryview) -> Moments:
+        """Reads what `to_bytes` wrote. Bytes that are cut or altered are refused.
+
+        Parameters
+        ----------
+        data : bytes
+            The stored moments.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> m = gf.moments([0, 1, 2, 3], [2, 2, 4, 8])
+        >>> gf.Moments.from_bytes(m.to_bytes())
+        Moments(nobs=4, columns=[x0], targets=[y])
+        """
         return Moments(_gramfit.Moments.from_bytes(bytes(memoryview(data))))
 
     def fit(
@@ -87,7 +131,27 @@ class Moments:
         columns: Sequence[int | str] | None = None,
         threads: int | None = None,
     ) -> Fit:
-        """The maximum-likelihood fit on all columns, or those given by position or name."""
+        """The least-squares fit, without the rows.
+
+        Parameters
+        ----------
+        intercept, threads
+            As in `gramfit.fit`.
+        columns : names, positions or a mask, optional
+            Those to fit. By default, all.
+
+        Returns
+        -------
+        Fit
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> X = [[0, 1], [1, 0], [2, 1], [3, 1], [4, 0], [5, 0]]
+        >>> y = [1.2, 2.7, 5.1, 6.8, 9.3, 10.9]
+        >>> gf.moments(X, y).fit(columns=[0])
+        Fit(y: intercept=1, x0=2; nobs=6)
+        """
         part, labels = self._select(columns)
         return Fit(part.fit(intercept, thread_limit(threads)), labels)._reviewed()
 
@@ -99,7 +163,26 @@ class Moments:
         columns: Sequence[int | str] | None = None,
         threads: int | None = None,
     ) -> MapFit:
-        """As `gramfit.fit_map`."""
+        """The ridge fit, without the rows.
+
+        Parameters
+        ----------
+        alpha, intercept, threads
+            As in `gramfit.fit_map`.
+        columns : names, positions or a mask, optional
+            Those to fit. By default, all.
+
+        Returns
+        -------
+        MapFit
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> m = gf.moments([0, 1, 2, 3], [2, 2, 4, 8])
+        >>> m.fit_map(5)
+        MapFit(y: intercept=2.5, x0=1; nobs=4)
+        """
         part, labels = self._select(columns)
         core = part.fit_map(pick_alpha(alpha), intercept, thread_limit(threads))
         return MapFit(core, labels)._reviewed()
@@ -113,14 +196,49 @@ class Moments:
         intercept: bool = True,
         threads: int | None = None,
     ) -> Selection:
-        """As `gramfit.select_columns`."""
+        """Chooses columns by BIC or AIC, without the rows.
+
+        Parameters
+        ----------
+        by, method, keep, intercept, threads
+            As in `gramfit.select_columns`.
+
+        Returns
+        -------
+        Selection
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> X = [[0, 1], [1, 0], [2, 1], [3, 1], [4, 0], [5, 0]]
+        >>> y = [1.2, 2.7, 5.1, 6.8, 9.3, 10.9]
+        >>> gf.moments(X, y).select_columns().columns
+        [0]
+        """
         width = self._core.columns()
         return select(self._core, self._labels(), width, by, method, keep, intercept, threads)
 
     def log_likelihood(
         self, params: Data, sigma: Any = None, *, log_sigma: Any = None, intercept: bool = True
     ) -> Any:
-        """At one point, or at each row of a batch with a sigma for each. Takes O(columns^2)."""
+        """The log-likelihood at any parameters, in a time that does not depend on the rows.
+
+        Parameters
+        ----------
+        params : array of shape (parameters,) or (points, parameters)
+            One point, or a batch. Several targets add a last axis.
+        sigma, log_sigma : float or array of shape (points,)
+            The deviation of the noise, or its logarithm. Give one.
+        intercept : bool
+            Whether `params` starts with one.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> m = gf.moments([0, 1, 2, 3], [2, 2, 4, 8])
+        >>> round(m.log_likelihood([1, 2], 1.0), 4)
+        -5.6758
+        """
         if log_sigma is None:
             value = self._core.likelihood_at(params, sigma, False, intercept)
         else:
@@ -130,13 +248,39 @@ class Moments:
     def gradient(
         self, params: Data, sigma: Any = None, *, log_sigma: Any = None, intercept: bool = True
     ) -> Any:
-        """Over `params` and then whichever of `sigma` and `log_sigma` was given."""
+        """The gradient of `log_likelihood`: over `params`, and then `sigma` or `log_sigma`.
+
+        Parameters
+        ----------
+        params, sigma, log_sigma, intercept
+            As in `log_likelihood`. The result is NaN where sigma is 0 or less.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> m = gf.moments([0, 1, 2, 3], [2, 2, 4, 8])
+        >>> m.gradient([0, 2], 1.0)
+        array([4., 6., 4.])
+        """
         return self._evaluate(1, params, sigma, log_sigma, intercept)
 
     def hessian(
         self, params: Data, sigma: Any = None, *, log_sigma: Any = None, intercept: bool = True
     ) -> Any:
-        """In the order of `gradient`."""
+        """The second derivatives of `log_likelihood`, in the order of `gradient`.
+
+        Parameters
+        ----------
+        params, sigma, log_sigma, intercept
+            As in `log_likelihood`.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> m = gf.moments([0, 1, 2, 3], [2, 2, 4, 8])
+        >>> m.hessian([1, 2], 1.0).diagonal()
+        array([ -4., -14.,  -8.])
+        """
         return self._evaluate(2, params, sigma, log_sigma, intercept)
 
     def _evaluate(
@@ -199,7 +343,23 @@ def moments(
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> Moments:
-    """Reads the data once. The arguments are those of `fit`, but there may be no rows."""
+    """Reads rows once, into a small value that can be added, stored and fitted.
+
+    Parameters
+    ----------
+    X, y, weights, counts, missing, threads
+        As in `fit`, but there may be no rows.
+
+    Returns
+    -------
+    Moments
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> gf.moments([0, 1, 2, 3], [2, 2, 4, 8])
+    Moments(nobs=4, columns=[x0], targets=[y])
+    """
     if counts is threads is None and missing == "raise":
         small = _gramfit.small_moments(X, y, weights, True)
         if small is not None:
@@ -216,7 +376,25 @@ def fit_stream(
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> Fit:
-    """Fits chunks of (X, y) or (X, y, weights), in memory that does not grow with their number."""
+    """Fits data that come in chunks, in memory that does not grow with their number.
+
+    Parameters
+    ----------
+    chunks : iterable of (X, y) or (X, y, weights)
+        All must have the same columns. A chunk may be empty.
+    intercept, missing, threads
+        As in `fit`.
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> gf.fit_stream([([0, 1], [2, 2]), ([2, 3], [4, 8])])
+    Fit(y: intercept=1, x0=2; nobs=4)
+    """
     total = None
     for index, chunk in enumerate(chunks):
         if not isinstance(chunk, tuple | list) or len(chunk) not in (2, 3):
@@ -243,10 +421,27 @@ def fit_map(
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> MapFit:
-    """The posterior under a Gaussian prior on the slopes and a flat one on the intercept.
+    """Ridge regression: the fit under a Gaussian prior on the slopes.
 
-    Its mode minimises RSS + alpha |slopes|^2. By default alpha maximises the evidence. The prior
-    treats all slopes alike, so put the columns on comparable scales.
+    It minimises `RSS + alpha * sum(slopes**2)`. The intercept has no penalty. All slopes are
+    treated alike, so put the columns on like scales first. There may be more columns than rows.
+
+    Parameters
+    ----------
+    X, y, weights, counts, intercept, missing, threads
+        As in `fit`.
+    alpha : float or "evidence"
+        The penalty. By default it is the one under which the data are most probable.
+
+    Returns
+    -------
+    MapFit
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> gf.fit_map([0, 1, 2, 3], [2, 2, 4, 8], alpha=5)
+    MapFit(y: intercept=2.5, x0=1; nobs=4)
     """
     penalty = pick_alpha(alpha)
     rows = prepare(X, y, weights, counts, missing, threads)

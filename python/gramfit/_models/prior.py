@@ -15,7 +15,18 @@ _POSTERIOR = (
 
 
 class MapFit(Estimate[_gramfit.MapFit]):
-    """The result of `fit_map`: a Gaussian posterior with mode `params` and covariance `cov`."""
+    """The result of `fit_map`: a Gaussian posterior with the mode `params` and the covariance
+    `cov`.
+
+    Its errors and intervals take `alpha` and `sigma` as known.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> fit = gf.fit_map([0, 1, 2, 3], [2, 2, 4, 8], alpha=5)
+    >>> round(fit.effective_params, 6)
+    0.5
+    """
 
     __slots__ = ()
     _core_type = _gramfit.MapFit
@@ -48,11 +59,35 @@ class MapFit(Estimate[_gramfit.MapFit]):
     def interval(
         self, X: Data, *, level: float = 0.95, kind: str = "observation", weights: Data = None
     ) -> Array:
-        """Posterior rows of (lower, upper) for a new "observation" or the "mean"."""
+        """Posterior intervals for new rows.
+
+        Parameters
+        ----------
+        X, level, kind, weights
+            As in `Fit.interval`.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> gf.fit_map([0, 1, 2, 3], [2, 2, 4, 8], alpha=5).interval([4]).round(2)
+        array([[ 0.7, 12.3]])
+        """
         return self._interval(X, level, kind, weights)
 
     def summary(self, *, fold: int | None = None) -> Summary:
-        """A table of the posterior: text that also displays as HTML in a notebook."""
+        """A table of the posterior, as text. A notebook shows it as HTML.
+
+        Parameters
+        ----------
+        fold : int, optional
+            A term with more columns than this takes one line.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> gf.fit_map([0, 1, 2, 3], [2, 2, 4, 8], alpha=5).summary().splitlines()[0]
+        'Ridge regression of y'
+        """
         prior = f"Penalty alpha: {self.alpha:.6g}, effective slopes: {self.effective_params:.4g}"
         notes = [
             [prior, f"Noise sigma: {sigma:.6g}, log evidence: {evidence:.2f}", _POSTERIOR]

@@ -15,7 +15,17 @@ from gramfit._types import Array, Data, Missing
 
 
 class RobustFit(Estimate[_gramfit.RobustFit]):
-    """The result of `fit_student_t` or `fit_laplace`. Its errors assume that law of noise."""
+    """The result of `fit_student_t` or `fit_laplace`.
+
+    Its standard errors assume that the noise has that distribution.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> x, y = [0, 1, 2, 3, 4, 5, 6, 7], [1, 3, 4, 7, 9, 10, 13, 25]
+    >>> round(gf.fit_laplace(x, y).scale, 3)
+    1.5
+    """
 
     __slots__ = ()
     _core_type = _gramfit.RobustFit
@@ -32,6 +42,7 @@ class RobustFit(Estimate[_gramfit.RobustFit]):
 
     @property
     def log_likelihood(self) -> float:
+        """At `params`, `scale` and `df`."""
         return self._core.log_likelihood()
 
     @property
@@ -41,16 +52,46 @@ class RobustFit(Estimate[_gramfit.RobustFit]):
 
     @property
     def bic(self) -> float:
+        """Counts the same parameters as `aic`."""
         return self._core.bic()
 
     def interval(
         self, X: Data, *, level: float = 0.95, kind: str = "observation", weights: Data = None
     ) -> Array:
-        """Rows of (lower, upper) for a new "observation" or the "mean"."""
+        """Intervals for new rows, with the heavy tails of the fitted noise.
+
+        The half-widths for the noise and for the mean are added as squares. That is exact where
+        either is much the larger, and close otherwise.
+
+        Parameters
+        ----------
+        X, level, kind, weights
+            As in `Fit.interval`.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> x, y = [0, 1, 2, 3, 4, 5, 6, 7], [1, 3, 4, 7, 9, 10, 13, 25]
+        >>> gf.fit_student_t(x, y, df=3).interval([8]).round(1)
+        array([[14.7, 18.8]])
+        """
         return self._interval(X, level, kind, weights)
 
     def summary(self, *, fold: int | None = None) -> Summary:
-        """A table of the fit: text that also displays as HTML in a notebook."""
+        """A table of the fit, as text. A notebook shows it as HTML.
+
+        Parameters
+        ----------
+        fold : int, optional
+            A term with more columns than this takes one line.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> x, y = [0, 1, 2, 3, 4, 5, 6, 7], [1, 3, 4, 7, 9, 10, 13, 25]
+        >>> gf.fit_laplace(x, y).summary().splitlines()[0]
+        'Robust regression of y'
+        """
         law = (
             "Laplace"
             if math.isnan(self.df)
@@ -83,10 +124,30 @@ def fit_student_t(
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> RobustFit:
-    """Fits one target under Student's t noise, estimating `df` unless it is given.
+    """Fits one target under Student's t noise, so that outliers count for little.
 
-    An estimated `df` stays at least five times rank / (nobs - rank), under which the likelihood is
-    unbounded. Raises `ConvergenceError` if no maximum is reached.
+    Parameters
+    ----------
+    X, y, weights, counts, intercept, missing, threads
+        As in `fit`.
+    df : float, optional
+        The degrees of freedom. Fewer mean heavier tails. By default they are estimated.
+
+    Returns
+    -------
+    RobustFit
+
+    Raises
+    ------
+    ConvergenceError
+        If no maximum is reached, or `df` is too small for one to exist.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> x, y = [0, 1, 2, 3, 4, 5, 6, 7], [1, 3, 4, 7, 9, 10, 13, 25]
+    >>> gf.fit(x, y).coef.round(1), gf.fit_student_t(x, y, df=2).coef.round(1)
+    (array([2.8]), array([2.]))
     """
     rows = prepare(X, y, weights, counts, missing, threads)
     labels = labels_of(X, rows)
@@ -103,9 +164,28 @@ def fit_laplace(
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> RobustFit:
-    """Fits one target under Laplace noise: least absolute error, to its true optimum.
+    """Fits one target under Laplace noise, which is least absolute error or median regression.
 
-    Raises `ConvergenceError` if that cannot be shown.
+    Parameters
+    ----------
+    X, y, weights, counts, intercept, missing, threads
+        As in `fit`.
+
+    Returns
+    -------
+    RobustFit
+
+    Raises
+    ------
+    ConvergenceError
+        If the result cannot be shown to be the optimum.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> x, y = [0, 1, 2, 3, 4, 5, 6, 7], [1, 3, 4, 7, 9, 10, 13, 25]
+    >>> gf.fit_laplace(x, y).params.round(3)
+    array([1., 2.])
     """
     rows = prepare(X, y, weights, counts, missing, threads)
     labels = labels_of(X, rows)

@@ -22,18 +22,56 @@ FORMULA_TERMS: ContextVar[tuple[tuple[Any, ...], ...]] = ContextVar("terms", def
 
 
 class Step(NamedTuple):
-    """One line of the `path` of a `Selection`."""
+    """One line of the `path` of a `Selection`.
+
+    Attributes
+    ----------
+    action : {"start", "add", "drop"}
+        What was done.
+    term : str or None
+        The name of the column or the term. It is None at the start.
+    score : float
+        The criterion after the step.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> X = [[0, 1], [1, 0], [2, 1], [3, 1], [4, 0], [5, 0]]
+    >>> y = [1.2, 2.7, 5.1, 6.8, 9.3, 10.9]
+    >>> gf.select_columns(X, y).path[1][:2]
+    ('add', 'x0')
+    """
 
     action: str
-    """"start", "add" or "drop"."""
     term: str | None
-    """The name of the column or the term; None at the start."""
     score: float
-    """The criterion after the step."""
 
 
 class Selection:
-    """The result of `select_columns`."""
+    """The result of `select_columns`. Print it for the path.
+
+    Attributes
+    ----------
+    columns : list
+        Those that were chosen: positions for an array, names for a frame, terms for a formula.
+    fit : Fit
+        The model with those columns. Its p-values are too small, since the same data chose it.
+    path : tuple of Step
+        The steps from `keep` alone. For the best subset, its terms are added in the order in which
+        they help most.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> X = [[0, 1], [1, 0], [2, 1], [3, 1], [4, 0], [5, 0]]
+    >>> y = [1.2, 2.7, 5.1, 6.8, 9.3, 10.9]
+    >>> print(gf.select_columns(X, y))
+    Selected: x0
+    <BLANKLINE>
+    Step            BIC
+    start      35.37515
+    add    x0   4.01419
+    """
 
     def __init__(
         self, columns: list[Any], fit: Fit, path: tuple[Step, ...], by: str, terms: list[int]
@@ -65,7 +103,38 @@ def select_columns(
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> Selection:
-    """Chooses the columns, or a formula's terms, that are best by BIC, AIC or cross-validation."""
+    """Chooses the columns, or a formula's terms, that give the best model.
+
+    A formula's term enters and leaves whole, and an interaction is only in with its main effects.
+    Every model is judged on the rows that all columns have.
+
+    Parameters
+    ----------
+    X, y, weights, counts, intercept, missing, threads
+        As in `fit`. X may also be `Moments`, without y.
+    by : {"bic", "aic", "cv"}
+        What to minimise. It is summed over several targets.
+    method : {"stepwise", "best"}
+        Stepwise starts from `keep`, and adds or drops one term at a time until no such step helps.
+        "best" finds the best of all subsets, of up to 40 terms beside `keep`. That limit is 16 for
+        "cv", and where all terms together leave no degree of freedom.
+    keep : names, positions or a mask
+        What must be in the model.
+    folds, rng
+        For "cv", as in `cross_validate` but without "loo".
+
+    Returns
+    -------
+    Selection
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> X = [[0, 1], [1, 0], [2, 1], [3, 1], [4, 0], [5, 0]]
+    >>> y = [1.2, 2.7, 5.1, 6.8, 9.3, 10.9]
+    >>> gf.select_columns(X, y, method="best").columns
+    [0]
+    """
     if by != "cv" and not (isinstance(folds, int) and folds == 10):
         raise ValueError('folds= is only for by="cv"')
     if isinstance(getattr(X, "_core", None), _gramfit.Moments):

@@ -30,7 +30,23 @@ _FIGURES = {
 
 
 class Table:
-    """The result of `table`. It prints as text, and a notebook shows it as HTML."""
+    r"""The result of `table`. It prints as text, and a notebook shows it as HTML.
+
+    Names stay plain text in every format.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> table = gf.table([gf.fit([0, 1, 2, 3], [2, 2, 4, 8])])
+    >>> print(*str(table).splitlines()[:7], sep="\n")
+                              (1)
+    Response                    y
+    -----------------------------
+    intercept                   1
+                          (1.183)
+    x0                        2 .
+                         (0.6325)
+    """
 
     def __init__(self, *sections: grid.Rows) -> None:
         self._sections = sections
@@ -48,15 +64,39 @@ class Table:
         return self.to_html()
 
     def to_html(self) -> str:
-        """An HTML table."""
+        """The table as HTML.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> table = gf.table([gf.fit([0, 1, 2, 3], [2, 2, 4, 8])])
+        >>> "<table>" in table.to_html()
+        True
+        """
         return grid.html(self._rows(), self._sides, notes=_NOTES)
 
     def to_latex(self) -> str:
-        """A LaTeX `tabular`, which needs no package."""
+        r"""The table as a LaTeX `tabular`, which needs no package.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> table = gf.table([gf.fit([0, 1, 2, 3], [2, 2, 4, 8])])
+        >>> print(table.to_latex().splitlines()[0])
+        \begin{tabular}{lr}
+        """
         return grid.latex(self._sections, self._sides, _NOTES)
 
     def to_markdown(self) -> str:
-        """A Markdown table, as GitHub reads them."""
+        """The table as Markdown, in the form that GitHub reads.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> table = gf.table([gf.fit([0, 1, 2, 3], [2, 2, 4, 8])])
+        >>> print(table.to_markdown().splitlines()[2])
+        | Response | y |
+        """
         return grid.markdown(self._rows(), self._sides, _NOTES)
 
     def _rows(self) -> grid.Rows:
@@ -64,7 +104,35 @@ class Table:
 
 
 def table(fits: Any, *, digits: int = 4, fold: int | None = None) -> Table:
-    """Puts fits side by side, with a column for each of their targets."""
+    r"""Puts models side by side, with a column for each of their targets.
+
+    Parameters
+    ----------
+    fits : list or dict of Fit, MapFit or RobustFit
+        A dict gives the columns their titles.
+    digits : int
+        Significant digits of the estimates and their errors.
+    fold : int, optional
+        A term with more columns than this takes one line.
+
+    Returns
+    -------
+    Table
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> x, y = [0, 1, 2, 3, 4, 5, 6, 7], [1, 3, 4, 7, 9, 10, 13, 25]
+    >>> table = gf.table({"plain": gf.fit(x, y), "robust": gf.fit_student_t(x, y, df=3)}, digits=3)
+    >>> print(*str(table).splitlines()[:7], sep="\n")
+                            plain   robust
+    Response                    y        y
+    --------------------------------------
+    intercept              -0.917   0.861*
+                           (2.12)  (0.437)
+    x0                     2.83**  1.99***
+                          (0.507)  (0.104)
+    """
     digits = min(as_count(digits, "digits", 1), 17)
     named = _named(fits)
     columns = [(title, fit, t) for title, fit in named for t in range(fit._core.targets())]

@@ -20,7 +20,33 @@ _MOST_PRINTED = 15
 
 
 class CrossValidation:
-    """The result of `cross_validate`."""
+    """The result of `cross_validate`. Print it for a table.
+
+    Attributes
+    ----------
+    alpha : float or array
+        The penalties, as they were given.
+    mse : float or array
+        The weighted mean squared error of all held-out rows. It has the shape of `alpha`, and a
+        last axis for several targets.
+    fold_mse : array
+        The same with a first axis for the folds. It is NaN for a fold that has no usable row. For
+        "loo", each row is a fold.
+    folds : array or None
+        Each row's fold if the rows were dealt, with -1 for a row that took no part. If keys were
+        given, the key of each fold.
+    unseen : int
+        How many folds had a level, or any column, that their training rows lacked.
+    nobs, dropped
+        As in `Fit`.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> x, y = [0, 1, 2, 3, 4, 5, 6, 7], [1, 3, 4, 7, 9, 10, 13, 25]
+    >>> gf.cross_validate(x, y, folds="loo", alpha=[0, 3, 100]).mse.round(1)
+    array([19.9, 20. , 45.7])
+    """
 
     def __init__(
         self, found: dict[str, Any], alpha: Array, labels: Labels, folds: Array | None
@@ -74,7 +100,19 @@ class CrossValidation:
         return float(np.ravel(self.alpha)[totals.argmin()])
 
     def plot(self) -> Any:
-        """Draws `mse` against `alpha`, and returns the matplotlib figure."""
+        """Draws `mse` against `alpha`, with its standard error over the folds.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            It needs the `plot` extra.
+
+        Examples
+        --------
+        >>> import gramfit as gf
+        >>> x, y = [0, 1, 2, 3, 4, 5, 6, 7], [1, 3, 4, 7, 9, 10, 13, 25]
+        >>> figure = gf.cross_validate(x, y, folds=4, alpha=[0.1, 1, 10]).plot()
+        """
         from gramfit._report.plots import plot_validation
 
         return plot_validation(*self._curves(), self.best_alpha, self._targets)
@@ -103,7 +141,35 @@ def cross_validate(
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> CrossValidation:
-    """The error of predictions for held-out rows, under one penalty or many."""
+    """Measures how well the model predicts rows that it was not fitted to.
+
+    All folds and penalties together cost about as much as one pass over the rows. If a fold's
+    training rows lack a level, its coefficient counts as 0, and the result's `unseen` says how
+    often.
+
+    Parameters
+    ----------
+    X, y, weights, counts, intercept, missing, threads
+        As in `fit`.
+    folds : int, column of keys, or "loo"
+        A count deals the usable rows at random into that many folds. Keys hold out the rows of each
+        key together. "loo" leaves out each row in turn, or with counts one copy of it.
+    alpha : float or list of floats
+        The penalties of `fit_map`. 0 is least squares.
+    rng : numpy.random.Generator or int
+        Deals the rows.
+
+    Returns
+    -------
+    CrossValidation
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> x, y = [0, 1, 2, 3, 4, 5, 6, 7], [1, 3, 4, 7, 9, 10, 13, 25]
+    >>> gf.cross_validate(x, y, folds="loo", alpha=[0, 3, 100]).best_alpha
+    0.0
+    """
     alphas = as_numbers(alpha, "alpha").astype(np.float64)
     if alphas.ndim > 1:
         raise ValueError(f"alpha has shape {alphas.shape}; it must be a number or a list of them")

@@ -56,15 +56,54 @@ class MomentsRegressor:
         return tags
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fits the model. A sample of weight 2 counts as two samples."""
+        """Fits the model. If that fails, nothing changes.
+
+        Parameters
+        ----------
+        X, y : array, data frame or sparse matrix
+            As in scikit-learn.
+        sample_weight : array, optional
+            A sample of weight 2 counts as two samples.
+
+        Examples
+        --------
+        >>> from gramfit.sklearn import Ridge
+        >>> Ridge(alpha=5).fit([[0], [1], [2], [3]], [2, 2, 4, 8]).coef_
+        array([1.])
+        """
         return self._learn(X, y, sample_weight, first=True)
 
     def predict(self, X: Data) -> Array:
-        """Predicts from `coef_` and `intercept_`."""
+        """Predicts from `coef_` and `intercept_`.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix
+            New rows.
+
+        Examples
+        --------
+        >>> from gramfit.sklearn import Ridge
+        >>> Ridge(alpha=5).fit([[0], [1], [2], [3]], [2, 2, 4, 8]).predict([[4]])
+        array([6.5])
+        """
         return self._predict_with(X, self._current_coefficients())
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
-        """R^2, as `r2_score` defines it. A large offset in y costs the residuals no digits."""
+        """R^2, as `r2_score` defines it. A large offset in y costs it no digits.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+
+        Examples
+        --------
+        >>> from gramfit.sklearn import Ridge
+        >>> X, y = [[0], [1], [2], [3]], [2, 2, 4, 8]
+        >>> round(Ridge(alpha=5).fit(X, y).score(X, y), 3)
+        0.625
+        """
         _refuse_masks(y=y, sample_weight=sample_weight)
         coefficients, origins = self._current_coefficients(), far_origins(y, sample_weight)
         if origins.any() and len(origins) == coefficients.shape[1]:
@@ -211,7 +250,19 @@ class IncrementalRegressor(MomentsRegressor):
     """One whose moments are all that a later fit needs."""
 
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Adds rows. The result is that of `fit` on all the rows so far."""
+        """Adds rows. The result is that of `fit` on all the rows so far.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+
+        Examples
+        --------
+        >>> from gramfit.sklearn import LinearRegression
+        >>> LinearRegression().fit([[0], [1]], [2, 2]).partial_fit([[2], [3]], [4, 8]).coef_
+        array([2.])
+        """
         return self._learn(X, y, sample_weight, first=not {"_moments", "_rows"} & vars(self).keys())
 
 

@@ -22,13 +22,42 @@ class BayesianRidge(IncrementalRegressor, linear_model.BayesianRidge):  # type: 
     """Ridge with its penalty chosen by the evidence, with scikit-learn's priors and attributes.
 
     `alpha_` is the precision of the noise and `lambda_` that of the slopes. It takes scikit-learn's
-    steps, so it stops where that does; `gramfit.fit_map` goes on to the maximum.
+    steps, so it stops where that does. `gramfit.fit_map` goes on to the maximum.
+
+    Parameters
+    ----------
+    max_iter, tol, compute_score, fit_intercept, verbose
+        As in scikit-learn.
+    alpha_1, alpha_2, lambda_1, lambda_2, alpha_init, lambda_init
+        The priors and the starting values, as in scikit-learn.
+    copy_X
+        It has no effect. X is never changed.
+
+    Examples
+    --------
+    >>> from gramfit.sklearn import BayesianRidge
+    >>> BayesianRidge().fit([[0], [1], [2], [3]], [2, 2, 4, 8]).coef_.round(1)
+    array([1.9])
     """
 
     _multi_output = False
 
     def predict(self, X: Data, return_std: bool = False) -> Any:
-        """The predictive mean, and if asked the predictive standard deviation."""
+        """The predictive mean.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix
+            New rows.
+        return_std : bool
+            Whether to return the predictive standard deviation too.
+
+        Examples
+        --------
+        >>> from gramfit.sklearn import BayesianRidge
+        >>> BayesianRidge().fit([[0], [1], [2], [3]], [2, 2, 4, 8]).predict([[4]]).round(1)
+        array([8.7])
+        """
         mean = super().predict(X)
         if not return_std:
             return mean

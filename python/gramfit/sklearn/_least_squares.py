@@ -17,9 +17,22 @@ from gramfit.sklearn._reading import Learned
 class LinearRegression(IncrementalRegressor, linear_model.LinearRegression):  # type: ignore[misc]
     """Ordinary least squares, with the parameters and attributes of scikit-learn's.
 
-    Collinear or wide data gets the solution of least norm. Rank follows gramfit's aliasing rule,
-    which does not depend on units, so `tol` has no part in it. X is never changed, and is copied
-    only if it takes less room than its moments would.
+    Collinear or wide data gets the solution of least norm.
+
+    Parameters
+    ----------
+    fit_intercept, positive
+        As in scikit-learn.
+    n_jobs : int, optional
+        The most threads to use.
+    copy_X, tol
+        They have no effect. X is never changed, and the rank does not depend on its units.
+
+    Examples
+    --------
+    >>> from gramfit.sklearn import LinearRegression
+    >>> LinearRegression().fit([[0], [1], [2], [3]], [2, 2, 4, 8]).coef_
+    array([2.])
     """
 
     @property
@@ -49,9 +62,20 @@ class LinearRegression(IncrementalRegressor, linear_model.LinearRegression):  # 
 
 
 class Ridge(IncrementalRegressor, linear_model.Ridge):  # type: ignore[misc]
-    """Minimises RSS + alpha |coef|^2, with the parameters and attributes of scikit-learn's.
+    """Ridge regression, with the parameters and attributes of scikit-learn's.
 
-    Every `solver` gives the exact minimum, so `max_iter`, `tol` and `random_state` are not needed.
+    Parameters
+    ----------
+    alpha, fit_intercept, positive
+        As in scikit-learn.
+    copy_X, max_iter, tol, solver, random_state
+        They have no effect. X is never changed, and the minimum is always exact.
+
+    Examples
+    --------
+    >>> from gramfit.sklearn import Ridge
+    >>> Ridge(alpha=5).fit([[0], [1], [2], [3]], [2, 2, 4, 8]).coef_
+    array([1.])
     """
 
     def _solve(self, learned: Learned) -> None:

@@ -22,13 +22,42 @@ from gramfit.sklearn._reading import Learned, needs_blocks
 
 
 class RidgeCV(MomentsRegressor, linear_model.RidgeCV):  # type: ignore[misc]
-    """Ridge with its penalty chosen by cross-validation, as in scikit-learn."""
+    """Ridge with its penalty chosen by cross-validation, as in scikit-learn.
+
+    Parameters
+    ----------
+    alphas, fit_intercept, scoring, store_cv_results, alpha_per_target
+        As in scikit-learn.
+    cv : int or splitter, optional
+        By default each row is left out in turn. Folds that hold each row out once take one pass, if
+        the score is R^2 or the squared error. Other splits and scores take a fit each.
+    gcv_mode
+        It has no effect.
+
+    Examples
+    --------
+    >>> from gramfit.sklearn import RidgeCV
+    >>> RidgeCV(alphas=[0.1, 1, 10]).fit([[0], [1], [2], [3]], [2, 2, 4, 8]).alpha_
+    1.0
+    """
 
     _given: tuple[Data, Data, dict[str, Any]]
     """The arguments of `fit`, while it runs."""
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, **params: Any) -> Self:
-        """Chooses `alpha_`, and fits all rows with it."""
+        """Chooses `alpha_`, and fits all rows with it.
+
+        Parameters
+        ----------
+        X, y, sample_weight, **params
+            As in scikit-learn.
+
+        Examples
+        --------
+        >>> from gramfit.sklearn import RidgeCV
+        >>> RidgeCV(cv=2).fit([[0], [2], [1], [3]], [2, 4, 2, 8]).alpha_
+        1.0
+        """
         _raise_for_params(params, self, "fit")
         weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
         self._given = X, y, params | weighted
