@@ -18,6 +18,7 @@ Folds folds_of(const py::tuple& given) {
 
 py::dict fields_of(Validation found) {
   return py::dict("mse"_a = frozen(std::move(found.mse)),
+                  "std_errors"_a = frozen(std::move(found.std_errors)),
                   "fold_mse"_a = frozen(std::move(found.fold_mse)),
                   "fold_variance"_a = frozen(std::move(found.fold_variance)),
                   "keys"_a = frozen(std::move(found.keys)), "unseen"_a = found.unseen,

@@ -176,3 +176,15 @@ def test_the_first_bad_row_is_named(data):
     data[0][50:, 1] = np.nan
     with pytest.raises(ValueError, match="row 50"):
         gf.cross_validate(*data)
+
+
+@pytest.mark.parametrize("folds", ["loo", "keys"])
+def test_the_standard_error_weighs_each_fold_as_the_mean_does(folds, data, rng):
+    X, y = data
+    weights, y = rng.uniform(1, 2, 200), y.copy()
+    weights[0], y[0] = 1e-6, 1000
+    keys = np.arange(200) if folds == "loo" else np.arange(200) ** 2 // 9000
+    found = gf.cross_validate(X, y, folds=folds if folds == "loo" else keys, weights=weights)
+    shares, count = np.bincount(keys, weights) / weights.sum(), keys.max() + 1
+    error = np.linalg.norm(shares * (found.fold_mse - found.mse)) * np.sqrt(count / (count - 1))
+    assert str(found).split()[-2] == f"{error:.3g}"

@@ -25,14 +25,17 @@ struct Folds {
 struct Validation {
   /// The mean squared error of all held-out rows. Its axes are alpha and target.
   std::vector<double> mse;
-  /// Likewise with a first axis of folds; NaN for a fold with no row. Empty for `leave_one_out`.
+  /// Its standard error, from the spread of the folds. `leave_one_out` needs `residuals` for it.
+  std::vector<double> std_errors;
+  /// As `mse`, with a first axis of folds; NaN for a fold with no row. Empty for `leave_one_out`.
   std::vector<double> fold_mse;
   /// Of each fold and target: the mean square about its own mean.
   std::vector<double> fold_variance;
   /// The key of each fold or, if the rows were dealt, the fold of each row, with -1 for none.
   std::vector<std::int64_t> keys;
   /// How many folds had a level, or any other direction, that their training rows lacked. The
-  /// coefficient that is then aliased counts as 0.
+  /// coefficient that is then aliased counts as 0. Without a penalty, columns that add up to a
+  /// constant keep it, as an intercept would.
   std::size_t unseen = 0;
   double nobs = 0, weight = 0;
   std::size_t dropped = 0;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 
 #include "choice/fold_moments.hpp"
 #include "choice/narrowed.hpp"
@@ -36,14 +37,16 @@ Validation cross_validate(const Matrix& X, const Matrix& y, const Folds& folds,
 
   const size_t each = alphas.size() * shape.k;
   Validation out{.mse = std::vector<double>(each),
+                 .std_errors = std::vector<double>(each),
                  .fold_mse = std::vector<double>(parts.size() * each, not_a_number),
                  .fold_variance = std::vector<double>(parts.size() * shape.k, not_a_number),
                  .keys = std::move(parts.keys),
                  .nobs = all.nobs(),
                  .weight = all.weight().hi,
                  .dropped = rows.dropped(all.dropped())};
-  std::atomic<size_t> unseen = 0;
+  std::atomic<size_t> unseen = 0, visited = 0;
   const auto visit = [&](size_t fold, ConstMomentsView training, Workers& own) {
+    ++visited;
     const ConstMomentsView given = parts.fold(fold);
     const Buffer memory(MomentsView::size(shape.p, shape.k));
     const MomentsView held(memory.data(), shape.p, shape.k);
@@ -71,6 +74,15 @@ Validation cross_validate(const Matrix& X, const Matrix& y, const Folds& folds,
     const double share = parts.fold(fold).weight().hi / out.weight;
     for (size_t i = 0; share > 0 && i < each; ++i)
       out.mse[i] += share * out.fold_mse[fold * each + i];
+  }
+  const double used = real(visited);
+  for (size_t i = 0; i < each; ++i) {
+    for (size_t fold = 0; fold < parts.size(); ++fold) {
+      const double share = parts.fold(fold).weight().hi / out.weight;
+      const double gap = share > 0 ? out.fold_mse[fold * each + i] - out.mse[i] : 0;
+      out.std_errors[i] = std::hypot(out.std_errors[i], share * gap);
+    }
+    out.std_errors[i] *= std::sqrt(used / (used - 1));
   }
   return out;
 }

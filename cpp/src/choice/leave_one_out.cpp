@@ -242,6 +242,29 @@ class LeftOut {
   std::map<size_t, Doubtful> doubtful_;
 };
 
+/// Each copy of a row is a fold. Its error is taken over the mean, so that its square is in range.
+void write_std_errors(const Table& table, std::span<const double> residuals, Workers& workers,
+                      Validation& out) {
+  const auto visit = [&](const RowBlock& block, RowTotals& totals) {
+    double *shares = block.spare(0), *gaps = block.spare(1);
+    for (size_t i = 0; i < block.rows; ++i)
+      shares[i] = block.roots()[i] * std::sqrt(block.weight(i)) / out.weight;
+    for (size_t j = 0; j < out.mse.size(); ++j) {
+      const double* residual = &residuals[j * table.rows() + block.first];
+      const double scale = out.mse[j] > 0 ? 1 / out.mse[j] : 0;
+      for (size_t i = 0; i < block.rows; ++i)
+        gaps[i] = block.roots()[i] != 0 ? shares[i] * (square(residual[i]) * scale - 1) : 0;
+      totals.pairs[j].hi += cpu().dot(gaps, gaps, block.rows);
+    }
+  };
+  const RowTotals totals = each_block(
+      table, workers,
+      {.spare = 2, .work_per_row = real(out.mse.size()), .visit = visit, .pairs = out.mse.size()});
+  for (size_t j = 0; j < out.mse.size(); ++j)
+    out.std_errors.push_back(out.mse[j] *
+                             std::sqrt(totals.pairs[j].hi * out.nobs / (out.nobs - 1)));
+}
+
 }  // namespace
 
 Validation leave_one_out(const Matrix& X, const Matrix& y, std::span<const double> alphas,
@@ -259,6 +282,7 @@ Validation leave_one_out(const Matrix& X, const Matrix& y, std::span<const doubl
     fail("there is only one sample, so leaving it out leaves none to fit");
 
   Validation out{.mse = std::vector<double>(alphas.size() * table.k()),
+                 .std_errors = {},
                  .fold_mse = {},
                  .fold_variance = {},
                  .keys = {},
@@ -278,6 +302,7 @@ Validation leave_one_out(const Matrix& X, const Matrix& y, std::span<const doubl
   }
   if (!positive.empty())
     LeftOut(table, all, options.intercept, positive, places, residuals, workers).add_to(out);
+  if (!residuals.empty()) write_std_errors(table, residuals, workers, out);
   return out;
 }
 

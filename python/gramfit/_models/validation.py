@@ -56,6 +56,7 @@ class CrossValidation:
         self.alpha: Any = frozen(alpha) if alpha.ndim else float(alpha)
         self.mse: Any = found["mse"].reshape(shape) if shape else float(found["mse"][0])
         self.fold_mse: Array = frozen(found["fold_mse"].reshape(-1, *shape))
+        self._errors: Array = found["std_errors"]
         self.folds = folds
         self.unseen: int = found["unseen"]
         self.nobs = whole(found["nobs"])
@@ -123,8 +124,7 @@ class CrossValidation:
     def _curves(self) -> tuple[Array, Array, Array]:
         """The rising penalties, and by penalty and target the mse and its standard error."""
         order = np.argsort(np.ravel(self.alpha))
-        errors = np.nanstd(self.fold_mse, axis=0) / np.sqrt(max(self._count() - 1, 1))
-        mse, errors = (np.reshape(values, (len(order), -1))[order] for values in (self.mse, errors))
+        mse, errors = (np.reshape(v, (len(order), -1))[order] for v in (self.mse, self._errors))
         return np.ravel(self.alpha)[order], mse, errors
 
 
@@ -145,7 +145,7 @@ def cross_validate(
 
     All folds and penalties together cost about as much as one pass over the rows. If a fold's
     training rows lack a level, its coefficient counts as 0, and the result's `unseen` says how
-    often.
+    often. Without a penalty, a full set of dummies then keeps its constant, as an intercept would.
 
     Parameters
     ----------
@@ -195,6 +195,8 @@ def prepare_folds(
         raise ValueError(
             f'folds is {folds!r}; give a count, a key for each row, or to cross_validate "loo"'
         )
+    if hasattr(folds, "get_n_splits"):
+        raise TypeError("folds takes no splitter; give a count, or the number of each row's fold")
     if isinstance(folds, int | np.integer):
         seed = int(np.random.default_rng(rng).integers(2**63))
         return prepare(*arguments), (as_count(folds, "folds", 2), seed, None), None
