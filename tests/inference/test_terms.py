@@ -76,7 +76,7 @@ def test_vif_ignores_offsets_and_marks_aliased_columns(frame):
     X = (frame[["a", "b"]] * 64).round().to_numpy()
     with pytest.warns(gf.RankWarning):
         found = gf.fit(np.c_[X + 1e12, X[:, 0]], frame.y).vif()
-    assert_allclose(found, [*gf.fit(X, frame.y).vif(), np.inf], 1e-10)
+    assert_allclose(found, [np.inf, gf.fit(X, frame.y).vif()[1], np.inf], 1e-10)
 
 
 @pytest.mark.parametrize(
@@ -109,3 +109,18 @@ def test_bad_restrictions(text, data):
     fit = gf.fit(pd.DataFrame(data[0], columns=list("abc")), data[1])
     with pytest.raises(ValueError, match=r"no parameter|cannot be read"):
         fit.test(text)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-9, 1e9])
+def test_vif_is_infinite_for_each_column_of_an_exact_relation(unit, rng):
+    a, b, c, y = rng.normal(size=(4, 50))
+    with pytest.warns(gf.RankWarning):
+        found = gf.fit(np.c_[a * unit, c, b, a + 1e-3 * b, np.full(50, 3)], y).vif()
+    assert np.isinf(found).tolist() == [True, False, True, True, True]
+
+
+def test_restrictions_may_be_listed_or_spaced_as_in_the_formula(frame):
+    fit = gf.fit_formula("y ~ a + I(b**2)", frame)
+    assert fit.test(["a = 1", "I(b**2) = 0"]) == fit.test(np.eye(3)[1:], [1, 0])
+    with pytest.raises(ValueError, match="a comma starts a new restriction"):
+        fit.test("a = 1,000")

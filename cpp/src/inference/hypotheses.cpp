@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "gramfit/inference.hpp"
 #include "inference/traces.hpp"
 #include "solve/basis.hpp"
@@ -42,9 +45,17 @@ std::vector<double> variance_inflation(const Fit& fit, const Options& options) {
   for (size_t j = 0; j < s.p; ++j) {
     factors[j] =
         square(traces.norm(j) * errors[s.lead() + j]) * (centred ? traces.product(j, j) : 1);
-    if (s.aliased(s.lead() + j)) factors[j] = infinity;
-    if (!s.intercept && real(j + 1) == s.record().constant()) factors[j] = not_a_number;
+    if (!s.aliased(s.lead() + j)) continue;
+    // The columns that an aliased one is made of are in turn made of it and the others.
+    const double rounding = std::max(s.factor().alias_bound(j), least_return * traces.norm(j));
+    factors[j] = infinity;
+    for (size_t i = 0; i < j; ++i) {
+      if (std::abs(s.factor().column(j)[i]) > rounding * errors[s.lead() + i])
+        factors[i] = infinity;
+    }
   }
+  if (const double place = s.record().constant(); !s.intercept && place >= 1 && place <= real(s.p))
+    factors[static_cast<size_t>(place) - 1] = not_a_number;
   return factors;
 }
 

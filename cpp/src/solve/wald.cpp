@@ -19,9 +19,6 @@ constexpr double classical_tolerance = 1e-14, robust_tolerance = 1e-12;
 /// It then contradicts them if it misses by more than this share of the terms that cancel.
 constexpr double least_contradiction = 1e-6;
 
-/// An aliased column brings a direction back if it has more than this share of its length there.
-constexpr double least_return = 1e-9;
-
 struct Restriction {
   std::vector<double> direction;
   double miss = 0;

@@ -7,6 +7,9 @@
 
 namespace gramfit::detail {
 
+/// An aliased column brings a direction back if it has more than this share of its length there.
+inline constexpr double least_return = 1e-9;
+
 struct Wald {
   double statistic;  ///< F: chi-squared over the restrictions.
   size_t restrictions;

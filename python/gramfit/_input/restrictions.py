@@ -24,6 +24,10 @@ def restrictions(text: str, names: Sequence[str]) -> tuple[Array, Array]:
         for one in _plain(text, names, used).split(",")
         for pair in (itertools.pairwise(one.split("=")) if "=" in one else [[one]])
     ]
+    if bare := next((e for e in equations if e and "p" not in e), None):
+        raise ValueError(
+            f"{text!r} has a part without a parameter, {bare}; a comma starts a new restriction"
+        )
     try:
         found = constraints.LinearConstraints.from_spec(",".join(equations), list(used.values()))
         matrix = np.zeros((len(equations), len(names)))
@@ -38,10 +42,16 @@ def restrictions(text: str, names: Sequence[str]) -> tuple[Array, Array]:
 
 def _plain(text: str, names: Sequence[str], used: dict[int, str]) -> str:
     """With each name as an identifier, and without the exponents and signs that formulaic lacks."""
-    places = {name: place for place, name in enumerate(names)}
+    # A formula's terms are respaced in their names, so I(x**2) is found as I(x ** 2).
+    places = {
+        re.sub(r" ([-+*/]+) ", r"\1", name): place
+        for place, name in enumerate(names)
+        if "(" in name
+    }
+    places |= {name: place for place, name in enumerate(names)}
     bare = [
         n
-        for n in names
+        for n in places
         if n.strip() and n in text and not re.fullmatch(rf"{_NUMBER}|[-+*/()=,]", n)
     ]
     known = "|".join(
