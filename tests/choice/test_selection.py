@@ -171,3 +171,46 @@ def test_bad_input(shape, options, message, rng):
 def test_moments_have_no_folds(data):
     with pytest.raises(ValueError, match="hold no folds"):
         gf.select_columns(gf.moments(*data), by="cv")
+
+
+@pytest.mark.parametrize("by", ["bic", "cv"])
+def test_stepwise_finds_an_interaction_whose_main_effects_do_nothing(by, rng):
+    frame = pd.DataFrame(
+        {"a": rng.normal(size=400), "b": rng.normal(size=400), "g": ["u", "v"] * 200}
+    )
+    frame["y"] = np.where(frame.g == "u", 1, -1) * frame.a * frame.b + 0.1 * rng.normal(size=400)
+    found = gf.fit_formula("y ~ a * b * g", frame, gf.select_columns, by=by)
+    added = [set(step.term.split(":")) for step in found.path[1:]]
+    assert found.fit.r2 > 0.95
+    assert not any(later < earlier for earlier, later in itertools.combinations(added, 2))
+
+
+def test_moments_of_a_formula_keep_its_terms(rng):
+    frame = pd.DataFrame({"a": rng.normal(size=90), "g": list("uvw") * 30})
+    frame["y"] = (frame.g == "v") * frame.a + 0.1 * rng.normal(size=90)
+    parts = [gf.fit_formula("y ~ a * g", part, gf.moments) for part in (frame[:45], frame[45:])]
+    total = pickle.loads(pickle.dumps(sum(parts).decayed(1)))
+    assert total.select_columns().columns == total.fit().anova().term.tolist() == ["a", "g", "a:g"]
+
+
+def test_labels_that_are_numbers_stay_labels(rng):
+    X = pd.DataFrame(rng.normal(size=(60, 3)), columns=[2, 0, 70])
+    assert gf.select_columns(X, X[70] + 0.1 * rng.normal(size=60), keep=[0]).columns == [0, 70]
+    fits = gf.fit_targets(X[2], X[[0, 70]])
+    assert fits.keys.tolist() == fits.to_frame().target.tolist() == [0, 70]
+
+
+def test_a_model_of_no_columns_still_takes_the_frame(rng):
+    X, y = pd.DataFrame({"a": [1, -1, 1, -1] * 5}), np.array([1, 1, 3, 3] * 5)
+    fit = gf.select_columns(X, y).fit
+    assert_allclose([fit.predict(X), y - fit.residuals(X, y), fit.interval(X).mean(axis=1)], 2)
+
+
+@pytest.mark.parametrize("seed", range(40, 56))
+def test_the_best_subset_of_nearly_parallel_columns(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(100, 5))
+    X, y = X + 1e8, X @ [1, -1, 0.3, 0, 0] + rng.normal(size=100) + 1e8
+    subsets = (c for size in range(1, 6) for c in itertools.combinations(range(5), size))
+    least = min(gf.fit(X[:, list(c)], y, intercept=False).bic for c in subsets)
+    assert_allclose(gf.select_columns(X, y, intercept=False, method="best").fit.bic, least, 1e-7)

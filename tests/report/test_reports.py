@@ -61,6 +61,7 @@ def test_names_stay_text_in_each_format(named):
     assert r"x\_1 \textbar{} \$2\$ 50\% {*}y{*}" in latex
     assert r"\textbackslash{}input\{z\}\textasciitilde{}\textasciicircum{}\#{[}l{]}(u)" in latex
     assert r"\textless{}b\textgreater{}a\textless{}/b\textgreater{} \& " in latex
+    assert "\x1b" not in repr(gf.fit_groups([1, 2], [1, 2], pd.Series([0, 0], name="\x1b[2J")))
     assert "\x1b" not in str(gf.table({"\x1b[2J\n": gf.fit(*named)}))
 
 

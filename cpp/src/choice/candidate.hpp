@@ -13,7 +13,7 @@ struct Choices {
   Criterion by;
   Shape shape;
   std::vector<Term> terms;
-  /// For each term, those that need it, directly or not.
+  /// For each term, those that need it, directly or not, in rising order.
   std::vector<std::vector<size_t>> dependents;
   std::vector<bool> kept;
   double nobs, log_weight, weight;

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 #include <deque>
-#include <optional>
+#include <functional>
 #include <set>
 
 #include "support/message.hpp"
@@ -122,6 +122,35 @@ bool may_step(const Choices& choices, const Candidate& model, size_t term) {
   return !choices.kept[term] && std::ranges::none_of(choices.dependents[term], has);
 }
 
+/// A term after all that it needs and the model lacks, each of those after its own needs.
+std::vector<size_t> with_lacking(const Choices& choices, const Candidate& model, size_t term) {
+  std::vector<size_t> found{term};
+  for (size_t other = 0; other < choices.terms.size(); ++other) {
+    if (!model.has(other) && std::ranges::binary_search(choices.dependents[other], term))
+      found.push_back(other);
+  }
+  std::ranges::stable_sort(found, std::ranges::greater(),
+                           [&](size_t one) { return choices.dependents[one].size(); });
+  return found;
+}
+
+/// An interaction may help greatly where its main effects alone do not. Empty if none does.
+std::vector<size_t> best_leap(const Choices& choices, const Candidate& model,
+                              const Workers& workers) {
+  std::vector<size_t> chosen;
+  Candidate::Score best = model.score();
+  for (size_t term = 0; term < choices.terms.size(); ++term) {
+    if (model.has(term) || may_step(choices, model, term)) continue;
+    workers.poll();
+    std::vector<size_t> terms = with_lacking(choices, model, term);
+    if (const Candidate::Score score = model.after(terms, true); score.beats(best)) {
+      best = score;
+      chosen = std::move(terms);
+    }
+  }
+  return chosen;
+}
+
 }  // namespace
 
 std::vector<Selection::Step> step_through(const Choices& choices, Candidate& model,
@@ -131,21 +160,23 @@ std::vector<Selection::Step> step_through(const Choices& choices, Candidate& mod
   // Rounding could otherwise lead round in a circle.
   for (std::set<std::vector<bool>> seen; seen.insert(terms).second;) {
     Candidate::Score best = model.score();
-    std::optional<size_t> chosen;
+    std::vector<size_t> chosen;
     for (size_t term = 0; term < terms.size(); ++term) {
       if (!may_step(choices, model, term) || (only && (model.has(term) || !(*only)[term])))
         continue;
       workers.poll();
       const Candidate::Score score = model.after({&term, 1}, !model.has(term));
-      if (!score.beats(best) && (chosen || !only)) continue;
+      if (!score.beats(best) && (!chosen.empty() || !only)) continue;
       best = score;
-      chosen = term;
+      chosen.assign(1, term);
     }
-    if (!chosen) break;
-    const bool adding = !model.has(*chosen);
-    adding ? model.add(*chosen) : model.drop({&*chosen, 1});
-    terms[*chosen] = adding;
-    path.push_back({*chosen, adding, model.score().value});
+    if (chosen.empty() && !only) chosen = best_leap(choices, model, workers);
+    for (const size_t term : chosen) {
+      const bool adding = !model.has(term);
+      adding ? model.add(term) : model.drop({&term, 1});
+      terms[term] = adding;
+      path.push_back({term, adding, model.score().value});
+    }
   }
   return path;
 }

@@ -6,8 +6,8 @@
 
 namespace gramfit::detail {
 
-/// Adds or drops the term that helps most, until none does. If `only` is given, it instead adds all
-/// of those terms, the most helpful first.
+/// Adds or drops the term that helps most, until none does, even together with what it needs. If
+/// `only` is given, it instead adds all of those terms, the most helpful first.
 std::vector<Selection::Step> step_through(const Choices& choices, Candidate& model,
                                           const std::vector<bool>* only, const Workers& workers);
 

@@ -14,6 +14,8 @@ constexpr double update_rounding = 1e-13;
 constexpr double clear_slacks = 1e6;
 /// Dropping a column whose dual is longer would cost the others too many digits.
 constexpr double longest_dual = 1e4;
+/// Trying that leaves 7 digits of a residual that is this share of the dual times its target.
+constexpr double least_tried_residual = 1e-9;
 
 }  // namespace
 
@@ -155,6 +157,9 @@ size_t Subspace::try_dropping(Columns columns, double* squares, std::vector<doub
   const size_t lost = space.size() / size;
   for (const size_t j : returning) space.insert(space.end(), vector(j), vector(j) + size);
   space.insert(space.end(), vector(p), vector(p) + given_->k * size);
+  double longest = 0;
+  for (size_t c = 0; c < lost; ++c)
+    longest = std::max(longest, product(&space[c * size], &space[c * size]));
   for (size_t c = 0; c < lost; ++c) {
     const double *dual = &space[c * size], own = product(dual, dual);
     for (size_t i = c + 1; i < space.size() / size; ++i) {
@@ -166,7 +171,15 @@ size_t Subspace::try_dropping(Columns columns, double* squares, std::vector<doub
       add_multiple(dual, along / own, &space[i * size]);
     }
   }
-  return rank_ - lost + fit_residuals(returning, lost, &space[lost * size], squares);
+  const size_t rank = rank_ - lost + fit_residuals(returning, lost, &space[lost * size], squares);
+  for (size_t t = 0; longest > square(longest_dual) && t < given_->k; ++t) {
+    const double* target = original(p + t);
+    if (squares[t] >= square(least_tried_residual) * longest * product(target, target)) continue;
+    Subspace smaller = *this;
+    smaller.drop(columns, true);
+    return smaller.try_adding({}, squares, space);
+  }
+  return rank;
 }
 
 }  // namespace gramfit::detail

@@ -72,6 +72,12 @@ def labels_of(X: Data, rows: Inputs) -> Labels:
     )
 
 
+def other_labels(frame: Data) -> list[Any]:
+    """The labels of a pandas frame's columns, unless all are text and so are their names too."""
+    labels = list(frame.columns) if pandas_index(frame) is not None and frame.ndim == 2 else []
+    return [] if all(isinstance(label, str) for label in labels) else labels
+
+
 def distinct_names(names: Sequence[str]) -> list[str]:
     """A name that an earlier one has gains underscores, until it is like no other."""
     taken, result = set(names), dict[str, None]()
@@ -84,13 +90,17 @@ def distinct_names(names: Sequence[str]) -> list[str]:
     return list(result)
 
 
-def positions_of(chosen: Any, names: Sequence[str], kind: str = "column") -> list[int]:
-    """Of some names, positions, or a mask."""
+def positions_of(
+    chosen: Any, names: Sequence[str], kind: str = "column", labels: Sequence[Any] = ()
+) -> list[int]:
+    """Of some names, positions, or a mask. A number that is among `labels` is not a position."""
     chosen = [chosen] if isinstance(chosen, str | int | np.integer) else list(chosen)
     if chosen and all(isinstance(c, bool | np.bool_) for c in chosen):
         if len(chosen) != len(names):
             raise ValueError(f"the mask has {len(chosen)} values for {len(names)} {kind}s")
-        chosen = np.flatnonzero(chosen)
+        return [place for place, taken in enumerate(chosen) if taken]
+    places = {label: place for place, label in enumerate(labels)}
+    chosen = [places.get(one, one) for one in chosen] if places else chosen
     positions = []
     for one in chosen:
         if isinstance(one, str):

@@ -9,7 +9,7 @@ import numpy as np
 
 from gramfit import _gramfit
 from gramfit._input.arrays import as_numbers, frozen
-from gramfit._input.inputs import check_indexes, prepare
+from gramfit._input.inputs import check_indexes, is_frame, prepare
 from gramfit._input.labels import Labels, Term, make_frame
 from gramfit._models import distributions
 from gramfit._report import warning
@@ -157,7 +157,7 @@ class Estimate(Generic[Core]):
         labels = self._labels
         if labels.single and (small := _gramfit.small_predict(self._core, X)) is not None:
             return small
-        return self._core.predict(prepare(X, columns=labels.columns), labels.single)
+        return self._core.predict(self._new_rows(X), labels.single)
 
     def residuals(self, X: Data, y: Data = None) -> Array:
         """y less its prediction, without weights.
@@ -232,7 +232,14 @@ class Estimate(Generic[Core]):
         """`factors` may hold the weights and counts."""
         if y is None:
             raise TypeError("y is needed as well as X")
-        return prepare(X, y, **factors, columns=self._labels.columns, targets=self._labels.targets)
+        return self._new_rows(X, y, **factors, targets=self._labels.targets)
+
+    def _new_rows(self, X: Data, y: Data = None, **options: Any) -> Inputs:
+        """Takes the model's columns from a frame, even if the model has none."""
+        columns = self._labels.columns
+        if not columns and not self._core.columns() and is_frame(X):
+            X = np.empty((len(X), 0))
+        return prepare(X, y, columns=columns, **options)
 
     def _df_test(self) -> float:
         return np.inf
@@ -256,7 +263,7 @@ class Estimate(Generic[Core]):
             raise ValueError(f'kind must be "observation" or "mean", not {kind!r}')
         if kind == "mean" and weights is not None:
             raise ValueError('weights describe new observations, so they need kind="observation"')
-        rows, single = rows or prepare(X, columns=self._labels.columns), self._labels.single
+        rows, single = rows or self._new_rows(X), self._labels.single
         errors = self._core.mean_errors(rows, single)
         if kind == "observation":
             check_indexes(X=X, weights=weights)

@@ -11,7 +11,7 @@ from gramfit import _gramfit
 from gramfit._gramfit import Statistic
 from gramfit._input.arrays import as_numbers
 from gramfit._input.factors import Factors, check_unseen, levels_frame
-from gramfit._input.inputs import check_indexes, prepare, readable
+from gramfit._input.inputs import check_indexes, readable
 from gramfit._input.keys import marked_missing, require_rows
 from gramfit._input.labels import Term, in_model_order, make_frame
 from gramfit._input.restrictions import restrictions
@@ -170,7 +170,7 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         if absorb is None and unseen == "raise" and not labels.absorbed:
             if labels.single and (small := _gramfit.small_predict(self._core, X)) is not None:
                 return small
-            return self._core.predict(prepare(X, columns=labels.columns), labels.single)
+            return self._core.predict(self._new_rows(X), labels.single)
         return self._at_rows(X, absorb, unseen, lambda r: self._core.predict(r, labels.single))
 
     def residuals(self, X: Data, y: Data = None, *, absorb: Data = None) -> Array:
@@ -262,7 +262,7 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
 
         Parameters
         ----------
-        R : str or array of shape (m, parameters)
+        R : str, list of str, or array of shape (m, parameters)
             Equations such as "a = 0, b = 2*c", which need the `formula` extra. Write each name as
             it stands in `names`, or in backticks. Or a matrix, to test `R @ params == r`.
         r : float or array of shape (m,)
@@ -279,6 +279,8 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         >>> round(fit.test("x0 = 1").p_value, 4)
         0.2546
         """
+        if isinstance(R, list | tuple) and R and all(isinstance(one, str) for one in R):
+            R = ",".join(R)
         if isinstance(R, str):
             if not (isinstance(r, int | float) and r == 0):
                 raise TypeError("restrictions in text hold their own values, so they take no r")
@@ -340,8 +342,8 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         Returns
         -------
         array of shape (p,)
-            It is infinite for an aliased column, and NaN for a constant that stands for the
-            intercept.
+            It is infinite for an aliased column and for those that it is made of. It is NaN for a
+            constant that stands for the intercept.
 
         Examples
         --------
@@ -477,7 +479,7 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
 
     def _at_rows(self, X: Data, absorb: Data, unseen: str, job: Callable[[Inputs], Array]) -> Array:
         check_unseen(unseen)
-        rows, factors = self._with_keys(prepare(X, columns=self._labels.columns), absorb, X=X)
+        rows, factors = self._with_keys(self._new_rows(X), absorb, X=X)
         values = job(rows)
         if factors and unseen == "raise" and np.isnan(values).any():
             factors.refuse_unseen(rows.absorb, fitted_levels(self._core))

@@ -19,7 +19,7 @@ from gramfit._input.labels import Labels, distinct_names, make_frame
 from gramfit._models import distributions
 from gramfit._models.fit import Fit
 from gramfit._models.statistics import Statistics
-from gramfit._report.text import listed
+from gramfit._report.text import listed, printable
 from gramfit._types import Array, Data, Inputs
 
 
@@ -50,7 +50,7 @@ class Fits(Statistics):
         """`axis` has the `name` of the leading axis, and what else the call knew of it.
 
         That is the `keys` and their `series`, a pandas `index` and the `groups` of windows, the
-        `ndim` of a stacked X, or the names of the `targets`.
+        `ndim` of a stacked X, or the names of the `targets` and any pandas labels `given` to them.
         """
         self._core = core
         self._labels = labels
@@ -72,7 +72,8 @@ class Fits(Statistics):
         return self._core.size()
 
     def __repr__(self) -> str:
-        return f"Fits({len(self)} by {self._axis['name']}, each of {listed(self.names)})"
+        key = printable(str(self._axis["name"]))
+        return f"Fits({len(self)} by {key}, each of {listed(self.names)})"
 
     def __getitem__(self, number: int) -> Fit:
         """The fit at a position, which may count from the end."""
@@ -127,7 +128,7 @@ class Fits(Statistics):
     def keys(self) -> Array | None:
         """For groups, their keys in sorted order; for targets, their names; otherwise None."""
         if "targets" in self._axis:
-            return frozen(np.array(self._axis["targets"], object))
+            return frozen(np.fromiter(self._axis.get("given") or self._axis["targets"], object))
         keys = self._axis.get("keys")
         return None if keys is None else frozen(keys)
 
@@ -324,7 +325,10 @@ class Fits(Statistics):
             )
         if self.keys is None:
             return make_frame({key: np.arange(len(self))} | columns, library)
-        keys = key_column(self.keys, axis.get("series"), library)
+        if "targets" in axis:
+            keys: Any = self.keys.tolist() if library == "pandas" else list(axis["targets"])
+        else:
+            keys = key_column(self.keys, axis.get("series"), library)
         return make_frame({key: keys} | columns, library)
 
     def _check_pairing(self, X: Data, groups: Data, lag: int) -> None:

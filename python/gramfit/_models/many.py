@@ -11,7 +11,7 @@ from gramfit._input.arrays import as_count, as_real
 from gramfit._input.inputs import is_frame, pandas_index, prepare
 from gramfit._input.integers import as_exact_array
 from gramfit._input.keys import Keys, prepare_with_keys
-from gramfit._input.labels import Labels, labels_of
+from gramfit._input.labels import Labels, labels_of, other_labels
 from gramfit._input.times import Times
 from gramfit._models.fits import Fits
 from gramfit._types import Data, Missing, Span
@@ -140,7 +140,8 @@ def fit_targets(
     labels = labels_of(X, rows)
     core = _gramfit.fit_targets(rows, intercept)
     names = labels.target_names(core.size())
-    return Fits(core, labels._replace(targets=(), single=True), name="target", targets=names)
+    labels = labels._replace(targets=(), single=True)
+    return Fits(core, labels, name="target", targets=names, given=other_labels(y))
 
 
 def fit_rolling(

@@ -16,7 +16,7 @@ from gramfit._models.estimate import whole
 from gramfit._models.fit import Fit
 from gramfit._models.likelihood import pick_sigma
 from gramfit._models.prior import MapFit, pick_alpha
-from gramfit._models.selection import Selection, select
+from gramfit._models.selection import FORMULA_TERMS, Selection, select
 from gramfit._report.text import listed
 from gramfit._types import Data, Missing
 
@@ -35,18 +35,25 @@ class Moments:
     Fit(y: intercept=1, x0=2; nobs=4)
     """
 
-    __slots__ = ("_core", "_library")
+    __slots__ = ("_core", "_library", "_terms")
 
-    def __init__(self, core: _gramfit.Moments, library: str = "pandas") -> None:
+    def __init__(
+        self,
+        core: _gramfit.Moments,
+        library: str = "pandas",
+        terms: tuple[tuple[Any, ...], ...] = (),
+    ) -> None:
         self._core = core
         self._library = library
+        self._terms = terms
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"bytes": self.to_bytes(), "library": self._library}
+        return {"bytes": self.to_bytes(), "library": self._library, "terms": self._terms}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._core = _gramfit.Moments.from_bytes(state["bytes"])
         self._library = state["library"]
+        self._terms = state.get("terms", ())
 
     def __repr__(self) -> str:
         targets = listed(self._labels().target_names(self._core.targets()))
@@ -55,7 +62,7 @@ class Moments:
     def __add__(self, other: Moments) -> Moments:
         if not isinstance(other, Moments):
             return NotImplemented
-        return Moments(self._core.plus(other._core), self._library)
+        return Moments(self._core.plus(other._core), self._library, self._terms or other._terms)
 
     def __radd__(self, other: Literal[0]) -> Moments:
         return self if isinstance(other, int) and other == 0 else NotImplemented
@@ -92,10 +99,12 @@ class Moments:
         """
         if not isinstance(factor, Real):
             raise TypeError(f"factor must be a number, not {factor!r}")
-        return Moments(self._core.decayed(float(factor)), self._library)
+        return Moments(self._core.decayed(float(factor)), self._library, self._terms)
 
     def to_bytes(self) -> bytes:
         """The moments as bytes, which C++ and every later release can read.
+
+        They hold the columns' names, but not which columns make up a formula's term. A pickle does.
 
         Examples
         --------
@@ -323,14 +332,14 @@ class Moments:
 
     def _labels(self) -> Labels:
         names = tuple(self._core.names()), tuple(self._core.target_names())
-        return Labels(*names, self._core.y_is_vector(), self._library)
+        return Labels(*names, self._core.y_is_vector(), self._library, terms=self._terms)
 
     def _select(self, columns: Sequence[int | str] | None) -> tuple[_gramfit.Moments, Labels]:
         if columns is None:
             return self._core, self._labels()
         names = self.names
         positions = positions_of(columns, names)
-        labels = self._labels()._replace(columns=tuple(names[j] for j in positions))
+        labels = self._labels()._replace(columns=tuple(names[j] for j in positions), terms=())
         return self._core.select(positions), labels
 
 
@@ -366,7 +375,7 @@ def moments(
             return Moments(small)
     rows = prepare(X, y, weights, counts, missing, threads)
     library = labels_of(X, rows).library
-    return Moments(_gramfit.moments(rows), library)
+    return Moments(_gramfit.moments(rows), library, FORMULA_TERMS.get())
 
 
 def fit_stream(

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from gramfit import _gramfit
 from gramfit._gramfit import Criterion
 from gramfit._input.inputs import thread_limit
-from gramfit._input.labels import Labels, labels_of, positions_of
+from gramfit._input.labels import Labels, labels_of, other_labels, positions_of
 from gramfit._models.fit import Fit
 from gramfit._models.validation import prepare_folds
 from gramfit._report import grid
@@ -53,7 +54,7 @@ class Selection:
     Attributes
     ----------
     columns : list
-        Those that were chosen: positions for an array, names for a frame, terms for a formula.
+        Those that were chosen: positions for an array, labels for a frame, terms for a formula.
     fit : Fit
         The model with those columns. Its p-values are too small, since the same data chose it.
     path : tuple of Step
@@ -74,17 +75,16 @@ class Selection:
     """
 
     def __init__(
-        self, columns: list[Any], fit: Fit, path: tuple[Step, ...], by: str, terms: list[int]
+        self, columns: list[Any], fit: Fit, path: tuple[Step, ...], by: str, terms: dict[int, str]
     ) -> None:
         self.columns, self.fit, self.path = columns, fit, path
-        self._by, self._terms = by, terms
+        self._by, self._terms, self._names = by, list(terms), list(terms.values())
 
     def __repr__(self) -> str:
         rows = [("Step", "", _SCORES[self._by])]
         rows += [(s.action, printable(s.term or ""), f"{s.score:.7g}") for s in self.path]
-        names = [column if isinstance(column, str) else f"x{column}" for column in self.columns]
         return "\n".join(
-            [f"Selected: {listed(names) or 'nothing'}", "", *grid.aligned(rows, "<<>")]
+            [f"Selected: {listed(self._names) or 'nothing'}", "", *grid.aligned(rows, "<<>")]
         )
 
 
@@ -116,6 +116,7 @@ def select_columns(
         What to minimise. It is summed over several targets.
     method : {"stepwise", "best"}
         Stepwise starts from `keep`, and adds or drops one term at a time until no such step helps.
+        It then tries each interaction together with its main effects.
         "best" finds the best of all subsets, of up to 40 terms beside `keep`. That limit is 16 for
         "cv", and where all terms together leave no degree of freedom.
     keep : names, positions or a mask
@@ -146,7 +147,7 @@ def select_columns(
         return found
     rows, plan, _ = prepare_folds(folds, rng, X, y, weights, counts, missing, threads)
     labels, width = labels_of(X, rows), math.prod(rows.X.shape[1:])
-    return select(rows, labels, width, by, method, keep, intercept, threads, plan)
+    return select(rows, labels, width, by, method, keep, intercept, threads, plan, other_labels(X))
 
 
 def select(
@@ -159,14 +160,14 @@ def select(
     intercept: bool,
     threads: int | None,
     folds: tuple[int, int, Array | None] = (0, 0, None),
+    given: Sequence[Any] = (),
 ) -> Selection:
     if not isinstance(by, str) or by not in _SCORES:
         raise ValueError(f'by must be "bic", "aic" or "cv", not {by!r}')
     if method not in ("stepwise", "best"):
         raise ValueError(f'method must be "stepwise" or "best", not {method!r}')
-    terms = labels._replace(terms=(labelled := FORMULA_TERMS.get())).terms_of(
-        width, intercept=False
-    )
+    labelled = FORMULA_TERMS.get() or labels.terms
+    terms = labels._replace(terms=labelled).terms_of(width, intercept=False)
     names = [term.name for term in terms]
     chosen, columns, start, steps, core = _gramfit.select_columns(
         source,
@@ -175,11 +176,13 @@ def select(
         Criterion[by],
         method == "best",
         [(term.columns, term.needs) for term in terms],
-        positions_of(keep, names, "term" if labelled else "column"),
+        positions_of(keep, names, "term" if labelled else "column", given),
         folds,
     )
     path = [Step("add" if added else "drop", names[term], score) for term, added, score in steps]
     every = labels.param_names(width, intercept=False)
-    fit = Fit(core, labels._replace(columns=tuple(every[j] for j in columns)))._reviewed()
-    shown = [names[term] for term in chosen] if labels.columns else chosen
-    return Selection(shown, fit, (Step("start", None, start), *path), by, chosen)
+    fit = Fit(core, labels._replace(columns=tuple(every[j] for j in columns), terms=()))._reviewed()
+    shown = [(given or names)[term] for term in chosen] if labels.columns else chosen
+    return Selection(
+        shown, fit, (Step("start", None, start), *path), by, {t: names[t] for t in chosen}
+    )
