@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from manual import PAGES, with_output
 from samples import ROOT
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def output_of(example):
@@ -54,9 +53,11 @@ def test_the_parquet_stream_recovers_the_tariff():
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_python_in_the_documents_runs(page, tmp_path, monkeypatch):
+def test_a_page_shows_what_its_code_prints_and_draws(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {})
+    text = page.read_text()
+    assert with_output(page) == text
+    assert {path.name for path in tmp_path.iterdir()} == set(re.findall(r"pictures/(.*?)\)", text))
 
 
 def test_cpp_and_cmake_in_the_manual_are_the_example_files():
