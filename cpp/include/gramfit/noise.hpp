@@ -1,4 +1,4 @@
-// Noise that is not Gaussian: fits under two heavier-tailed laws, and checks of the residuals.
+// Noise that is not Gaussian: fits under two heavier-tailed models, and checks of residuals.
 #pragma once
 
 #include <cstddef>
@@ -26,7 +26,7 @@ class GRAMFIT_API RobustFit : public Estimate {
   double bic() const;
 };
 
-/// Without `df`, it is estimated: up to 1e6, where the law is as good as Gaussian, and down to
+/// Without `df`, it is estimated: up to 1e6, where the noise is as good as Gaussian, and down to
 /// five times the value under which the likelihood is unbounded, rank / (nobs - rank) for distinct
 /// rows. Throws ConvergenceError if no maximum is reached.
 GRAMFIT_API RobustFit fit_student_t(const Matrix& X, const Column& y,

@@ -1,4 +1,4 @@
-"""The functions that a formula knows: formulaic's, with those replaced that would break a law."""
+"""The functions that a formula knows: formulaic's, with those replaced that would break a rule."""
 
 from __future__ import annotations
 
