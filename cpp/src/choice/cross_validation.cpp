@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <utility>
 
 #include "choice/fold_moments.hpp"
 #include "choice/narrowed.hpp"

@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 #include <numeric>
+#include <utility>
 
 #include "choice/narrowed.hpp"
 #include "choice/presence.hpp"

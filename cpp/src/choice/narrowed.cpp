@@ -84,6 +84,7 @@ void Narrowed::narrow(bool intercept, Workers& workers) {
   values_.resize(n * size);
   for (size_t i = 0; i < n; ++i) std::ranges::copy(root.variable(i), &values_[i * size]);
   std::vector<Column> columns;
+  columns.reserve(size + variables.size() - p);
   for (size_t j = 0; j < size; ++j) columns.emplace_back(&values_[j], n, size);
   columns.insert(columns.end(), variables.begin() + static_cast<std::ptrdiff_t>(p),
                  variables.end());

@@ -146,6 +146,7 @@ Fit fit_of(ConstMomentsView all, const double* rounding, const Table* table,
   solve(sums, problem, Precision::extended, workers, space, s->record(), s->factor());
   if (table && s->record().any_marked()) {
     std::vector<Column> variables;
+    variables.reserve(picks.size());
     for (const size_t j : picks) variables.push_back(table->column(j));
     const std::vector<double> counts = present_counts(*table, workers);
     const Table rows = table->with_counts(counts).with_columns(variables, shape.p);

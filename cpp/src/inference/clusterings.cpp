@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "inference/meat.hpp"
 #include "solve/dense.hpp"

@@ -7,6 +7,7 @@
 // a row does not depend on the window's length, and nothing is ever subtracted.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "many/window_cores.hpp"

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <algorithm>
-
 #include "support/memory.hpp"
 
 namespace gramfit::detail {
