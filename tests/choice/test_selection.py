@@ -214,3 +214,22 @@ def test_the_best_subset_of_nearly_parallel_columns(seed):
     subsets = (c for size in range(1, 6) for c in itertools.combinations(range(5), size))
     least = min(gf.fit(X[:, list(c)], y, intercept=False).bic for c in subsets)
     assert_allclose(gf.select_columns(X, y, intercept=False, method="best").fit.bic, least, 1e-7)
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_the_chosen_fit_can_be_checked_though_a_rejected_column_has_gaps(weights, rng):
+    frame = pd.DataFrame(rng.normal(size=(90, 3)), columns=["a", "junk", "y"]).assign(w=2.0)
+    frame["g"] = ["only here", *rng.choice(["u", "v"], 89)]
+    frame["y"] += 3 * frame.a + 3 * (frame.g == "v")
+    frame.loc[:19, "junk"] = np.nan
+    options = {"weights": weights, "missing": "drop"}
+    fit = gf.fit_formula("y ~ a + g + junk", frame, gf.select_columns, **options).fit
+    clean = gf.fit_formula("y ~ a + g", frame[20:], **options)
+    fit = pickle.loads(pickle.dumps(fit))
+    assert_allclose(fit.influence(frame).leverage[20:], clean.influence(frame[20:]).leverage)
+    assert_allclose(fit.check_noise(frame).kurtosis, clean.check_noise(frame[20:]).kurtosis)
+    assert fit.predict({"a": 1, "g": "u"}) == pytest.approx(clean.predict({"a": [1], "g": ["u"]}))
+
+    X = frame[["a", "junk"]]
+    fit = gf.select_columns(X, frame.y, missing="drop").fit
+    assert np.isnan(fit.influence(X, frame.y).leverage).tolist() == X.junk.isna().tolist()

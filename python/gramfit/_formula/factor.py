@@ -226,4 +226,5 @@ def _is_library(value: Any, attribute: str) -> bool:
 
 def _unknown(use: Use) -> ValueError:
     kind = "a function that it knows" if use.role == "call" else "a column of the frame"
-    return ValueError(f"the formula names {use.name!r}, which is not {kind}")
+    cure = f"; write np.{use.name}" if use.role == "call" and hasattr(np, use.name) else ""
+    return ValueError(f"the formula names {use.name!r}, which is not {kind}{cure}")

@@ -28,7 +28,7 @@ ROW = "_gramfit_row"
 class Frame:
     def __init__(self, data: Data) -> None:
         if isinstance(data, Mapping):
-            data = pandas.DataFrame(data)
+            data = pandas.DataFrame([data] if all(map(np.isscalar, data.values())) else data)
         self.data = data
         if not isinstance(data, pandas.DataFrame) and not is_read_directly(data, 2):
             wrapped = wrap(data, "the frame")

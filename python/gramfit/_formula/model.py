@@ -17,6 +17,8 @@ from gramfit._formula.rows import UsableRows, per_row
 from gramfit._gramfit import Columns
 from gramfit._input.factors import Factors, check_unseen
 from gramfit._input.inputs import check_indexes
+from gramfit._input.keys import marked_missing
+from gramfit._input.labels import ONE_TARGET, Labels
 from gramfit._models.selection import FORMULA_TERMS
 from gramfit._report import advice
 from gramfit._types import Array, Data
@@ -128,16 +130,19 @@ class Model:
             return NewRows(self, frame, encoded, handover.predictors(encoded, frame), units)
 
     def observed(
-        self, data: Data, y: Data, **given: Data
+        self, data: Data, y: Data, labels: Labels = ONE_TARGET, **given: Data
     ) -> tuple[Columns, Columns, dict[str, Data]]:
-        """X, y and the `given` options. One that is None is the column that the fit named."""
+        """X, y and the `given` options. One that is None is the column that the fit named.
+
+        Rows that `labels` left out are missing.
+        """
         if y is not None:
             raise TypeError("a formula fit takes the frame alone; its formula gives y")
         given = {
             name: self.named.get(name) if value is None else value for name, value in given.items()
         }
         with evaluating():
-            frame, encoded, options = self._encode_observed(data, given)
+            frame, encoded, options = self._encode_observed(data, given, labels)
             return *_arguments(encoded, frame), {
                 name: options.get(name) for name in given
             } | self.absorb(frame)
@@ -147,11 +152,15 @@ class Model:
             frame, encoded, _ = self._encode_observed(data, {})
             return handover.as_pandas(encoded, frame)
 
-    def _encode_observed(self, data: Data, given: dict[str, Data]) -> tuple[Frame, Encoded, Any]:
+    def _encode_observed(
+        self, data: Data, given: dict[str, Data], labels: Labels = ONE_TARGET
+    ) -> tuple[Frame, Encoded, Any]:
         """A row that took no part in the fit may have a level that the fit lacks."""
         frame = Frame(data)
         present = {n: c for n, c in self.named.items() if all(map(frame.__contains__, _listed(c)))}
         options = _columns_for(frame, present | given) | self.absorb(frame)
+        if (gaps := labels.gaps(frame.rows)) is not None:
+            options["weights"] = marked_missing(options.get("weights"), gaps)
         rows = UsableRows(frame, options, strict=False)
         encoded = self.design.encode(frame, rows, response=True)
         if rows.keyless.any():

@@ -266,7 +266,9 @@ class FormulaFit(_WithIntervals, Fit):  # type: ignore[misc]
         >>> gf.fit_formula("y ~ x", frame).influence(frame).leverage[:2].round(2)
         array([0.52, 0.3 ])
         """
-        columns, response, options = self._model.observed(X, y, weights=weights, counts=counts)
+        columns, response, options = self._model.observed(
+            X, y, self._labels, weights=weights, counts=counts
+        )
         return Fit.influence(self._plain, columns, response, **options)._about(X, self._labels)
 
     def check_noise(  # type: ignore[override]
@@ -290,7 +292,9 @@ class FormulaFit(_WithIntervals, Fit):  # type: ignore[misc]
         >>> gf.fit_formula("y ~ x", frame).check_noise(frame).best
         'gaussian'
         """
-        columns, response, options = self._model.observed(X, y, weights=weights, counts=counts)
+        columns, response, options = self._model.observed(
+            X, y, self._labels, weights=weights, counts=counts
+        )
         rows = self._plain._fitted_rows(columns, response, **options)
         check = check_noise(self._core, rows, self._model.call)
         if self._model.design.terms.offsets:

@@ -36,6 +36,14 @@ class Labels(NamedTuple):
     """The `Levels` of each absorbed factor."""
     terms: tuple[tuple[Any, ...], ...] | None = ()
     """The fields of each `Term` of a formula. None if it was stored without them."""
+    left_out: tuple[int, bytes] | None = None
+    """After a selection that dropped rows: how many rows there were, and a bit for each."""
+
+    def gaps(self, rows: int) -> Array | None:
+        """Which of the fitted rows a selection dropped, perhaps for a column that it rejected."""
+        if self.left_out is None or self.left_out[0] != rows:
+            return None
+        return np.unpackbits(np.frombuffer(self.left_out[1], np.uint8), count=rows).view(bool)
 
     def terms_of(self, columns: int, intercept: bool) -> list[Term]:
         """Without a formula, each column is one."""

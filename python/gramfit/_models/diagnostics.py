@@ -87,7 +87,10 @@ class NoiseCheck(_Figures, OfRows):
     """
 
     def __repr__(self) -> str:
-        laws = ", ".join(f"{law} {value:.1f}" for law, value in self.aic.items())
+        laws = ", ".join(
+            f"{law} {'not fitted' if math.isnan(value) else f'{value:.1f}'}"
+            for law, value in self.aic.items()
+        )
         lines = [
             f"Best noise model: {self.best} (AIC: {laws})",
             f"  Shape: skewness {self.skewness:.2f}, excess kurtosis {self.kurtosis:.2f}, "

@@ -311,7 +311,8 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
         -------
         data frame
             The columns are `term`, `df`, `f_statistic` and `p_value`, and with several targets
-            `target`. A term that the others explain has `df` 0 and NaN for its test.
+            `target`. A term that the others explain has `df` 0 and NaN for its test. The test is
+            also NaN if a robust covariance has too few clusters or rows to judge it.
 
         Examples
         --------
@@ -490,9 +491,10 @@ class Fit(Estimate[_gramfit.Fit], Statistics):
     ) -> Inputs:
         rows = self._observed(X, y, weights=weights, counts=counts)
         rows, factors = self._with_keys(rows, absorb, X=X, y=y)
-        if factors is None or factors.missing is None:
+        gaps = self._labels.gaps(rows.X.shape[0]) if factors is None else factors.missing
+        if gaps is None:
             return rows
-        return rows._replace(weights=readable(marked_missing(weights, factors.missing), "weights"))
+        return rows._replace(weights=readable(marked_missing(weights, gaps), "weights"))
 
 
 def fitted_levels(core: _gramfit.Fit) -> list[Array]:

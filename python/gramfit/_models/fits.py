@@ -89,7 +89,7 @@ class Fits(Statistics):
     def at(self, key: Any) -> Fit:
         """One fit, by its key.
 
-        The fit of a window has `cov`, intervals and tests only with `keep_cov=True`. That of a
+        The fit of a window has `cov`, `interval` and `test` only with `keep_cov=True`. That of a
         group with fewer rows than columns never has them.
 
         Parameters

@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gramfit import _gramfit
 from gramfit._gramfit import Criterion
 from gramfit._input.inputs import thread_limit
 from gramfit._input.labels import Labels, labels_of, other_labels, positions_of
 from gramfit._models.fit import Fit
+from gramfit._models.likelihood import log_likelihood
 from gramfit._models.validation import prepare_folds
 from gramfit._report import grid
 from gramfit._report.text import listed, printable
@@ -57,6 +60,7 @@ class Selection:
         Those that were chosen: positions for an array, labels for a frame, terms for a formula.
     fit : Fit
         The model with those columns. Its p-values are too small, since the same data chose it.
+        Like every model that was tried, it leaves out the rows with a gap in any column.
     path : tuple of Step
         The steps from `keep` alone. For the best subset, its terms are added in the order in which
         they help most.
@@ -147,7 +151,18 @@ def select_columns(
         return found
     rows, plan, _ = prepare_folds(folds, rng, X, y, weights, counts, missing, threads)
     labels, width = labels_of(X, rows), math.prod(rows.X.shape[1:])
-    return select(rows, labels, width, by, method, keep, intercept, threads, plan, other_labels(X))
+    found = select(rows, labels, width, by, method, keep, intercept, threads, plan, other_labels(X))
+    if found.fit.dropped:
+        found.fit._labels = found.fit._labels._replace(left_out=_left_out(rows, width))
+    return found
+
+
+def _left_out(rows: Inputs, width: int) -> tuple[int, bytes]:
+    """Any model's likelihood is NaN in the rows that are missing."""
+    options = {"weights": rows.weights, "counts": rows.counts, "intercept": False}
+    zeros = np.zeros((width, *rows.y.shape[1:]))
+    terms = log_likelihood(rows.X, rows.y, zeros, 1.0, missing="drop", pointwise=True, **options)
+    return len(terms), np.packbits(np.isnan(terms.reshape(len(terms), -1)[:, 0])).tobytes()
 
 
 def select(
