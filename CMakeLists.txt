@@ -6,7 +6,10 @@ option(GRAMFIT_PYTHON "Build the Python extension" OFF)
 option(GRAMFIT_INSTALL "Install the headers, the library and its CMake package" ${PROJECT_IS_TOP_LEVEL})
 option(GRAMFIT_WERROR "Treat compiler warnings as errors" OFF)
 
-if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+# GCC for Windows cannot align the stack for AVX, and clang-cl takes other options.
+if(WIN32 AND (MSVC OR NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang))
+  message(FATAL_ERROR "On Windows gramfit needs clang++: pass -G Ninja -DCMAKE_CXX_COMPILER=clang++")
+elseif(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   message(FATAL_ERROR "gramfit needs GCC or Clang, for their vector extensions")
 endif()
 

@@ -1,3 +1,4 @@
+include(CheckCXXSymbolExists)
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 
@@ -15,6 +16,9 @@ function(gramfit_compile target)
   endif()
   if(GRAMFIT_WERROR)
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
+  endif()
+  if(WIN32)  # Microsoft's headers would warn of `getenv`.
+    target_compile_definitions(${target} PRIVATE _CRT_SECURE_NO_WARNINGS)
   endif()
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
@@ -40,7 +44,10 @@ function(gramfit_kernels isa)
   target_sources(gramfit PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+# The compiler knows its target, where CMAKE_SYSTEM_PROCESSOR may name the machine that builds. A
+# universal build for macOS fails this check, and so has the baseline kernels for both processors.
+check_cxx_symbol_exists(__x86_64__ "" GRAMFIT_X86_64)
+if(GRAMFIT_X86_64)
   gramfit_kernels(avx512 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma)
   gramfit_kernels(avx2 -mavx2 -mfma)
   target_compile_definitions(gramfit PRIVATE GRAMFIT_X86_KERNELS)
@@ -59,6 +66,7 @@ foreach(source IN LISTS sources)
   cmake_path(GET folder FILENAME folder)
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
+set_source_files_properties(src/support/system.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_features(gramfit PUBLIC cxx_std_20)
 target_include_directories(gramfit
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
@@ -67,6 +75,7 @@ target_include_directories(gramfit
 target_compile_definitions(gramfit PRIVATE GRAMFIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gramfit PRIVATE Threads::Threads)
 set_target_properties(gramfit PROPERTIES
+  DEFINE_SYMBOL GRAMFIT_EXPORTS
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
@@ -74,7 +83,7 @@ if(BUILD_SHARED_LIBS)
   target_compile_definitions(gramfit PUBLIC GRAMFIT_SHARED)
   # Linked with a host's -ffast-math or -Ofast, the library would set flush-to-zero when loaded.
   target_link_options(gramfit PRIVATE -O3 -fno-fast-math -fno-unsafe-math-optimizations)
-  if(NOT APPLE)
+  if(NOT APPLE AND NOT WIN32)
     # The script hides the standard library's templates. Idle helper threads outlive a dlclose.
     target_link_options(gramfit PRIVATE
       "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" "LINKER:-z,nodelete")

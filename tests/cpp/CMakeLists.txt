@@ -18,7 +18,8 @@ if(NOT before STREQUAL after)
 endif()
 
 add_executable(core_tests main.cpp effects.cpp embedding.cpp models.cpp online.cpp sweep.cpp)
-if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize=thread")  # Which brings its own operator new.
+# The thread sanitizer brings its own operator new, and so does a DLL.
+if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize=thread" AND NOT (WIN32 AND BUILD_SHARED_LIBS))
   target_sources(core_tests PRIVATE allocations.cpp)
 endif()
 add_executable(fuzz_reader fuzz_reader.cpp)

@@ -14,6 +14,7 @@
 #include "support/memory.hpp"
 #include "support/message.hpp"
 #include "support/random.hpp"
+#include "support/system.hpp"
 
 namespace gramfit::detail {
 namespace {

@@ -8,14 +8,11 @@
 #include <cstdint>
 #include <new>
 
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
+#include "support/system.hpp"
 
 namespace gramfit::detail {
 namespace {
 
-constexpr std::size_t huge_page = 2 << 20;
 /// Smaller blocks come from the C library's own store. With AddressSanitizer all do, so that it
 /// sees a use after the end of one's life.
 constexpr std::size_t least_kept = fence > 0 ? SIZE_MAX : 128 << 10;
@@ -33,13 +30,6 @@ std::size_t slot_for(std::size_t& bytes) {
 }
 
 }  // namespace
-
-void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
-#ifdef __linux__
-  if (bytes >= 2 * huge_page && std::align(huge_page, huge_page, start, bytes))
-    madvise(start, bytes / huge_page * huge_page, MADV_HUGEPAGE);
-#endif
-}
 
 void Buffer::Release::operator()(std::byte* memory) const {
   for (std::size_t i = slot; memory && i < std::min(slot + 2, kept.size()); ++i)

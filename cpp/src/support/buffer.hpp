@@ -7,9 +7,6 @@
 
 namespace gramfit::detail {
 
-/// Faulting in a large block by small pages costs more than filling it.
-void prefer_huge_pages(void* start, std::size_t bytes);
-
 /// Uninitialised doubles on a cache-line boundary.
 class Buffer {
  public:

@@ -7,8 +7,10 @@
 
 namespace gramfit::detail {
 
-double least_cgroup_limit(std::string_view controller, double (*limit_in)(const std::string&)) {
+double least_cgroup_limit([[maybe_unused]] std::string_view controller,
+                          [[maybe_unused]] double (*limit_in)(const std::string&)) {
   double least = infinity;
+#ifdef __linux__
   std::ifstream groups("/proc/self/cgroup");
   for (std::string entry; std::getline(groups, entry);) {
     const bool unified = entry.starts_with("0::");
@@ -21,6 +23,7 @@ double least_cgroup_limit(std::string_view controller, double (*limit_in)(const 
     }
     least = std::min(least, limit_in(mount));
   }
+#endif
   return least;
 }
 

@@ -1,7 +1,5 @@
 #include "support/memory.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <fstream>
@@ -9,6 +7,7 @@
 #include "support/cgroups.hpp"
 #include "support/message.hpp"
 #include "support/numbers.hpp"
+#include "support/system.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -25,9 +24,7 @@ double limit_in(const std::string& folder) {
 }
 
 double memory_limit() {
-  const auto pages = static_cast<double>(sysconf(_SC_PHYS_PAGES));
-  return std::min(pages * static_cast<double>(sysconf(_SC_PAGESIZE)),
-                  least_cgroup_limit("memory", limit_in));
+  return std::min(physical_memory(), least_cgroup_limit("memory", limit_in));
 }
 
 [[noreturn]] void refuse(double size, std::string_view what, std::string_view advice) {

@@ -8,6 +8,7 @@
 
 #include "support/buffer.hpp"
 #include "support/numbers.hpp"
+#include "support/system.hpp"
 #include "support/workers.hpp"
 
 namespace gramfit::detail {

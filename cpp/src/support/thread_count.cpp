@@ -4,29 +4,17 @@
 #include <cstdlib>
 #include <fstream>
 #include <string>
-#include <thread>
 
 #include "gramfit/build_info.hpp"
 #include "support/cgroups.hpp"
 #include "support/numbers.hpp"
-
-#ifdef __linux__
-#include <sched.h>
-#endif
+#include "support/system.hpp"
 
 namespace gramfit {
 namespace {
 
 constexpr unsigned unlimited = 1U << 16;
 std::atomic<unsigned> chosen_threads{0};
-
-unsigned affinity() {
-#ifdef __linux__
-  cpu_set_t set;
-  if (sched_getaffinity(0, sizeof set, &set) == 0) return static_cast<unsigned>(CPU_COUNT(&set));
-#endif
-  return std::max(1U, std::thread::hardware_concurrency());
-}
 
 /// A quota that is absent, "max" or -1 is no limit.
 double quota_in(const std::string& folder) {
@@ -56,7 +44,7 @@ unsigned default_threads() {
   // Not a guarded static: a fork during its first use would leave the child waiting for ever.
   static std::atomic<unsigned> limit{0};
   if (limit.load() == 0) limit.store(std::min(cgroup_quota(), openmp_limit()));
-  return std::min(limit.load(), affinity());
+  return std::min(limit.load(), detail::usable_processors());
 }
 
 void set_default_threads(unsigned threads) { chosen_threads.store(threads); }

@@ -2,18 +2,18 @@
 // spinning for a moment, then asleep, and gone after a second without work.
 #include "support/workers.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <system_error>
 #include <thread>
 
 #include "gramfit/build_info.hpp"
+#include "support/system.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -85,7 +85,10 @@ class Pool {
     static std::atomic<Pool*> current{nullptr};
     static std::atomic<bool> registered{false};
     if (Pool* pool = current.load()) return *pool;
-    if (!registered.exchange(true)) pthread_atfork(nullptr, nullptr, [] { current = nullptr; });
+    if (!registered.exchange(true)) {
+      call_after_fork([] { current = nullptr; });
+      stay_loaded();  // Idle helpers run the library's code.
+    }
     auto fresh = std::make_unique<Pool>();
     Pool* existing = nullptr;
     return current.compare_exchange_strong(existing, fresh.get()) ? *fresh.release() : *existing;

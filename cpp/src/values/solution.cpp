@@ -1,5 +1,7 @@
 #include "values/solution.hpp"
 
+#include "support/system.hpp"
+
 namespace gramfit::detail {
 
 size_t Solution::size(const Shape& shape) {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +17,8 @@ formulaic_transforms = require("formulaic.transforms", "formula")
 pandas = require("pandas", "formula")
 
 _turn = [threading.RLock()]
-os.register_at_fork(after_in_child=lambda: _turn.append(threading.RLock()))
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=lambda: _turn.append(threading.RLock()))
 
 
 @contextmanager
