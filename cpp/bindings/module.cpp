@@ -16,7 +16,9 @@ PYBIND11_EXPORT void gramfit_set_threads(int threads) {
 }
 }
 
-PYBIND11_MODULE(_gramfit, module) {
+// No call changes an object that Python can see, and the core's own shared state is atomic or
+// locked, so the module needs no GIL.
+PYBIND11_MODULE(_gramfit, module, py::mod_gil_not_used()) {
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
       std::rethrow_exception(std::move(thrown));

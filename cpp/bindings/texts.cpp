@@ -176,8 +176,14 @@ py::object number_arrow_texts(py::handle column) {
 }
 
 /// None unless each item is a `str`, `None`, NaN or `gap`.
-py::object number_objects(const py::array& items, py::handle gap) {
-  if (items.ndim() != 1 || items.dtype().kind() != 'O') return py::none();
+py::object number_objects(const py::array& given, py::handle gap) {
+  if (given.ndim() != 1 || given.dtype().kind() != 'O') return py::none();
+#ifdef Py_GIL_DISABLED
+  // The texts are borrowed until the end, and another thread could free one by replacing its item.
+  const py::array items = given.attr("copy")();
+#else
+  const py::array& items = given;
+#endif
   const auto* first = static_cast<const char*>(items.data());
   const py::ssize_t stride = items.strides(0);
   bool all_text = true;

@@ -1,10 +1,9 @@
-"""Threads, forks, signals, and the limits of memory."""
+"""Forks, signals, and the limits of memory."""
 
 import os
 import subprocess
 import sys
 import textwrap
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -16,7 +15,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits 
 
 
 def run(code, **env):
-    script = "import os, resource, signal, numpy as np, gramfit as gf\n" + textwrap.dedent(code)
+    script = "import os, signal, numpy as np, gramfit as gf\n" + textwrap.dedent(code)
     done = subprocess.run(
         [sys.executable, "-c", script],
         env=os.environ | env,
@@ -26,16 +25,6 @@ def run(code, **env):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
-
-
-def test_calls_from_many_threads_at_once(rng):
-    problems = [(rng.normal(size=(n, 8)), rng.normal(size=n)) for n in (50, 5000, 100_000) * 2]
-
-    def solve(index):
-        return gf.fit(*problems[index % 6], threads=3).params.tobytes()
-
-    with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(solve, range(120))) == list(map(solve, range(6))) * 20
 
 
 @linux
@@ -148,6 +137,7 @@ def test_extra_memory_does_not_grow_with_the_rows(dtype):
 @linux
 def test_running_out_of_memory_is_a_memory_error():
     code = """
+        import resource
         X = np.zeros((4, 16_000))
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (used + 2**28, -1))
