@@ -28,6 +28,13 @@ function(gramfit_compile target)
     UNITY_BUILD OFF)
 endfunction()
 
+# Alone, a file would spend most of its time on the same headers as the others of its folder.
+option(GRAMFIT_UNITY "Compile each folder as one unit" ON)
+
+if(GRAMFIT_PYTHON)
+  include(bindings/bindings.cmake)
+endif()
+
 add_library(gramfit)
 add_library(gramfit::gramfit ALIAS gramfit)
 
@@ -58,8 +65,6 @@ file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/kernels/kernels\\.cpp$")
 target_sources(gramfit PRIVATE ${sources})
 gramfit_compile(gramfit)
-# Alone, a file would spend most of its time on the same headers as the others of its folder.
-option(GRAMFIT_UNITY "Compile each folder as one unit" ON)
 set_target_properties(gramfit PROPERTIES UNITY_BUILD ${GRAMFIT_UNITY} UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)
   cmake_path(GET source PARENT_PATH folder)
@@ -99,8 +104,4 @@ if(GRAMFIT_INSTALL)
   install(EXPORT gramfit-targets NAMESPACE gramfit:: DESTINATION ${destination})
   install(FILES gramfit-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/gramfit-config-version.cmake
     DESTINATION ${destination})
-endif()
-
-if(GRAMFIT_PYTHON)
-  add_subdirectory(bindings)
 endif()
