@@ -1,4 +1,8 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+if(CMAKE_CROSSCOMPILING)
+  find_package(Python 3.11 REQUIRED COMPONENTS Development.Module)
+else()
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+endif()
 find_package(pybind11 3.0.2 CONFIG REQUIRED)
 
 # This is the longest unit, so it should start first. Ninja starts with the units that are most
