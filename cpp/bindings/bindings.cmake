@@ -23,7 +23,7 @@ install(TARGETS _gramfit DESTINATION gramfit)
 
 if(MINGW)
   # Python does not search the PATH for the C++ library's DLLs.
-  target_link_options(_gramfit PRIVATE -static)
+  target_link_options(_gramfit PRIVATE -static-libstdc++ -static-libgcc)
   # Python 3.11's headers work this out only for Microsoft's compiler.
   target_compile_definitions(gramfit_bindings PRIVATE MS_WIN64=)
 endif()
