@@ -184,8 +184,8 @@ def test_findings_name_the_cure(make, advice, rng):
     assert advice in " ".join(gf.fit(x, y).check_noise(x, y).findings)
 
 
-def test_the_plot_has_three_panels_and_three_densities(data):
+def test_the_plot_has_four_panels_and_three_densities(data):
     figure = gf.fit(*data).check_noise(*data).plot()
-    assert [len(axes.collections) for axes in figure.axes] == [1, 1, 0]
-    assert len(figure.axes[2].lines) == 3
+    assert [bool(axes.collections) for axes in figure.axes] == [True, True, True, False]
+    assert len(figure.axes[3].lines) == 3
     pyplot.close(figure)

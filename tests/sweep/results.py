@@ -99,13 +99,8 @@ def check_terms(fit, e, problem):
     expected = np.where(alone[:, None], e.t_values[e.lead :] ** 2, np.nan)
     same(frame["f_statistic"].to_numpy(), expected.T.ravel(), "anova")
     X = e.A[:, e.lead :] - e.lead * np.average(e.A[:, e.lead :], 0, e.v)
-    same(
-        1 / fit.vif(),
-        np.where(
-            e.aliased[e.lead :], 0, 1 / (e.v @ X**2 * (e.root**2).sum(axis=1)[e.lead :] + 1e-300)
-        ),
-        "vif",
-    )
+    inflation = e.v @ X**2 * (e.root**2).sum(axis=1)[e.lead :]
+    same(1 / fit.vif(), np.where(alone, 1 / (inflation + 1e-300), 0), "vif")
     table = gf.table([fit], digits=9, fold=3)
     for text in (table.to_html(), table.to_latex(), table.to_markdown()):
         assert f"({np.ravel(fit.std_errors)[0]:.9g})" in text

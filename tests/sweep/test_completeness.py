@@ -106,9 +106,9 @@ def test_a_new_call_method_or_option_is_noticed(monkeypatch):
         return plain(X, y, **options)
 
     monkeypatch.setattr(gramfit, "fit", fit)
-    monkeypatch.setattr(gramfit, "table", lambda fits: None, raising=False)
-    monkeypatch.setattr(gramfit, "__all__", [*gramfit.__all__, "table"])
-    monkeypatch.setattr(gramfit.Fit, "vif", lambda self: None, raising=False)
+    monkeypatch.setattr(gramfit, "lasso", lambda fits: None, raising=False)
+    monkeypatch.setattr(gramfit, "__all__", [*gramfit.__all__, "lasso"])
+    monkeypatch.setattr(gramfit.Fit, "boot", lambda self: None, raising=False)
     missed = unused(monkeypatch, [CALLS["fit"]])
-    assert {"gramfit.table", "gramfit.Fit.vif", "gramfit.fit(instruments=)"} <= missed
+    assert {"gramfit.lasso", "gramfit.Fit.boot", "gramfit.fit(instruments=)"} <= missed
     assert not {"gramfit.fit", "gramfit.Fit.rss", "gramfit.Fit.conf_int(level=)"} & missed
