@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.21...4.1)
 # The one place that gives the version. The Python package reads it from here.
-project(gramfit VERSION 0.1.0 LANGUAGES CXX)
+project(gramfit VERSION 0.2.0 LANGUAGES CXX)
 
 option(GRAMFIT_PYTHON "Build the Python extension" OFF)
 option(GRAMFIT_INSTALL "Install the headers, the library and its CMake package" ${PROJECT_IS_TOP_LEVEL})
