@@ -38,10 +38,10 @@ def host(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    """A shared build with no Python in sight, installed, moved, and its build folder deleted."""
+    """An unoptimised shared build without Python, installed, moved, and its folder deleted."""
     folder = tmp_path_factory.mktemp("installed")
     hidden = [f"CMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("Python", "pybind11")]
-    build(ROOT, folder / "build", "BUILD_SHARED_LIBS=ON", *hidden)
+    build(ROOT, folder / "build", "BUILD_SHARED_LIBS=ON", "CMAKE_BUILD_TYPE=None", *hidden)
     run("cmake", "--install", folder / "build", "--prefix", folder / "first")
     shutil.rmtree(folder / "build")
     return (folder / "first").rename(folder / "prefix")
