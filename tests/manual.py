@@ -6,9 +6,9 @@
 import contextlib
 import io
 import re
-from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+from samples import ROOT
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^(```python\n(.*?)^```\n)(?:\n```text\n.*?^```\n)?", re.M | re.S)
 

@@ -82,8 +82,7 @@ struct Kernels {
   void (*square_root)(State<double> state, const Problem& problem, Precision precision,
                       double* space, double* out, size_t out_pitch, double* factor);
   /// Solves up to `lanes` consecutive states at once, in extended precision. Each factor is
-  /// followed by
-  /// its centre.
+  /// followed by its centre.
   void (*solve_lanes)(State<double> first, size_t count, const Problem& problem, double* space,
                       double* const* records, double* const* factors);
   /// The same from rows, with `short_space` doubles of workspace. Returns a bit for each problem

@@ -24,8 +24,8 @@ from gramfit._types import Data, Missing
 class Moments:
     """The result of `moments`: all that a Gaussian fit needs to know of some rows.
 
-    That is their total weight, means and cross products, whose size does not depend on the rows. `a
-    + b` and `sum(parts)` give the moments of all their rows. Moments never change.
+    That is their total weight, means and cross products, whose size does not depend on the rows.
+    `a + b` and `sum(parts)` give the moments of all their rows. Moments never change.
 
     Examples
     --------
