@@ -57,7 +57,7 @@ struct Kernels {
   /// Writes totals as moments about 0, all but the means and the tallies.
   void (*unpack)(const Tile* begin, const Tile* end, const double* totals, State<double> out);
   /// Centres such moments of columns from which `shift` was subtracted, and writes the means.
-  void (*centre)(const double* shift, State<double> out);
+  void (*centre)(const double* shift, State<double> out, Parallel parallel);
 
   void (*merge)(State<double> into, State<double> other);
   /// The same for one row, of weight * count `weight`, but for the tallies. Unless it is

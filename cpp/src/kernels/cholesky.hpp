@@ -42,7 +42,7 @@ class Cholesky {
 
   void factorise() {
     measure_columns();
-    for (size_t j = 0; j < p_; ++j) fill_column(j);
+    each_index(problem_.parallel, p_, [this](size_t j) { fill_column(j); });
     for (size_t panel = 0; panel < p_; panel += panel_width) {
       const size_t panel_end = lesser(panel + panel_width, p_);
       const size_t band = in_bands ? panel / band_width * band_width : 0;

@@ -16,17 +16,17 @@ namespace {
 /// The last term above, with d in `into.gap()`: cross = before + gain d d', where `before(i)`
 /// gives the run of elements at position i.
 template <class E, class Before>
-GRAMFIT_INLINE void add_outer(State<E> into, Pair<E> gain, Before before) {
+GRAMFIT_INLINE void add_outer(State<E> into, Pair<E> gain, Before before, Parallel parallel = {}) {
   constexpr size_t step = run_length<E>;
   const Array<E> out = elements(into), gap = out + into.gap();
   const size_t width = into.width();
-  for (size_t j = 0; j < into.p; ++j) {
+  each_index(parallel, into.p, [=](size_t j) __attribute__((always_inline)) {
     const Pair<Vec> factor = splat(gain * gap[j]);
     const size_t column = into.cross(j);
     for (size_t i = j / step * step; i < width; i += step) {
       out.set_run(column + i, settled(madd(factor, gap.run(i), before(column + i))));
     }
-  }
+  });
   const size_t own = into.cross(into.p);
   for (size_t i = into.p / step * step; i < width; i += step) {
     out.set_run(own + i, settled(madd(splat(gain) * gap.run(i), gap.run(i), before(own + i))));
@@ -170,16 +170,16 @@ void decay(State<double> state, double factor) {
   const Array<double> x = elements(state);
   x.set(state.weight, settled(fade(x[state.weight])));
   for (size_t j = 0; j <= state.p; ++j) {
-    for (size_t i = state.cross(j) + j / lanes * lanes; i < state.cross(j + 1); i += lanes) {
-      x.set_run(i, settled(fade(x.run(i))));
-    }
+    const Array<double> column = x + state.cross(j);
+    for (size_t i = j / lanes * lanes; i < state.pitch(); i += lanes)
+      column.set_run(i, settled(fade(column.run(i))));
   }
   merge_counts(state, state, fade, {0, 0, 0, 0});
 }
 
 /// Takes unpacked products about the means. With sums s of the shifted columns, which the gap
 /// holds, and weight W: mean = shift + s / W, cross = raw - s s' / W. It leaves s / W in the gap.
-void centre(const double* shift, State<double> out) {
+void centre(const double* shift, State<double> out, Parallel parallel) {
   const Array<double> x = elements(out);
   const size_t width = out.width();
   const Pair<double> weight = x[out.weight];
@@ -189,7 +189,7 @@ void centre(const double* shift, State<double> out) {
     x.set_run(out.gap() + i, gap);
     x.set_run(out.mean + i, gap + widened(load_first(shift + i, width - i)));
   }
-  add_outer(out, -weight, [&](size_t i) { return x.run(i); });
+  add_outer(out, -weight, [&](size_t i) { return x.run(i); }, parallel);
 }
 
 }  // namespace

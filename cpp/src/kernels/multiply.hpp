@@ -164,17 +164,24 @@ GRAMFIT_INLINE void clear_edges(State<double> out, size_t left, size_t right) {
     for (size_t i = 0; i < line; i += lanes) {
       // With no target, none is at p.
       if (j < out.width()) clear(out.cross(j) + j / line * line + i);
-      clear(out.cross(j + 1) - line + i);
+      clear(out.cross(j) + out.pitch() - line + i);
     }
   }
 }
 
-/// Most tiles of a wide plain pass, with every place known beforehand.
-GRAMFIT_INLINE void unpack_full(const double* sums, Array<double> out, size_t step) {
+/// Where a block column's product with block column 0 would lie. Column c goes to column c - 1 of
+/// the state. The gap is column -1, for the sums s, and the weight lands just before it.
+GRAMFIT_INLINE size_t place_of(State<double> out, size_t c) {
+  return (c == 0 ? out.gap() : out.cross(c - 1)) - 1;
+}
+
+/// Most tiles of a wide plain pass, with every slot known beforehand.
+GRAMFIT_INLINE void unpack_full(const Tile& tile, const double* sums, State<double> out) {
   GRAMFIT_UNROLL for (size_t c = 0; c < plain_tile.width; ++c) {
+    const Array<double> column = elements(out) + (place_of(out, tile.column + c) + tile.row);
     GRAMFIT_UNROLL for (size_t r = 0; r < plain_tile.height; ++r) {
       const size_t slot = r * plain_tile.width + c, at = slot + slot / lanes * lanes;
-      out.set(c * step + r, {sums[at], sums[at + lanes]});
+      column.set(r, {sums[at], sums[at + lanes]});
     }
   }
 }
@@ -185,15 +192,11 @@ void unpack(const Tile* begin, const Tile* end, const double* totals, State<doub
   const Array<double> x = elements(out);
   const size_t p = out.p;
   clear_edges(out, 0, p + 1);
-  // Block column c goes to column c - 1 of the state. The gap is column -1, for the sums s, and
-  // the weight lands just before it.
-  const size_t step = out.pitch();
-  const Array<double> corner = x + (out.gap() - 1);
   for (const Tile* tile = begin; tile != end; ++tile) {
     const double* sums = totals + tile->offset;
     if (tile->height == plain_tile.height && tile->width == plain_tile.width &&
         tile->row != tile->column) {
-      unpack_full(sums, corner + (tile->column * step + tile->row), step);
+      unpack_full(*tile, sums, out);
       continue;
     }
     const size_t first = tile->column, last = first + tile->width;
@@ -202,12 +205,12 @@ void unpack(const Tile* begin, const Tile* end, const double* totals, State<doub
       // Of the products of two targets, a row's own square is the last to be written.
       for (size_t c = first, stop = lesser(last, r + 1); c < stop; ++c, ++slot) {
         const double* total = sums + slot + slot / lanes * lanes;
-        corner.set(lesser(c, p + 1) * step + r, {total[0], total[lanes]});
+        x.set(place_of(out, lesser(c, p + 1)) + r, {total[0], total[lanes]});
       }
     }
   }
-  x.set(out.weight, settled(corner[0]));
-  corner.set(0, {});
+  x.set(out.weight, settled(x[place_of(out, 0)]));
+  x.set(place_of(out, 0), {});
 }
 
 }  // namespace

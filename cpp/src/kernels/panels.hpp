@@ -189,6 +189,7 @@ void multiply_panels(const Block& block, size_t variables, const PanelPatch& pat
 template <bool Paired>
 void unpack_panels(const PanelPatch& patch, const double* totals, State<double> out) {
   constexpr size_t width = PanelShape<Paired>::width;
+  static_assert(width + panel_step <= State<double>::headroom);
   const Array<double> x = elements(out);
   const auto copy = [&](const Panel& panel, size_t from, size_t to) {
     const Array<const double> sums{totals + panel.offset + 2 * width * from, width};
@@ -201,7 +202,7 @@ void unpack_panels(const PanelPatch& patch, const double* totals, State<double> 
       copy(*panel, 2 + j, out.cross(j));
     if (patch.right <= out.p) continue;
     copy(*panel, 0, out.gap());
-    copy(*panel, 1, out.cross(out.p));
+    if (panel->first + width > out.p) copy(*panel, 1, out.cross(out.p));
   }
   if (patch.right > out.p) x.set(out.weight, exact_sum(totals[0], totals[width]));
 }

@@ -7,14 +7,15 @@ namespace gramfit::kernels {
 namespace {
 
 template <class E, bool Extended>
-void write_factor(const Cholesky<E, Extended>& cholesky, State<E> state, E* out) {
+void write_factor(const Cholesky<E, Extended>& cholesky, State<E> state, E* out,
+                  Parallel parallel) {
   const Factor at{state.p};
   out[at.weight] = state.data[state.weight];
-  for (size_t j = 0; j < state.p; ++j) {
+  each_index(parallel, state.p, [&](size_t j) {
     out[at.pivots() + j] = cholesky.pivot(j);
     out[at.offsets() + j] = cholesky.pivot(j) > 0.0 ? cholesky.offset(j) : cholesky.alias_bound(j);
     for (size_t i = 0; i <= j; ++i) out[at.column(j) + i] = cholesky.inverse(i, j);
-  }
+  });
 }
 
 template <bool Extended>
@@ -33,7 +34,7 @@ template <class E, bool Extended>
 void solve_state(State<E> state, const Problem& problem, E* space, E* record, E* factor) {
   Cholesky<E, Extended> cholesky(state, problem, space);
   cholesky.factorise();
-  if (factor) write_factor(cholesky, state, factor);
+  if (factor) write_factor(cholesky, state, factor, problem.parallel);
   if constexpr (sizeof(E) == sizeof(double)) {
     if (problem.root) write_rows_of_root(cholesky, state.p, state.width(), problem.root, state.p);
   }
@@ -131,7 +132,7 @@ void write_root(State<double> state, const Problem& problem, double* space, doub
                 size_t out_pitch, double* factor) {
   Cholesky<double, Extended> cholesky(state, problem, space);
   cholesky.factorise();
-  if (factor) write_factor(cholesky, state, factor);
+  if (factor) write_factor(cholesky, state, factor, problem.parallel);
   write_rows_of_root(cholesky, state.p, state.p, out, out_pitch);
 }
 

@@ -60,7 +60,7 @@ bool Accumulator::sum(const Rows& rows, Precision precision, const double* scale
   const kernels::Tally tally = gram_.run(
       {rows.rows, precision, pack, width, &collect, source, origin, rows.first, rows.horizon},
       workers, out);
-  return finish(rows, tally);
+  return finish(rows, tally, workers);
 }
 
 /// The same by `SparseProducts`, which are always as good as those of the extended pass.
@@ -71,12 +71,12 @@ bool Accumulator::sum_sparse(const Rows& rows, Workers& workers) {
   if (!products.usable()) return false;
   products.unpack(sums(), shift_);
   const ConstMomentsView dense = products.dense();
-  return finish(rows, {dense.nobs(), dense.log_weight(), dense.rows(), dense.dropped()});
+  return finish(rows, {dense.nobs(), dense.log_weight(), dense.rows(), dense.dropped()}, workers);
 }
 
-bool Accumulator::finish(const Rows& rows, const kernels::Tally& tally) {
+bool Accumulator::finish(const Rows& rows, const kernels::Tally& tally, Workers& workers) {
   const MomentsView out = sums();
-  cpu().centre(shift_, out.layout());
+  cpu().centre(shift_, out.layout(), workers.for_solver(p_ + k_));
   out.nobs() = tally.nobs;
   out.log_weight() = tally.log_weight;
   out.rows() = tally.rows;

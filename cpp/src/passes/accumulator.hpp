@@ -45,7 +45,7 @@ class Accumulator {
   bool sum(const Rows& rows, Precision precision, const double* scale, Workers& workers,
            bool guess);
   bool sum_sparse(const Rows& rows, Workers& workers);
-  bool finish(const Rows& rows, const kernels::Tally& tally);
+  bool finish(const Rows& rows, const kernels::Tally& tally, Workers& workers);
   bool sum_extended(const Rows& rows, const double* scale, Workers& workers);
   bool sum_dense(const Rows& rows, const double* scale, Workers& workers);
   void lengthen_means();

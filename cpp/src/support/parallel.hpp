@@ -22,4 +22,16 @@ GRAMFIT_INLINE void each_task(const Parallel& parallel, size_t tasks, Task task)
   for (size_t index = 0; index < tasks; ++index) task(index);
 }
 
+/// Calls `step(index)` for each of many short steps, such as one for each column of a matrix.
+template <class Step>
+GRAMFIT_INLINE void each_index(const Parallel& parallel, size_t count, Step step) {
+  constexpr size_t share = 64;
+  if (parallel.run) {
+    return each_task(parallel, (count + share - 1) / share, [=](size_t task) {
+      for (size_t i = task * share; i < count && i < (task + 1) * share; ++i) step(i);
+    });
+  }
+  for (size_t i = 0; i < count; ++i) step(i);
+}
+
 }  // namespace gramfit::detail

@@ -29,6 +29,8 @@ struct State {
   /// 1 if merges keep a third term of each mean, else 0. Lanes do not hold it.
   static constexpr size_t long_means = 5;
   static constexpr size_t mean = line;  ///< Weighted means, columns then targets.
+  /// Whole vectors and panels reach so far above the diagonal.
+  static constexpr size_t headroom = 3 * line;
 
   GRAMFIT_INLINE size_t width() const { return p + k; }
   GRAMFIT_INLINE size_t pitch() const {
@@ -40,9 +42,13 @@ struct State {
   GRAMFIT_INLINE size_t gap() const { return mean + 2 * pitch(); }
   /// Column j < p of the centred cross products, valid from row j down. Products of different
   /// targets are never needed, so column p holds each target's own sum of squares.
-  GRAMFIT_INLINE size_t cross(size_t j) const { return mean + (3 + j) * pitch(); }
+  /// The columns overlap: each owns its rows from `headroom` above the diagonal to the pitch.
+  GRAMFIT_INLINE size_t cross(size_t j) const {
+    const size_t top = j > headroom ? j - headroom : 0, unowned = top / line * line;
+    return mean + (3 + j) * pitch() - unowned * (top + 1 - (unowned + line) / 2);
+  }
   GRAMFIT_INLINE size_t diagonal(size_t j) const { return cross(j < p ? j : p) + j; }
-  GRAMFIT_INLINE size_t low() const { return cross(p + 1); }
+  GRAMFIT_INLINE size_t low() const { return cross(p) + pitch(); }
   GRAMFIT_INLINE size_t size() const { return 2 * low(); }
 };
 
