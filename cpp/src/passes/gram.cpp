@@ -36,7 +36,8 @@ kernels::Tally Gram::run(const GramJob& job, Workers& workers, MomentsView out) 
   const Blocking cut(job.rows, unit.columns(), unit.work_per_row(), unit.block_rows(job.rows));
   const bool wide = is_wide(job.precision, job.rows);
   const auto plan = (wide ? WideSchedule::plan : NarrowSchedule::plan)(unit, cut, workers);
-  const GramWorkspace space(memory_, unit, plan, job.scratch, job.source.width);
+  const GramWorkspace space(memory_, unit, plan, job.scratch, job.source.width,
+                            {out.data(), MomentsView::size(p_, k_)});
 
   const std::span totals = space.totals();
   const auto clear = [&](size_t task, size_t /*worker*/) {

@@ -27,19 +27,23 @@ class GramWorkspace {
     void* reader;
   };
 
-  /// `scratch` is in doubles, and `source_width` is that of what the readers read.
+  /// `scratch` is in doubles, and `source_width` is that of what the readers read. The slots lie
+  /// in `spare` if they fit, which saves fresh pages.
   GramWorkspace(Buffer& memory, const Products& products, const Plan& plan, size_t scratch,
-                size_t source_width)
+                size_t source_width, std::span<double> spare = {})
       : plan_(plan),
         block_size_(products.block_size()),
         scratch_size_(round_up(scratch)),
         reader_size_(kernels::reader_size(std::max(products.columns(), source_width))) {
-    double* rest = memory.reserve(fenced(products.totals_size()) + plan.slots * slot_stride() +
-                                  plan.threads * own_stride());
+    // The fences between slots would outlast the pass.
+    const bool spared = fence == 0 && plan.slots * slot_stride() <= spare.size();
+    const size_t slots_size = spared ? 0 : plan.slots * slot_stride();
+    double* rest =
+        memory.reserve(fenced(products.totals_size()) + slots_size + plan.threads * own_stride());
     totals_ = {carve(rest, products.totals_size()), products.totals_size()};
-    slots_ = rest;
+    own_ = rest + slots_size;
+    rest = slots_ = spared ? spare.data() : rest;
     for (size_t i = 0; i < plan.slots; ++i) new (carve(rest, line + plan.slot_size)) kernels::Tally;
-    own_ = rest;
   }
 
   const Plan& plan() const { return plan_; }
