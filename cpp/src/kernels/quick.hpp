@@ -5,6 +5,7 @@
 
 #include "kernels/double_double.hpp"
 #include "kernels/load.hpp"
+#include "kernels/strands.hpp"
 
 namespace gramfit::kernels {
 namespace {
@@ -33,6 +34,8 @@ class QuickRows {
       } else {
         job_.rows >= 2 * lanes ? along_columns<2>() : along_columns<1>();
       }
+    } else if (p >= long_row_columns) {
+      along_long_rows();
     } else if (p % group == 0) {
       along_rows<0>();
     } else if (p % group == 1) {
@@ -49,13 +52,15 @@ class QuickRows {
   static constexpr size_t rows_per_careful = 32;
   /// Double-double keeps no 4 digits of a result under this share of its terms.
   static constexpr double least_kept = 0x1p-90;
-  /// Shorter rows are one stream, and the processor overlaps their sums by itself.
-  static constexpr size_t long_row_columns = 32;
+  /// Long rows are read in so many streams, which draw more from memory than fewer or more do.
+  static constexpr size_t streams = 4;
   /// Vectors of rows whose sums hide the latency of a multiply-add.
   static constexpr size_t tile_runs = 4;
   /// Columns to read side by side: as many as the processor prefetches well. Wider data is taken in
   /// such sets, for a stretch of rows whose sums stay in the first-level cache.
   static constexpr size_t side_by_side = 12, stretch_rows = 2048;
+  /// Short columns lie close together, so more of them can be.
+  static constexpr size_t short_side_by_side = 32;
   /// How many bytes ahead to prefetch, in each of those columns and in a stream of rows.
   static constexpr std::ptrdiff_t column_distance = 1024, row_distance = 4096;
 
@@ -130,118 +135,136 @@ class QuickRows {
   /// Contiguous columns, in tiles of Runs vectors.
   template <size_t Runs>
   void along_columns() {
-    const size_t p = model_.p, sets = (p + side_by_side - 1) / side_by_side;
-    Vec sums[stretch_rows / lanes + 2 * Runs], sizes[stretch_rows / lanes + 2 * Runs];
-    constexpr size_t tile = Runs * lanes;
-    const size_t least_count = p / sets, longer_sets = p % sets;
-    Vec squares{};
+    constexpr size_t tile = Runs * lanes, slots = stretch_rows / lanes + 2 * Runs;
+    Vec sums[slots], sizes[slots], totals[slots], squares{};
+    // Short columns leave room for the sums of every strand.
+    const bool abreast = job_.rows + tile <= stretch_rows / lanes, far = job_.far;
+    const ColumnSets sets(model_.p, abreast ? short_side_by_side : side_by_side, abreast);
+    const size_t step = sets.step();
     for (size_t begin = 0, end = 0; begin < job_.rows && goes_on(); begin = end) {
       end = job_.rows - begin < stretch_rows + tile ? job_.rows : begin + stretch_rows;
-      for (size_t set = 0, j = 0, count = 0; set < sets; ++set, j += count) {
-        count = least_count + (set < longer_sets ? 1 : 0);
-        const bool first = set == 0, last = set + 1 == sets, far = job_.far;
+      ColumnSet set = sets.at(0, 0);
+      for (bool last = false; !last;) {
+        const ColumnSet coming = sets.after(set);
+        const bool closes = sets.closes(set);
+        last = coming.first == 0;
         // Near the end of the stretch, what comes next is the start of the next set's.
-        const char *columns[side_by_side], *next[side_by_side];
-        for (size_t c = 0; c < count; ++c) columns[c] = at(0, j + c);
-        for (size_t c = 0; far && c < count; ++c) {
-          next[c] = last ? at(0, c)
-                         : offset(at(begin, lesser(j + count + c, p - 1)),
-                                  -static_cast<std::ptrdiff_t>(end * sizeof(T)));
+        const char *columns[short_side_by_side + 1], *next[short_side_by_side + 1];
+        for (size_t c = 0; c < set.count; ++c) columns[c] = at(0, set.first + c * step);
+        for (size_t c = 0; far && c < set.count; ++c) {
+          next[c] = offset(at(0, coming.first + lesser(c, coming.count - 1) * step),
+                           last ? 0 : -static_cast<std::ptrdiff_t>((end - begin) * sizeof(T)));
         }
-        const double* slopes = model_.slopes + j;
+        const double* slopes = model_.slopes + set.first;
+        Vec* own = sums + (abreast ? set.strand * (slots / lanes) : 0);
         // The last tile may overlap the one before.
         for (size_t done = begin, slot = 0; done < end; done += tile, slot += Runs) {
           const size_t i = lesser(done, end - tile);
           const char* const* fetched = (end - i) * sizeof(T) > column_distance ? columns : next;
           Vec sum[Runs], size[Runs];
           GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
-            sum[r] = first ? Vec{} : sums[slot + r];
-            size[r] = first ? Vec{} : sizes[slot + r];
+            sum[r] = set.part == 0 ? Vec{} : own[slot + r];
+            size[r] = set.first == 0 ? Vec{} : sizes[slot + r];
           }
-          for (size_t c = 0; c < count; ++c) {
+          for (size_t c = 0; c < set.count; ++c) {
             if (far)
               prefetch<tile * sizeof(T)>(
                   fetched[c], static_cast<std::ptrdiff_t>(i * sizeof(T)) + column_distance);
             GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
               add_term(pinned(load_widened<T>(columns[c] + (i + r * lanes) * sizeof(T))),
-                       splat(slopes[c]), sum[r], size[r]);
+                       splat(slopes[c * step]), sum[r], size[r]);
             }
           }
           GRAMFIT_UNROLL for (size_t r = 0, row = i; r < Runs; ++r, row += lanes) {
+            if (closes && set.strand > 0) sum[r] += totals[slot + r];
             if (last) {
               finish(row, sum[r], size[r], squares, done > row ? done - row : 0);
             } else {
-              sums[slot + r] = sum[r];
+              (closes ? totals : own)[slot + r] = sum[r];
               sizes[slot + r] = size[r];
             }
           }
         }
+        set = coming;
       }
     }
     squares_ += squares;
   }
 
-  /// Sums Runs vectors of rows, which start `apart` from each other. The rows of one lie `stride`
-  /// apart, and have Rest columns after the last whole group.
-  template <size_t Rest, size_t Runs>
-  GRAMFIT_INLINE void sum_rows(const char* from, std::ptrdiff_t stride, std::ptrdiff_t apart,
-                               Vec* sums, Vec* sizes) const {
-    const size_t whole = model_.p - Rest;
-    const double* slopes = model_.slopes;
-    Vec sum[Runs] = {}, size[Runs] = {};
-    const auto take = [&]<size_t Count>(size_t j) __attribute__((always_inline)) {
-      GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
-        transpose_group<T, Count>(advance(from, r, apart) + j * sizeof(T), stride,
-                                  [&](size_t c, Vec x) __attribute__((always_inline)) {
-                                    add_term(x, splat(slopes[j + c]), sum[r], size[r]);
-                                  });
-      }
-    };
-    for (size_t j = 0; j < whole; j += group) take.template operator()<group>(j);
-    if constexpr (Rest > 0) take.template operator()<Rest>(whole);
-    GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
-      sums[r * lanes] = sum[r];
-      sizes[r * lanes] = size[r];
-    }
-  }
-
-  /// Contiguous rows. Their terms are summed in the same order as in any other layout.
+  /// Contiguous short rows, which have Rest columns after the last whole group.
   template <size_t Rest>
   void along_rows() {
     const std::ptrdiff_t stride = job_.x.row_stride;
-    const char* first = at(0, 0);
-    // If rows are long, each lane takes its own part of them, since a few long streams draw the
-    // most from memory. Two vectors at once hide the latency of their sums.
-    const bool long_rows = model_.p >= long_row_columns;
-    const size_t part = long_rows ? job_.rows / (2 * lanes * lanes) * lanes : 0;
-    const std::ptrdiff_t far = stride * static_cast<std::ptrdiff_t>(part);
-    Vec sums[2 * lanes], sizes[2 * lanes];
-    for (size_t i = 0; i < part && goes_on(); i += lanes) {
-      for (size_t r = 0; r < lanes; ++r)
-        sum_rows<Rest, 2>(advance(first, i + r, stride), far, far * std::ptrdiff_t{lanes}, sums + r,
-                          sizes + r);
-      for (size_t l = 0; l < 2 * lanes; l += lanes) {
-        transpose(sums + l);
-        transpose(sizes + l);
-      }
-      for (size_t l = 0; l < 2 * lanes; ++l) finish(l * part + i, sums[l], sizes[l], squares_);
-    }
-    size_t i = 2 * lanes * part;
-    for (; long_rows && i + 2 * lanes <= job_.rows && goes_on(); i += 2 * lanes) {
-      sum_rows<Rest, 2>(advance(first, i, stride), stride, stride * std::ptrdiff_t{lanes}, sums,
-                        sizes);
-      for (size_t l = 0; l < 2 * lanes; l += lanes) finish(i + l, sums[l], sizes[l], squares_);
-    }
     const std::ptrdiff_t fetched =
-        job_.far && !long_rows
+        job_.far
             ? lesser<std::ptrdiff_t>(stride, long_row_columns * sizeof(T)) * std::ptrdiff_t{lanes}
             : 0;
-    each_vector(i, [&](size_t row, size_t seen, Vec& squares) __attribute__((always_inline)) {
+    const size_t whole = model_.p - Rest;
+    const double* slopes = model_.slopes;
+    const char* first = at(0, 0);
+    each_vector(0, [&](size_t row, size_t seen, Vec& squares) __attribute__((always_inline)) {
       const char* from = advance(first, row, stride);
       for (std::ptrdiff_t b = 0; b < fetched; b += line_bytes) prefetch<1>(from, row_distance + b);
-      Vec sum, size;
-      sum_rows<Rest, 1>(from, stride, 0, &sum, &size);
+      Vec sum{}, size{};
+      const auto take = [&]<size_t Count>(size_t j) __attribute__((always_inline)) {
+        transpose_group<T, Count>(from + j * sizeof(T), stride,
+                                  [&](size_t c, Vec x) __attribute__((always_inline)) {
+                                    add_term(x, splat(slopes[j + c]), sum, size);
+                                  });
+      };
+      for (size_t j = 0; j < whole; j += group) take.template operator()<group>(j);
+      if constexpr (Rest > 0) take.template operator()<Rest>(whole);
       finish(row, sum, size, squares, seen);
+    });
+  }
+
+  /// Sums the strands of Count rows that lie `apart`, into places that lie `step` apart.
+  template <size_t Count>
+  GRAMFIT_INLINE void sum_strands(const char* from, std::ptrdiff_t apart, size_t step, Vec* sums,
+                                  Vec* sizes) const {
+    const size_t p = model_.p;
+    Vec sum[Count] = {}, size[Count] = {};
+    const auto take = [&](size_t j, size_t count) __attribute__((always_inline)) {
+      const Vec slopes = load_first(model_.slopes + j, count);
+      GRAMFIT_UNROLL for (size_t r = 0; r < Count; ++r) {
+        const char* values = advance(from, r, apart) + j * sizeof(T);
+        add_term(pinned(load_first<T>(values, count)), slopes, sum[r], size[r]);
+      }
+    };
+    size_t j = 0;
+    for (; j + lanes <= p; j += lanes) take(j, lanes);
+    if (j < p) take(j, p - j);
+    GRAMFIT_UNROLL for (size_t r = 0; r < Count; ++r) {
+      sums[r * step] = sum[r];
+      sizes[r * step] = size[r];
+    }
+  }
+
+  /// As `finish`, given the strands of each row.
+  GRAMFIT_INLINE void finish_strands(size_t i, Vec* sums, const Vec* sizes, Vec& squares,
+                                     size_t seen = 0) {
+    finish(i, add_strands(sums), sum_each<lanes>(sizes), squares, seen);
+  }
+
+  /// Contiguous long rows. Each stream takes its own part of them.
+  void along_long_rows() {
+    const std::ptrdiff_t stride = job_.x.row_stride;
+    const size_t part = job_.rows / (streams * lanes) * lanes;
+    const char* first = at(0, 0);
+    Vec sums[streams * lanes], sizes[streams * lanes];
+    for (size_t i = 0; i < part && goes_on(); i += lanes) {
+      for (size_t r = 0; r < lanes; ++r) {
+        sum_strands<streams>(advance(first, i + r, stride),
+                             stride * static_cast<std::ptrdiff_t>(part), lanes, sums + r,
+                             sizes + r);
+      }
+      for (size_t s = 0; s < streams; ++s)
+        finish_strands(s * part + i, sums + s * lanes, sizes + s * lanes, squares_);
+    }
+    each_vector(streams * part, [&](size_t row, size_t seen, Vec& squares) {
+      for (size_t r = 0; r < lanes; r += group)
+        sum_strands<group>(advance(first, row + r, stride), stride, 1, sums + r, sizes + r);
+      finish_strands(row, sums, sizes, squares, seen);
     });
   }
 

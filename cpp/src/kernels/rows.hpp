@@ -24,10 +24,14 @@ GRAMFIT_INLINE void combine_runs(const double* x, const Linear& model, const dou
       __builtin_prefetch(ahead.strips[run] + (row + l) * sizeof(double));
   };
   Vec anchors[Runs] = {}, sums[Runs] = {}, errors[Runs];
-  for (size_t j = 0; j < p; ++j) {
-    if (j < ahead.count) prefetch(j);
-    GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r)
-        add_term(pinned(load(x + j * pitch + r * lanes)), splat(slopes[j]), sums[r], anchors[r]);
+  for (size_t strand = 0, strands = count_strands(p), run = 0; strand < strands; ++strand) {
+    Vec own[Runs] = {};
+    for (size_t j = strand; j < p; j += strands, ++run) {
+      if (run < ahead.count) prefetch(run);
+      GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r)
+          add_term(pinned(load(x + j * pitch + r * lanes)), splat(slopes[j]), own[r], anchors[r]);
+    }
+    GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) sums[r] += own[r];
   }
   for (size_t run = p; run < ahead.count; ++run) prefetch(run);
   Bits doubtful{};

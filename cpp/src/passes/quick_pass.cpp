@@ -15,12 +15,12 @@ namespace {
 /// A sum of squares is folded into its total after so many rows, which bounds its rounding.
 constexpr size_t most_summed_rows = 2048;
 
-/// Tasks have whole tiles of rows: so many of contiguous columns, or of contiguous rows.
-constexpr size_t column_tile = 32, row_tile = 16;
+/// The kernels take so many rows at once.
+constexpr size_t tile = 32;
 /// Values that are not contiguous floats to convert at once, so that they stay in cache. Columns
 /// need more, to be read in runs of some length.
 constexpr size_t converted_by_rows = 1 << 12, converted_by_columns = 1 << 15;
-/// Shorter rows with gaps are read more quickly by their columns.
+/// Shorter rows with gaps are read more quickly by their columns, unless all gaps are alike.
 constexpr size_t least_spaced = 32;
 /// Memory is quickest in long streams, so a task has this many values of each, if there are enough.
 constexpr size_t long_run = 8192;
@@ -34,14 +34,14 @@ bool is_plain(const Column& column, Type type) {
 }
 
 /// A power of two, since a few tasks must divide evenly between the threads.
-size_t count_tasks(const Matrix& X, bool along_columns, size_t tile_rows) {
+size_t count_tasks(const Matrix& X, bool along_columns) {
   const double work = work::streaming * real(X.cols() + 1) * real(X.rows());
   if (work < least_shared_work) return 1;
   const size_t stream = along_columns ? X.rows() : X.rows() * X.cols() / line;
   const size_t wanted = std::max(std::clamp(stream / long_run, least_quick_tasks, most_quick_tasks),
                                  static_cast<size_t>(work / most_task_work));
-  return std::bit_floor(std::min(
-      {wanted, static_cast<size_t>(work / least_task_work), divide_up(X.rows(), 2 * tile_rows)}));
+  const size_t most = along_columns ? divide_up(X.rows(), 2 * tile) : X.rows() / line;
+  return std::bit_floor(std::min({wanted, static_cast<size_t>(work / least_task_work), most}));
 }
 
 /// Whether the kernels read it where it lies.
@@ -63,7 +63,9 @@ std::optional<kernels::FloatArray> plain_array(const Matrix& X) {
   };
   const std::ptrdiff_t step = X.cols() > 1 ? distance(X.column(1)) : size;
   const std::span list = X.list();
-  const bool spaced = list.empty() && step > 0 && first.stride > step && X.cols() >= least_spaced;
+  const bool joined = first.stride == step * static_cast<std::ptrdiff_t>(X.cols());
+  const bool spaced =
+      list.empty() && step > 0 && first.stride > step && (joined || X.cols() >= least_spaced);
   if (first.stride != size && step != size && !spaced) return std::nullopt;
   for (size_t j = 0; j < list.size(); ++j) {
     const bool adjacent = distance(list[j]) == static_cast<std::ptrdiff_t>(j) * size;
@@ -82,11 +84,11 @@ bool combine_converted(const kernels::QuickJob& whole, double& squares) {
   like.type = x.type;
   const bool by_columns = x.row_stride == kernels::value_size(x.type);
   like.stride = by_columns ? x.row_stride : x.column_stride;
-  const size_t p = whole.model.p, tile = by_columns ? 2 * column_tile : row_tile;
+  const size_t p = whole.model.p, least = by_columns ? 2 * tile : tile / 2;
   const size_t usual =
-      std::max((by_columns ? converted_by_columns : converted_by_rows) / p / tile, size_t{1}) *
-      tile;
-  const size_t most = std::min(usual + tile, round_up(whole.rows)) + line;
+      std::max((by_columns ? converted_by_columns : converted_by_rows) / p / least, size_t{1}) *
+      least;
+  const size_t most = std::min(usual + least, round_up(whole.rows)) + line;
   const Buffer values(most * p);
   const auto step = static_cast<std::ptrdiff_t>(sizeof(double));
   kernels::QuickJob job = whole;
@@ -95,7 +97,7 @@ bool combine_converted(const kernels::QuickJob& whole, double& squares) {
   job.first = 0;
   job.far = false;
   for (size_t done = 0; done < whole.rows; done += job.rows) {
-    job.rows = whole.rows - done < usual + tile ? whole.rows - done : usual;
+    job.rows = whole.rows - done < usual + least ? whole.rows - done : usual;
     const auto widen = [&](size_t i, size_t j, size_t count, size_t place) {
       const char* column = static_cast<const char*>(x.columns ? x.columns[j].data : x.data) +
                            (x.columns ? 0 : static_cast<std::ptrdiff_t>(j) * x.column_stride);
@@ -128,8 +130,9 @@ std::optional<double> quick_pass(const Matrix& X, const Column* y, const kernels
     return std::nullopt;
   const auto* targets = y ? static_cast<const char*>(y->data) : nullptr;
   const bool along_columns = array->row_stride == kernels::value_size(array->type);
-  const size_t tile_rows = along_columns ? column_tile : row_tile;
-  const size_t tasks = count_tasks(X, along_columns, tile_rows);
+  const size_t tasks = count_tasks(X, along_columns);
+  // With few rows, even shares count for more than whole tiles.
+  const size_t tile_rows = X.rows() / tasks >= 4 * tile ? tile : along_columns ? line : 1;
   const auto combine = is_direct(*array) ? cpu().combine_quickly : combine_converted;
   const auto start = [&](size_t task) {
     return task == tasks ? X.rows() : X.rows() / tile_rows * task / tasks * tile_rows;
