@@ -20,9 +20,8 @@ def as_columns(value: Any, name: str, wanted: tuple[str, ...] = ()) -> Any:
     library, kind = package_of(value), type(value).__name__
     if (library, kind) in _DIRECT:
         ndim = 2 if kind in _FRAMES else 1
-        labels, split, join = _DIRECT[library, kind]
-        are_texts = library != "pandas"
-        positions, names = _choose(labels(value), ndim, name, wanted, are_texts)
+        labels, split, join, has_names = _DIRECT[library, kind]
+        positions, names = _choose(labels(value), ndim, name, wanted, has_names(value))
         if type(positions) is not range or (parts := join(value)) is None:
             parts = list(map(split(value).__getitem__, positions))
         try:
@@ -58,15 +57,15 @@ def from_series(columns: Mapping[str, Any], rows: int, ndim: int) -> Columns:
 
 
 def _choose(
-    labels: Sequence[Any], ndim: int, name: str, wanted: tuple[str, ...], are_texts: bool = False
+    labels: Sequence[Any], ndim: int, name: str, wanted: tuple[str, ...], are_names: bool = False
 ) -> tuple[Sequence[int], Sequence[str]]:
     """The positions are a range if all columns are wanted, in their order."""
     if ndim == 1 and labels[0] in (None, ""):
         return [0], []
-    names = tuple(labels if are_texts else map(str, labels))
+    names = tuple(labels if are_names else map(str, labels))
     if wanted and names == wanted:
         return range(len(names)), wanted
-    if len(set(names)) < len(names):
+    if not are_names and len(set(names)) < len(names):
         repeated = Counter(names).most_common(1)[0][0]
         raise ValueError(f"{name} has more than one column named {repeated!r}; rename them")
     if not wanted:
@@ -97,6 +96,11 @@ def _pandas_block(frame: Any) -> list[Any] | None:
     return [values] if one_array and (values := frame.values).dtype.kind in "fiub" else None
 
 
+def _pandas_has_names(frame: Any) -> bool:
+    labels = frame.columns  # An index remembers these answers.
+    return type(labels.dtype).__name__ == "StringDtype" and labels.is_unique and not labels.hasnans
+
+
 def _polars_table(frame: Any) -> list[Any] | None:
     # Its stream aligns the columns' chunks, which may copy them.
     if frame.height > _MOST_ALIGNED_ROWS:
@@ -113,6 +117,8 @@ class _Reader(NamedTuple):
     """A part of `Columns` for each column."""
     join: Callable[[Any], list[Any] | None] = lambda _: None
     """One part for all, which is far quicker, if there is one."""
+    has_names: Callable[[Any], bool] = lambda _: False
+    """Whether the labels are known to be distinct texts, without a look at each."""
 
 
 _MOST_ALIGNED_ROWS = 1 << 13
@@ -121,10 +127,15 @@ _MOST_COPIED_ROWS = 512
 _ONE_FLOAT_TYPE = (["Float64"], ["Float32"])
 _FRAMES = ("DataFrame", "Table")
 _DIRECT = {
-    ("pandas", "DataFrame"): _Reader(lambda f: f.columns.tolist(), _pandas_columns, _pandas_block),
+    ("pandas", "DataFrame"): _Reader(
+        lambda f: f.columns.tolist(), _pandas_columns, _pandas_block, _pandas_has_names
+    ),
     ("pandas", "Series"): _Reader(lambda s: [s.name], lambda s: [_pandas_series(s)]),
     ("polars", "DataFrame"): _Reader(
-        lambda f: f.columns, lambda f: [*map(_polars_series, f.get_columns())], _polars_table
+        lambda f: f.columns,
+        lambda f: [*map(_polars_series, f.get_columns())],
+        _polars_table,
+        lambda _: True,
     ),
     ("polars", "Series"): _Reader(lambda s: [s.name], lambda s: [_polars_series(s)]),
     ("pyarrow", "Table"): _Reader(lambda t: t.column_names, lambda t: t.columns, lambda t: [t]),
