@@ -23,8 +23,10 @@ bool are_alike(ConstMomentsView totals, size_t p, bool intercept) {
   for (size_t j = 0; j < p; ++j) {
     if (totals.squared_norm(j, intercept) > 0) squares.push_back(totals.squared_norm(j, intercept));
   }
-  std::ranges::sort(squares);
-  return squares.empty() || squares.back() <= most_squares_range * squares[squares.size() / 2];
+  if (squares.empty()) return true;
+  const auto middle = squares.begin() + static_cast<std::ptrdiff_t>(squares.size() / 2);
+  std::ranges::nth_element(squares, middle);
+  return std::ranges::max(squares) <= most_squares_range * *middle;
 }
 
 }  // namespace

@@ -71,7 +71,9 @@ struct Kernels {
   /// out += factor * a.
   void (*add_multiple)(const double* a, double factor, size_t size, double* out);
   void (*add_matrix_product)(const MatrixProduct& job);
-  void (*reflect_rows)(const Reflection& job);
+  void (*reflect_rows)(const ReflectedRows& rows, const Reflection& step);
+  /// Only the reflections, for many steps. Their vectors lie as the rows do.
+  void (*follow_reflections)(const ReflectedRows& rows, const double* vectors, size_t steps);
   void (*slacken)(const Slackening& job);
   /// Doubles of workspace for `solve`, or for `solve_lanes` and its states if `in_lanes`.
   size_t (*solve_space)(size_t p, size_t k, Precision precision, bool in_lanes);

@@ -196,12 +196,17 @@ struct MatrixProduct {
   bool lower_only = false;  ///< What lies above the diagonal of `out` is not wanted.
 };
 
-/// One step of a bidiagonalisation for some rows, which lie `pitch` apart. Each is reflected by
-/// I - v v'. Its element of `u` becomes its first, less `above` times the old one, and `products`
-/// the sum of the rows times those.
-struct Reflection {
+/// Rows of whole cache lines, which lie `pitch` apart and end there. Each is to be reflected by
+/// I - v v', where the v of step k is as long as a row and has zeros before element k.
+struct ReflectedRows {
   double* rows;
-  size_t count, length, pitch;
+  size_t count, pitch;
+};
+
+/// Step k of a bidiagonalisation. A row's element of `u` becomes its own element k, less `above`
+/// times the old one. From k on, `products` becomes the sum of the rows times those.
+struct Reflection {
+  size_t k;
   const double* v;
   double above;
   double *u, *products;

@@ -8,46 +8,66 @@ namespace {
 
 /// Count rows share the loads of the reflector and of the products.
 template <size_t Count>
-GRAMFIT_INLINE void reflect_some(const Reflection& job, size_t first) {
-  double* rows = job.rows + first * job.pitch;
-  const size_t length = job.length, step = job.pitch;
-  const auto each_run = [&](auto visit) __attribute__((always_inline)) {
-    size_t j = 0;
-    for (; j + lanes <= length; j += lanes) visit(j, lanes);
-    if (j < length) visit(j, length - j);
-  };
+GRAMFIT_INLINE void reflect_some(double* rows, size_t length, const Reflection& step, double* u) {
+  const size_t start = step.k / lanes * lanes;
+  const double* v = step.v;
+  double* products = step.products;
   Vec along[Count] = {}, next[Count];
-  each_run([&](size_t j, size_t count) __attribute__((always_inline)) {
-    const Vec v = load_first(job.v + j, count);
+  for (size_t j = start; j < length; j += lanes) {
     GRAMFIT_UNROLL for (size_t i = 0; i < Count; ++i) along[i] =
-        madd(load_first(rows + i * step + j, count), v, along[i]);
-  });
-  GRAMFIT_UNROLL for (size_t i = 0; i < Count; ++i) {
-    const double part = -sum(along[i]);
-    double& u = job.u[first + i];
-    u = madd(part, job.v[0], rows[i * step]) - job.above * u;
-    along[i] = splat(part);
-    next[i] = splat(u);
+        madd(load(rows + i * length + j), load(v + j), along[i]);
   }
-  each_run([&](size_t j, size_t count) __attribute__((always_inline)) {
-    const Vec v = load_first(job.v + j, count);
-    Vec products = load_first(job.products + j, count), values[Count];
+  const Vec parts = -sum_each<Count>(along);
+  GRAMFIT_UNROLL for (size_t i = 0; i < Count; ++i) {
+    u[i] = madd(parts[i], v[step.k], rows[i * length + step.k]) - step.above * u[i];
+    along[i] = splat(parts[i]);
+    next[i] = splat(u[i]);
+  }
+  for (size_t j = start; j < length; j += lanes) {
+    Vec total = load(products + j), values[Count];
     GRAMFIT_UNROLL for (size_t i = 0; i < Count; ++i) {
-      values[i] = madd(along[i], v, load_first(rows + i * step + j, count));
-      products = madd(next[i], values[i], products);
+      values[i] = madd(along[i], load(v + j), load(rows + i * length + j));
+      total = madd(next[i], values[i], total);
     }
-    GRAMFIT_UNROLL for (size_t i = 0; i < Count; ++i)
-        store_first(rows + i * step + j, values[i], count);
-    store_first(job.products + j, products, count);
-  });
+    GRAMFIT_UNROLL for (size_t i = 0; i < Count; ++i) store(rows + i * length + j, values[i]);
+    store(products + j, total);
+  }
 }
 
-void reflect_rows(const Reflection& job) {
-  constexpr size_t together = 4;
-  for (size_t j = 0; j < job.length; ++j) job.products[j] = 0;
+void reflect_rows(const ReflectedRows& job, const Reflection& step) {
+  for (size_t j = step.k / lanes * lanes; j < job.pitch; j += lanes)
+    store(step.products + j, Vec{});
   size_t i = 0;
-  for (; i + together <= job.count; i += together) reflect_some<together>(job, i);
-  for (; i < job.count; ++i) reflect_some<1>(job, i);
+  for (; i + group <= job.count; i += group)
+    reflect_some<group>(job.rows + i * job.pitch, job.pitch, step, step.u + i);
+  for (; i < job.count; ++i) reflect_some<1>(job.rows + i * job.pitch, job.pitch, step, step.u + i);
+}
+
+/// Count rows stay in the first-level cache. One sweep ends a reflection and begins the next.
+template <size_t Count>
+GRAMFIT_INLINE void follow_some(double* rows, size_t length, const double* vectors, size_t steps) {
+  Vec parts{};
+  for (size_t k = 0; k <= steps; ++k) {
+    const size_t last = k > 0 ? k - 1 : 0;
+    const double *v = vectors + last * length, *coming = vectors + lesser(k, steps - 1) * length;
+    Vec along[Count] = {};
+    for (size_t j = last / lanes * lanes; j < length; j += lanes) {
+      const Vec own = load(v + j), next = load(coming + j);
+      GRAMFIT_UNROLL for (size_t i = 0; i < Count; ++i) {
+        const Vec value = madd(splat(parts[i]), own, load(rows + i * length + j));
+        store(rows + i * length + j, value);
+        along[i] = madd(value, next, along[i]);
+      }
+    }
+    parts = -sum_each<Count>(along);
+  }
+}
+
+void follow_reflections(const ReflectedRows& job, const double* vectors, size_t steps) {
+  size_t i = 0;
+  for (; i + lanes <= job.count; i += lanes)
+    follow_some<lanes>(job.rows + i * job.pitch, job.pitch, vectors, steps);
+  for (; i < job.count; ++i) follow_some<1>(job.rows + i * job.pitch, job.pitch, vectors, steps);
 }
 
 template <size_t Runs>

@@ -42,6 +42,7 @@ const Kernels GRAMFIT_ISA = {
     .add_multiple = add_multiple,
     .add_matrix_product = add_matrix_product,
     .reflect_rows = reflect_rows,
+    .follow_reflections = follow_reflections,
     .slacken = slacken,
     .solve_space = solve_space,
     .solve = solve,

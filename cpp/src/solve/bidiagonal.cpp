@@ -12,15 +12,16 @@
 #include <cmath>
 
 #include "kernels/dispatch.hpp"
+#include "support/buffer.hpp"
 #include "support/vectors.hpp"
 
 namespace gramfit::detail {
 namespace {
 
-/// Rows in a task. Each has its own products, added in order, so any threads give the same bits.
-constexpr size_t task_rows = 64;
-/// A sweep over fewer elements takes no longer than handing it to other threads.
-constexpr size_t least_shared_elements = 1 << 16;
+/// Each *batch* of rows has its own products, added in order, so any threads give the same bits.
+constexpr size_t batch_rows = 32;
+/// A sweep over fewer elements takes no longer than handing it to another thread.
+constexpr size_t least_task_elements = 1 << 14;
 
 /// Turns x into the v whose reflection takes x to a multiple of (1, 0, ...), and returns that.
 double make_reflector(std::span<double> x) {
@@ -38,32 +39,50 @@ double make_reflector(std::span<double> x) {
 Bidiagonal bidiagonalise(std::span<double> matrix, size_t rows, size_t columns, Workers& workers) {
   Bidiagonal b{std::vector<double>(columns), std::vector<double>(columns)};
   if (columns == 0) return b;
-  const size_t all_rows = matrix.size() / columns, tasks = divide_up(rows, task_rows);
-  std::vector<double> u(all_rows), v(columns), products((tasks + 1) * columns);
-  Workers alone = workers.alone();
+  const size_t all_rows = matrix.size() / columns, batches = divide_up(rows, batch_rows);
+  // An odd number of lines keeps the rows in different cache sets.
+  const size_t pitch = round_up(columns) | line, size = (all_rows + columns + 1 + batches) * pitch;
+  const Buffer memory(size);
+  double *values = memory.data(), *vectors = values + all_rows * pitch;
+  double* products = vectors + (columns + 1) * pitch;
+  std::fill_n(values, size, 0.0);
+  for (size_t i = 0; i < all_rows; ++i)
+    std::copy_n(&matrix[i * columns], columns, values + i * pitch);
+
+  std::vector<double> u(rows);
   for (size_t k = 0; k < columns; ++k) {
-    const size_t length = columns - k;
-    // The last task takes the rows after A, whose elements of u and products are not used.
-    const auto task = [&](size_t index, size_t /*worker*/) {
-      const size_t first = std::min(index * task_rows, rows);
-      const size_t end = index < tasks ? std::min(first + task_rows, rows) : all_rows;
-      if (first == end) return;
-      if (index == tasks) std::fill_n(&u[first], end - first, 0.0);
-      cpu().reflect_rows({&matrix[first * columns + k], end - first, length, columns, &v[k],
-                          k > 0 ? b.above[k - 1] : 0, &u[first], &products[index * columns + k]});
-    };
-    (all_rows * length < least_shared_elements ? alone : workers).run(tasks + 1, task);
+    // One task for each thread, so that a row tends to stay in one core's cache.
+    const size_t tasks =
+        workers.count(std::min(batches, rows * (columns - k) / least_task_elements));
+    workers.run(tasks, [&](size_t task, size_t /*worker*/) {
+      for (size_t batch = batches * task / tasks; batch < batches * (task + 1) / tasks; ++batch) {
+        const size_t first = batch * batch_rows;
+        cpu().reflect_rows({values + first * pitch, std::min(batch_rows, rows - first), pitch},
+                           {k, vectors + k * pitch, k > 0 ? b.above[k - 1] : 0, &u[first],
+                            products + batch * pitch});
+      }
+    });
     workers.poll();
 
-    b.diagonal[k] = norm({u.data(), rows});
+    b.diagonal[k] = norm(u);
     const double scale = b.diagonal[k] > 0 ? 1 / b.diagonal[k] : 0;
-    for (size_t i = 0; i < rows; ++i) u[i] *= scale;
-    std::ranges::fill(v, 0.0);
-    for (size_t index = 0; index < tasks; ++index) {
-      for (size_t j = k + 1; j < columns; ++j) v[j] += products[index * columns + j] * scale;
-    }
-    b.above[k] = make_reflector(std::span(v).subspan(k + 1));
+    for (double& element : u) element *= scale;
+    const std::span v(vectors + (k + 1) * pitch + k + 1, columns - k - 1);
+    for (size_t batch = 0; batch < batches; ++batch)
+      cpu().add_multiple(products + batch * pitch + k + 1, scale, v.size(), v.data());
+    b.above[k] = make_reflector(v);
   }
+
+  const size_t others = all_rows - rows;
+  const auto follow = [&](size_t task, size_t /*worker*/) {
+    const size_t first = task * line;
+    cpu().follow_reflections(
+        {values + (rows + first) * pitch, std::min(line, others - first), pitch}, vectors, columns);
+  };
+  workers.run(divide_up(others, line), follow,
+              others * columns * columns / least_task_elements + 1);
+  for (size_t i = 0; i < all_rows; ++i)
+    std::copy_n(values + i * pitch, columns, &matrix[i * columns]);
   return b;
 }
 
