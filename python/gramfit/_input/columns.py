@@ -106,8 +106,11 @@ def _polars_table(frame: Any) -> list[Any] | None:
     if frame.height > _MOST_ALIGNED_ROWS:
         return None
     kinds: set[Any] = set(map(type, frame.dtypes))
-    if frame.height <= _MOST_COPIED_ROWS and [k.__name__ for k in kinds] in _ONE_FLOAT_TYPE:
-        return [frame.to_numpy()]
+    if frame.height <= _MOST_COPIED_ROWS and len(kinds) == 1:
+        kind = _COPIED_KINDS.get(next(iter(kinds)).__name__)
+        # A null would turn integers into floats, and round them.
+        if kind and (values := frame.to_numpy()).dtype.kind == kind:
+            return [values]
     return [frame] if all(kind.is_numeric() for kind in kinds) else None
 
 
@@ -124,7 +127,7 @@ class _Reader(NamedTuple):
 _MOST_ALIGNED_ROWS = 1 << 13
 _MOST_COPIED_ROWS = 512
 """Polars copies a column this short in less time than it takes to describe it to Arrow."""
-_ONE_FLOAT_TYPE = (["Float64"], ["Float32"])
+_COPIED_KINDS = {"Float64": "f", "Float32": "f"} | {f"Int{bits}": "i" for bits in (8, 16, 32, 64)}
 _FRAMES = ("DataFrame", "Table")
 _DIRECT = {
     ("pandas", "DataFrame"): _Reader(
