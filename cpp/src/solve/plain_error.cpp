@@ -116,6 +116,12 @@ bool PlainError::target_within(size_t target) {
                            (variance / spread));
 }
 
+bool PlainError::resolves(size_t target) const {
+  const double squares =
+      result_.sums.squared_norm(result_.shape.p + target, result_.shape.intercept);
+  return result_.record.rss(target) > unit_error * result_.inflation * squares;
+}
+
 bool PlainError::all_within() {
   for (size_t j = 0; j < norms_.size(); ++j) {
     // A sample may just have missed a rare value.

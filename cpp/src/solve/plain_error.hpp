@@ -35,6 +35,8 @@ class PlainError {
   bool columns_within();
   /// Whether a target's parameters and rss are too.
   bool target_within(size_t target);
+  /// Whether a target's rss is more than the rounding of its squares.
+  bool resolves(size_t target) const;
   /// Whether all is, and no column was dropped.
   bool all_within();
   /// The largest norm of its terms, over sigma, that a correction may have if it was solved with

@@ -44,6 +44,7 @@ void each_moment(MomentsView sums, size_t target, Visit visit) {
 
 ResidualSums sum_residuals(const Solved& fit, std::span<const Pending> pending, Workers& workers) {
   const auto write = [&](const RowBlock& block, size_t i, bool& flag) {
+    if (flag) return pending[i].stages.write_residuals(block);
     pending[i].stages.subtract(block);
     flag = Stages::misses_any(block);
   };

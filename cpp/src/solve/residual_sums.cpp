@@ -13,7 +13,7 @@ ResidualSums::ResidualSums(const Rows& rows, const double* scale, size_t width, 
     double *weighted = block.spare(Stages::columns), *ones = block.spare(Stages::columns + 1);
     for (size_t index = 0; index < count; ++index) {
       DoubleDouble* sums = &totals.pairs[index * (width + extra_sums)];
-      bool flag = false;
+      bool flag = sums[width + of_flags].hi > 0;
       write(block, index, flag);
       for (size_t i = 0, end = round_up(block.rows, cpu().lanes); i < end; ++i) {
         const double product = r[i] * roots[i] * roots[i];

@@ -12,8 +12,9 @@ namespace gramfit::detail {
 class ResidualSums {
  public:
   /// `write(block, i, flag)` writes residual i to the block's first spare column, with those of
-  /// `Stages` to work in, and may raise a flag. It costs `work_per_row`. The products are those
-  /// with the first `width` variables, which are multiplied by `scale` if that is given.
+  /// `Stages` to work in, and may raise a flag, unless an earlier block has. It costs
+  /// `work_per_row`. The products are those with the first `width` variables, which are multiplied
+  /// by `scale` if that is given.
   ResidualSums(const Rows& rows, const double* scale, size_t width, size_t count,
                double work_per_row, Callback<const RowBlock&, size_t, bool&> write,
                Workers& workers);

@@ -95,15 +95,21 @@ void Stages::add_to(RecordView record, size_t target) const {
 
 void Stages::subtract(const RowBlock& block) const {
   const size_t p = shape_.p, rows = round_up(block.rows, cpu().lanes);
+  const double *y = block.column(p + target_), share = own_share(rounding_[p + target_]);
+  double* allowed = block.spare(own_rounding);
+  for (size_t i = 0; i < rows; ++i) allowed[i] = floor_ + share * std::abs(y[i]);
+  cpu().add_magnitudes(block.column(0), p, rows, factors_.data(), allowed);
+  write_residuals(block);
+}
+
+void Stages::write_residuals(const RowBlock& block) const {
+  const size_t p = shape_.p, rows = round_up(block.rows, cpu().lanes);
   const double *y = block.column(p + target_), *remainders = block.remainders(p + target_);
-  const double share = own_share(rounding_[p + target_]);
-  double *left = block.spare(high), *rest = block.spare(low), *allowed = block.spare(own_rounding);
+  double *left = block.spare(high), *rest = block.spare(low);
   for (size_t i = 0; i < rows; ++i) {
     left[i] = y[i];
     rest[i] = remainders ? remainders[i] : 0;
-    allowed[i] = floor_ + share * std::abs(y[i]);
   }
-  cpu().add_magnitudes(block.column(0), p, rows, factors_.data(), allowed);
   for (size_t first = 0; first < params_.size(); first += 2 * (p + 1)) {
     const double *stage = &params_[first], *stage_low = stage + p + 1;
     cpu().subtract(block.column(0), block.remainders(0), rows,

@@ -37,6 +37,8 @@ class Stages {
 
   /// Writes each row's residual, and the most that the rounding of its own values could explain.
   void subtract(const RowBlock& block) const;
+  /// Only the former.
+  void write_residuals(const RowBlock& block) const;
   /// After `subtract`: whether a row that takes part has more of a residual than that.
   static bool misses(const RowBlock& block, size_t i) {
     const bool present = block.roots()[i] != 0;

@@ -216,7 +216,9 @@ bool WeakColumns::fit(Workers& workers, Buffer& space, RecordView record, Factor
     if (!error.target_within(t)) weak.push_back(t);
   }
   if (weak.empty() && !changed) return true;
-  if (!weak.empty() && !is_affordable(weak.size())) return false;
+  // Where the plain pass sees no noise at all, the extended one is likely to need the repair too.
+  const auto resolved = std::ranges::count_if(weak, [&](size_t t) { return error.resolves(t); });
+  if (!weak.empty() && !is_affordable(static_cast<size_t>(resolved))) return false;
   for (const size_t t : weak) record.rss(t) = -record.rss(t);
 
   rank_ = record.rank();
