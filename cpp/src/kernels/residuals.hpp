@@ -37,12 +37,24 @@ void subtract(const double* x, const double* low, size_t rows, const Linear& mod
       : subtract_rows(x, nullptr, rows, model, {left, pitch});
 }
 
-void add_magnitudes(const double* x, size_t p, size_t rows, const double* factors, double* out) {
-  for (size_t j = 0; j < p; ++j, x += pitch) {
-    const Vec factor = splat(factors[j]);
-    for (size_t i = 0; i < rows; i += lanes)
-      store(out + i, madd(magnitude(load(x + i)), factor, load(out + i)));
+/// Rows from i on, in tiles of Runs vectors and then of fewer.
+template <size_t Runs = 8>
+GRAMFIT_INLINE void add_magnitude_rows(const double* x, size_t p, size_t rows,
+                                       const double* factors, double* out, size_t i = 0) {
+  for (; i + (Runs - 1) * lanes < rows; i += Runs * lanes) {
+    Vec sums[Runs];
+    GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) sums[r] = load(out + i + r * lanes);
+    for (size_t j = 0; j < p; ++j) {
+      GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) sums[r] =
+          madd(magnitude(load(x + j * pitch + i + r * lanes)), splat(factors[j]), sums[r]);
+    }
+    GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) store(out + i + r * lanes, sums[r]);
   }
+  if constexpr (Runs > 1) add_magnitude_rows<Runs / 2>(x, p, rows, factors, out, i);
+}
+
+void add_magnitudes(const double* x, size_t p, size_t rows, const double* factors, double* out) {
+  add_magnitude_rows(x, p, rows, factors, out);
 }
 
 /// Columns from j on, Count at a time and then fewer.

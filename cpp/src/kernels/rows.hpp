@@ -140,16 +140,16 @@ void transform(const double* x, size_t rows, Strided matrix, const size_t* lengt
   using Tiles = Product<const double, false>;
   const Tiles product{{x}, pitch, {matrix.data}, matrix.row_step, matrix.column_step};
   const auto write = [&](size_t i, size_t j, Vec sum) { store(out + j * pitch + i, sum); };
-  constexpr size_t columns = Tiles::tile_columns;
   size_t j = 0;
-  for (; j + columns <= count; j += columns) {
-    product.strip<columns>(0, rows, j, 0, lengths[j + columns - 1], false, write);
-  }
-  if (j + columns / 2 <= count) {
-    product.strip<columns / 2>(0, rows, j, 0, lengths[j + columns / 2 - 1], false, write);
-    j += columns / 2;
-  }
-  for (; j < count; ++j) product.strip<1>(0, rows, j, 0, lengths[j], false, write);
+  const auto take = [&]<size_t Columns>() __attribute__((always_inline)) {
+    for (; j + Columns <= count; j += Columns)
+      product.strip<Columns>(0, rows, j, 0, lengths[j + Columns - 1], false, write);
+  };
+  take.operator()<Tiles::tile_columns>();
+  if constexpr (Tiles::tile_columns > 4) take.operator()<4>();
+  take.operator()<3>();
+  take.operator()<2>();
+  take.operator()<1>();
 }
 
 void centre_rows(const double* x, const double* remainders, size_t count, size_t rows,

@@ -65,4 +65,10 @@ Blocking::Blocking(size_t total_rows, size_t width, double work_per_row, size_t 
   tasks = divide_up(rows, task_rows);
 }
 
+void Blocking::share_few_rows(double work_per_row) {
+  if (tasks > 1 || rows < shortest_block || work_per_row * real(rows) < least_shared_work) return;
+  task_rows = round_up(divide_up(rows, 2));
+  tasks = divide_up(rows, task_rows);
+}
+
 }  // namespace gramfit::detail

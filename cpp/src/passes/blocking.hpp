@@ -15,6 +15,9 @@ struct Blocking {
   /// `work_per_row` is in the units of `least_shared_work`.
   Blocking(size_t total_rows, size_t width, double work_per_row, size_t rows_in_block);
 
+  /// For a pass whose tasks have next to no totals: shares even a block or two, if they are costly.
+  void share_few_rows(double work_per_row);
+
   size_t rows, block_rows, task_rows, tasks;
   size_t distance;  ///< How many rows ahead to prefetch.
 

@@ -20,21 +20,17 @@ Combinations::Combinations(std::span<const kernels::Linear> models) : models_(mo
   if (!by_matrix()) return;
   const size_t p = models[0].p;
   // Targets may differ in their units, and so may columns.
-  std::vector<double> usual(p);
-  const auto scale_of = [&](const kernels::Linear& model) {
-    double total = 0;
-    for (size_t j = 0; j < p; ++j) total += std::abs(model.slopes[j]) * usual[j];
-    return total;
-  };
+  std::vector<double> usual(p), sizes(p);
   for (const kernels::Linear& model : models) {
     for (size_t j = 0; j < p; ++j) usual[j] += std::abs(model.slopes[j]);
   }
   for (double& value : usual) value = value > 0 ? 1 / value : 0;
   reach_.resize(p);
   for (const kernels::Linear& model : models) {
-    const double scale = scales_.emplace_back(scale_of(model)), inverse = scale > 0 ? 1 / scale : 0;
-    for (size_t j = 0; j < p; ++j)
-      reach_[j] = std::max(reach_[j], std::abs(model.slopes[j]) * inverse);
+    for (size_t j = 0; j < p; ++j) sizes[j] = std::abs(model.slopes[j]);
+    const double scale = scales_.emplace_back(cpu().dot(sizes.data(), usual.data(), p));
+    const double inverse = scale > 0 ? 1 / scale : 0;
+    for (size_t j = 0; j < p; ++j) reach_[j] = std::max(double{reach_[j]}, sizes[j] * inverse);
   }
   lengths_.assign(set_size, p);
 }

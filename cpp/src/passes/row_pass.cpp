@@ -119,9 +119,9 @@ void RowBlock::write(const double* columns, size_t target, size_t count, size_t 
 RowTotals each_block(const Rows& rows, Workers& workers, const RowJob& job) {
   const Table& table = rows.table;
   const Source source = rows.source();
-  const Blocking cut(rows.rows, source.width,
-                     job.work_per_row + work::reading * real(source.width + 1),
-                     block_length(rows.rows, source.width, job));
+  const double work_per_row = job.work_per_row + work::reading * real(source.width + 1);
+  Blocking cut(rows.rows, source.width, work_per_row, block_length(rows.rows, source.width, job));
+  cut.share_few_rows(work_per_row);
   const size_t block_size = RowBlock::size(table, job.spare);
   const size_t reader_size = kernels::reader_size(source.width);
   const size_t own = fenced(block_size) + fenced(reader_size);
