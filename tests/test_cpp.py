@@ -38,10 +38,14 @@ def host(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    """An unoptimised shared build without Python, installed, moved, and its folder deleted."""
+    """An unoptimised shared build without Python, installed, moved, and its folder deleted.
+
+    It has only the baseline kernels, since the others would double its time.
+    """
     folder = tmp_path_factory.mktemp("installed")
     hidden = [f"CMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("Python", "pybind11")]
-    build(ROOT, folder / "build", "BUILD_SHARED_LIBS=ON", "CMAKE_BUILD_TYPE=None", *hidden)
+    small = "CMAKE_BUILD_TYPE=None", "GRAMFIT_X86_64=OFF"
+    build(ROOT, folder / "build", "BUILD_SHARED_LIBS=ON", *small, *hidden)
     run("cmake", "--install", folder / "build", "--prefix", folder / "first")
     shutil.rmtree(folder / "build")
     return (folder / "first").rename(folder / "prefix")
@@ -80,7 +84,8 @@ def test_fast_math_in_the_host_changes_no_bit(host, installed, tmp_path):
     compiler, source = os.environ.get("CXX", "c++"), ROOT / "tests/cpp/main.cpp"
     links = [library, f"-Wl,-rpath,{library.parent}"]
     run(compiler, "-std=c++20", f"-I{installed}/include", source, *links, "-o", tmp_path / "strict")
-    assert run(tmp_path / "strict", "digest") == run(host / "core_tests", "digest") != ""
+    strict = run(tmp_path / "strict", "digest")
+    assert strict == run(host / "core_tests", "digest", GRAMFIT_ISA="baseline") != ""
 
 
 def test_the_cpp_in_the_readme(installed, tmp_path):

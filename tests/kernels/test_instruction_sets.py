@@ -37,8 +37,14 @@ def test_kernel_tests_pass_on_the_other_builds(isa):
     assert done.returncode == 0, done.stdout[-4000:]
 
 
-@pytest.mark.parametrize("adders", ["own", "shared"])
-@pytest.mark.parametrize("isa", gf.build_info()["available_isas"])
+@pytest.mark.parametrize(
+    ("isa", "adders"),
+    [
+        (isa, adders)
+        for isa in gf.build_info()["available_isas"]
+        for adders in (["shared"] if isa == "baseline" else ["own", "shared"])  # It never pairs.
+    ],
+)
 def test_panels_with_each_kind_of_adder(isa, adders):
     done = run(isa, "-m", "pytest", "-qx", "tests/kernels/test_panels.py", adders=adders)
     assert done.returncode == 0, done.stdout[-4000:]

@@ -1,5 +1,7 @@
 """Forks, signals, and the limits of memory."""
 
+import contextlib
+import mmap
 import os
 import subprocess
 import sys
@@ -106,14 +108,15 @@ def test_python_exits_cleanly_during_a_fit_in_a_daemon_thread(call):
 
 
 @linux
-def test_more_than_two_to_the_31_elements(tmp_path):
-    rows = 2**28 + 3
-    table = np.memmap(tmp_path / "sparse", np.float32, "w+", shape=(rows, 9))
+def test_more_than_two_to_the_31_elements():
+    rows, no_reserve = 2**28 + 3, 0x4000  # Pages that are only read take no memory.
+    memory = mmap.mmap(-1, rows * 9 * 4, mmap.MAP_PRIVATE | no_reserve)
+    with contextlib.suppress(OSError):  # Not every kernel has them.
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    table = np.frombuffer(memory, np.float32).reshape(rows, 9)
     tail = np.random.default_rng(0).normal(size=(40, 9)).astype(np.float32)
     table[-40:] = tail
     fit = gf.fit(table[:, :8], table[:, 8], intercept=False)
-    del table
-    (tmp_path / "sparse").unlink()
     assert fit.nobs == rows
     assert_allclose(fit.params, gf.fit(tail[:, :8], tail[:, 8], intercept=False).params, 1e-10)
 
