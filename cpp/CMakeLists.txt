@@ -28,9 +28,6 @@ function(gramfit_compile target)
     UNITY_BUILD OFF)
 endfunction()
 
-# Alone, a file would spend most of its time on the same headers as the others of its folder.
-option(GRAMFIT_UNITY "Compile each folder as one unit" ON)
-
 if(GRAMFIT_PYTHON)
   include(bindings/bindings.cmake)
 endif()
@@ -65,7 +62,8 @@ file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/kernels/kernels\\.cpp$")
 target_sources(gramfit PRIVATE ${sources})
 gramfit_compile(gramfit)
-set_target_properties(gramfit PROPERTIES UNITY_BUILD ${GRAMFIT_UNITY} UNITY_BUILD_MODE GROUP)
+# Alone, a file would spend most of its time on the same headers as the others of its folder.
+set_target_properties(gramfit PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)
   cmake_path(GET source PARENT_PATH folder)
   cmake_path(GET folder FILENAME folder)

@@ -12,7 +12,7 @@ file(GLOB binding_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
 add_library(gramfit_bindings STATIC ${binding_sources})
 gramfit_compile(gramfit_bindings)
 # Each file would spend most of its time on pybind11's own templates.
-set_target_properties(gramfit_bindings PROPERTIES UNITY_BUILD ${GRAMFIT_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(gramfit_bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(gramfit_bindings PRIVATE include)
 target_compile_definitions(gramfit_bindings PRIVATE $<TARGET_PROPERTY:gramfit,INTERFACE_COMPILE_DEFINITIONS>)
 target_link_libraries(gramfit_bindings PRIVATE pybind11::module)
