@@ -83,6 +83,28 @@ def test_an_exact_fit_is_called_exact(wide):
     assert_allclose(gf.fit(X, y).rss, 1e-12 * (1 - 241 / 3000), 0.05)
 
 
+@pytest.mark.parametrize("spare", [2, 5, 10, 300])
+@pytest.mark.parametrize("p", [64, 130])
+def test_many_exact_targets_of_integers_with_few_rows_to_spare(p, spare, rng):
+    X, slopes = rng.integers(-1000, 1000, (p + spare, p)), rng.integers(-3, 4, (p, 200))
+    fit = gf.fit(X, X @ slopes)
+    assert_array_equal(fit.rss, 0)
+    assert_array_equal(fit.coef, slopes)
+
+
+def test_many_close_targets_are_repaired_to_the_promise(rng):
+    X = rng.normal(size=(400, 64))
+    Y = X @ rng.normal(size=(64, 40)) + 1e-9 * rng.normal(size=(400, 40))
+    fit = gf.fit(X, Y)
+    assert not fit.extended
+    for t in (0, 17, 39):
+        exact = exact_fit(X, Y[:, t])
+        alone = gf.fit(X, Y[:, t])
+        assert exact.error_of(alone, rows_at_hand=True) <= exact.allowed_error
+        assert_allclose(fit.params[:, t], alone.params, 1e-12, 1e-19)
+        assert_allclose(fit.std_errors[:, t], alone.std_errors, 1e-11)
+
+
 def test_a_column_too_small_to_square_is_not_taken_for_zeros(wide):
     X, y = wide
     X[:, 9] = np.tile([1, -1], 1500)

@@ -27,7 +27,8 @@ void Stages::add(ConstRecordView record, ConstMomentsView sums, double least_sha
     level += std::abs(slope(j).hi * sums.mean(j).hi);
   }
 
-  // Among integers, a correction under the arithmetic's rounding of the rows is noise.
+  // Among integers, a correction under the arithmetic's rounding of the rows is noise. Each term
+  // gets its share of that, so that all which are left out cannot together make a row miss.
   double arithmetic = 0;
   for (size_t j = 0; j < factors_.size(); ++j) {
     if (is_whole(j)) arithmetic += factors_[j] * std::sqrt(sums.squared_norm(j, false));
@@ -39,7 +40,7 @@ void Stages::add(ConstRecordView record, ConstMomentsView sums, double least_sha
   };
   DoubleDouble intercept = shape_.intercept ? given(0) : DoubleDouble{};
   for (size_t j = 0; j < p; ++j) {
-    if (term(j) >= std::max(least_share * spread, arithmetic)) {
+    if (term(j) >= std::max(least_share * spread, arithmetic / real(p))) {
       staged(1 + j).set(slope(j));
     } else if (shape_.intercept) {
       intercept = intercept + slope(j) * sums.mean(j).value();
