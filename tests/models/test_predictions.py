@@ -79,10 +79,10 @@ def test_long_arrays_on_any_number_of_threads(n, p, order, rng):
     )
 
 
-@pytest.mark.parametrize("p", [3, 15, 32, 101])
-def test_any_layout_gives_the_same_bits(p, rng):
-    X, y = rng.normal(size=(700, p)), rng.normal(size=700)
-    fit = gf.fit(X, y)
+@pytest.mark.parametrize("n", [5, 9, 27, 223, 700, 2_100])
+@pytest.mark.parametrize("p", [3, 15, 31, 32, 39, 101, 263])
+def test_any_layout_gives_the_same_bits(n, p, rng):
+    X, fit = rng.normal(size=(n, p)), gf.fit(rng.normal(size=(700, p)), rng.normal(size=700))
     for name, arrange in ARRANGEMENTS.items():
         assert_array_equal(fit.predict(arrange(X)), fit.predict(X), name)
 
@@ -98,7 +98,17 @@ def test_layouts_agree_where_only_some_rows_cancel(n, p, rng):
         assert_allclose(model.predict(np.asarray(X, order=order)), expected, 5e-16)
 
 
-@pytest.mark.parametrize("p", [3, 15])
+@pytest.mark.parametrize("p", [5, 32, 75])
+def test_a_row_of_many_targets_does_not_depend_on_the_others(p, rng):
+    X = rng.integers(-99, 99, (200, p))
+    fit = gf.fit(X, X @ rng.normal(size=(p, 3)) + 1e-3 * rng.normal(size=(200, 3)))
+    expected = fit.predict(X)
+    assert_array_equal(np.vstack([fit.predict(row[None]) for row in X]), expected)
+    for wild in (np.nan, 2**60 + 1):
+        assert_array_equal(fit.predict(np.r_[np.full((1, p), wild), X])[1:], expected)
+
+
+@pytest.mark.parametrize("p", [3, 15, 45])
 def test_a_row_does_not_depend_on_the_others(p, rng):
     X, y = rng.normal(size=(300, p)), rng.normal(size=300)
     fit, others = gf.fit(X, y), X.copy()

@@ -90,10 +90,10 @@ void finish_sums(const double* x, size_t rows, const Linear& model, const double
   const double intercept = model.intercept, floor = model.floor;
   for (size_t i = 0; i < rows; i += lanes) {
     const Vec fitted = load(out + i) + intercept, result = y ? load(y + i) - fitted : fitted;
-    store(out + i, result);
-    if (any(cancels(result, madd(load(bounds + i), splat(scale), splat(magnitude(intercept))),
-                    floor)))
-      combine(x + i, lanes, model, y ? y + i : nullptr, out + i, {});
+    const auto doubtful =
+        cancels(result, madd(load(bounds + i), splat(scale), splat(magnitude(intercept))), floor);
+    if (any(doubtful)) combine(x + i, lanes, model, y ? y + i : nullptr, out + i, {});
+    store(out + i, doubtful ? load(out + i) : result);
   }
 }
 

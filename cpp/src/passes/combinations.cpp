@@ -48,7 +48,7 @@ void Combinations::each(const RowBlock& block, size_t own_spare, bool residuals,
                         Callback<size_t, size_t, const double*> visit) const {
   const size_t k = models_.size(), p = models_[0].p, pitch = cpu().pitch;
   double *bounds = block.spare(own_spare), *results = block.spare(own_spare + 1);
-  const bool matrix = by_matrix() && !block.remainders(0);
+  const bool matrix = by_matrix();
   if (matrix) {
     std::fill_n(bounds, round_up(block.rows), 0.0);
     cpu().add_magnitudes(block.column(0), p, block.rows, reach_.data(), bounds);
@@ -69,6 +69,7 @@ void Combinations::each(const RowBlock& block, size_t own_spare, bool residuals,
       }
       cpu().finish_sums(block.column(0), block.rows, models_[t],
                         residuals ? block.column(p + t) : nullptr, bounds, scales_[t], out);
+      block.add_remainders(models_[t], target, out);
     }
     visit(first, count, results);
   }

@@ -92,6 +92,11 @@ void RowBlock::combine(const kernels::Linear& model, std::optional<size_t> targe
                              out, ahead);
     }
   }
+  add_remainders(model, target, out);
+}
+
+void RowBlock::add_remainders(const kernels::Linear& model, std::optional<size_t> target,
+                              double* out) const {
   if (!has_remainders_) return;
   const auto add = [&](size_t j, double factor) {
     const double* part = remainders(j);

@@ -54,6 +54,9 @@ class RowBlock {
   /// Writes the predictions of a model, or the residuals of a target if one is given. The
   /// first call also prefetches the rows to come.
   void combine(const kernels::Linear& model, std::optional<size_t> target, double* out) const;
+  /// The last step of that: what long integers have beyond their rounded values.
+  void add_remainders(const kernels::Linear& model, std::optional<size_t> target,
+                      double* out) const;
   /// To their last digit.
   void residuals(ConstRecordView record, size_t target, double* out) const {
     combine(linear(record, target), target, out);
