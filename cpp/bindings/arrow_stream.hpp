@@ -24,7 +24,11 @@ class ArrowChunks {
 
   /// Reads the schema.
   void open(pybind11::handle source) {
-    capsule_ = source.attr("__arrow_c_stream__")();
+    // Arrow's names end at a NUL, and Polars panics rather than export a series that has one.
+    const bool unfit =
+        pybind11::hasattr(source, "alias") && source.attr("name").contains(pybind11::str("\0", 1));
+    const pybind11::object renamed = unfit ? source.attr("alias")("") : pybind11::object();
+    capsule_ = (unfit ? pybind11::handle(renamed) : source).attr("__arrow_c_stream__")();
     stream_ =
         static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule_.ptr(), "arrow_array_stream"));
     if (!stream_) throw pybind11::error_already_set();

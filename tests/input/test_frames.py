@@ -153,6 +153,40 @@ def test_equal_labels_agree_in_any_type(dtype, data):
         gf.fit(X, pd.Series(data[1], labels[::-1]))
 
 
+@pytest.mark.parametrize("rows", [100, 2_000, 20_000])
+def test_a_name_may_hold_a_nul(rows, rng, capfd):
+    x, k, y = rng.normal(size=rows), rng.integers(9, size=rows), rng.normal(size=rows)
+    X = pl.DataFrame({"a\0b": x, "k\0": k})
+    fit = gf.fit(X, pl.Series("\0", y))
+    assert fit.names == ("intercept", "a\0b", "k\0")
+    assert_array_equal(fit.params, gf.fit(np.c_[x, k], y).params)
+    by_text = gf.fit_groups(x, y, X["k\0"].cast(str))
+    assert_array_equal(by_text.params, gf.fit_groups(x, y, k).params)
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("dtype", ["str", "string", object])
+def test_pandas_labels_are_checked_whatever_their_type(dtype, data):
+    def labelled(*labels):
+        return pd.DataFrame(data[0], columns=pd.Index(labels, dtype=dtype))
+
+    with pytest.raises(ValueError, match="more than one column named 'a'"):
+        gf.fit(labelled("a", "b", "a"), data[1])
+    gappy = labelled("a", None, "c")
+    assert gf.fit(gappy, data[1]).names[1:] == tuple(map(str, gappy.columns))
+
+
+@pytest.mark.parametrize("gap", [False, True])
+def test_short_polars_integers_stay_exact(gap, rng):
+    steps = rng.integers(1000, size=(50, 2))
+    y = steps @ [2.0, -1.0] + rng.normal(size=50)
+    columns = {name: (2**60 + steps[:, j]).tolist() for j, name in enumerate("ab")}
+    if gap:
+        columns["a"][0] = None
+    fit = gf.fit(pl.DataFrame(columns), y, missing="drop")
+    assert_allclose(fit.coef, gf.fit(steps[int(gap) :], y[int(gap) :]).coef, 1e-12)
+
+
 def test_a_column_called_intercept_is_kept_apart(frame, data):
     X = frame({"intercept": data[0][:, 0], "intercept_": data[0][:, 1]})
     fit, fits = gf.fit(X, data[1]), gf.fit_groups(X, data[1], np.arange(200) % 2)

@@ -111,7 +111,8 @@ def _polars_table(frame: Any) -> list[Any] | None:
         # A null would turn integers into floats, and round them.
         if kind and (values := frame.to_numpy()).dtype.kind == kind:
             return [values]
-    return [frame] if all(kind.is_numeric() for kind in kinds) else None
+    exports = all(kind.is_numeric() for kind in kinds) and "\0" not in "".join(frame.columns)
+    return [frame] if exports else None
 
 
 class _Reader(NamedTuple):
