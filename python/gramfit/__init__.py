@@ -17,8 +17,8 @@ from gramfit._models.fitting import fit
 from gramfit._models.inference import Comparison, FTest, Influence
 from gramfit._models.likelihood import log_likelihood
 from gramfit._models.many import fit_groups, fit_many, fit_rolling, fit_targets
-from gramfit._models.moments import Moments, fit_map, fit_stream, moments
-from gramfit._models.prior import MapFit
+from gramfit._models.moments import Moments, fit_stream, moments
+from gramfit._models.prior import MapFit, fit_map
 from gramfit._models.robust import RobustFit, fit_laplace, fit_student_t
 from gramfit._models.selection import Selection, Step, select_columns
 from gramfit._models.table import Table, table

@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from gramfit import _gramfit
+from gramfit._input.inputs import prepare
+from gramfit._input.labels import labels_of
 from gramfit._models.estimate import Estimate
 from gramfit._report.summary import Summary, summarise
-from gramfit._types import Array, Data, PerTarget
+from gramfit._types import Array, Data, Missing, PerTarget
 
 _POSTERIOR = (
     "The errors are posterior deviations, and each p is twice the chance of the other sign."
@@ -105,3 +107,43 @@ def pick_alpha(alpha: float | str) -> float | None:
     if not isinstance(alpha, str) or alpha != "evidence":
         raise ValueError(f'alpha must be a number or "evidence", not {alpha!r}')
     return None
+
+
+def fit_map(
+    X: Data,
+    y: Data,
+    *,
+    alpha: float | str = "evidence",
+    weights: Data = None,
+    counts: Data = None,
+    intercept: bool = True,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> MapFit:
+    """Ridge regression: the fit under a Gaussian prior on the slopes.
+
+    It minimises `RSS + alpha * sum(slopes**2)`. The intercept has no penalty. All slopes are
+    treated alike, so put the columns on like scales first. There may be more columns than rows.
+
+    Parameters
+    ----------
+    X, y, weights, counts, intercept, missing, threads
+        As in `fit`.
+    alpha : float or "evidence"
+        The penalty. By default it is the one under which the data are most probable.
+
+    Returns
+    -------
+    MapFit
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> gf.fit_map([0, 1, 2, 3], [2, 2, 4, 8], alpha=5)
+    MapFit(y: intercept=2.5, x0=1; nobs=4)
+    """
+    penalty = pick_alpha(alpha)
+    rows = prepare(X, y, weights, counts, missing, threads)
+    labels = labels_of(X, rows)
+    core = _gramfit.fit_map(None, rows, intercept, penalty)
+    return MapFit(core, labels)._reviewed()
