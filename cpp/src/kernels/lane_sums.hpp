@@ -24,14 +24,19 @@ class LaneSums {
         low_(carve(space, columns_ * column_size)),
         norms_(carve(space, columns_)),
         shifts_(carve(space, columns_)) {
-    for (size_t l = 0; l < job.count; ++l) rows_ = greater(rows_, job.rows[l]);
+    for (size_t l = 0; l < lanes; ++l) {
+      rows_ = greater(rows_, l < job.count ? job.rows[l] : 0);
+      shared_rows_ = lesser(shared_rows_, l < job.count ? job.rows[l] : 0);
+    }
   }
 
   /// Writes the state. Returns a number that is not 0 in each lane where that is of no use.
   Vec run() {
-    for (size_t j = 0; j < columns_; ++j) take_column(j);
     Vec weight{};
-    for (size_t i = 0; i < rows_; ++i) weight = madd(high_[i], high_[i], weight);
+    take_column(0, [&](size_t i, Vec factor, size_t) __attribute__((always_inline)) {
+      high_[i] = factor;
+      weight = madd(factor, factor, weight);
+    });
     norms_[0] = anchor_root * root(weight);
     Vec unusable = out_of_range(weight);
     for (size_t j = 1; j < columns_; ++j) unusable += shift_column(j, weight);
@@ -72,32 +77,39 @@ class LaneSums {
            pinned(squares <= square_limit ? Vec{} : splat(1.0));
   }
 
-  /// An absent row, and one past a problem's end, becomes zeros.
-  [[gnu::noinline]] void take_column(size_t j) {
-    Vec* column = high_ + j * column_size;
-    for (size_t i = 0; i < rows_; i += lanes) {
+  /// Calls `take(i, values, i % lanes)` for each row of a column. Those past a problem's end are
+  /// zeros.
+  template <class Take>
+  GRAMFIT_INLINE void take_column(size_t j, Take take) const {
+    const double* from[lanes];
+    GRAMFIT_UNROLL for (size_t l = 0; l < lanes; ++l) from[l] = job_.blocks[l] + j * pitch;
+    for (size_t i = 0, rows = rows_, shared = shared_rows_; i < rows; i += lanes) {
       Vec v[lanes];
-      GRAMFIT_UNROLL for (size_t l = 0; l < lanes; ++l) v[l] =
-          l < job_.count && i < job_.rows[l] ? load(job_.blocks[l] + j * pitch + i) : Vec{};
+      if (i < shared) {
+        GRAMFIT_UNROLL for (size_t l = 0; l < lanes; ++l) v[l] = load(from[l] + i);
+      } else {
+        GRAMFIT_UNROLL for (size_t l = 0; l < lanes; ++l) v[l] =
+            l < job_.count && i < job_.rows[l] ? load(from[l] + i) : Vec{};
+      }
       transpose(v);
-      GRAMFIT_UNROLL for (size_t r = 0; r < lanes; ++r) column[i + r] =
-          pinned(j == 0 ? v[r] : high_[i + r]) != 0.0 ? v[r] : Vec{};
+      GRAMFIT_UNROLL for (size_t r = 0; r < lanes; ++r) take(i + r, v[r], r);
     }
   }
 
-  /// Replaces a column by (x - shift) * root, as two terms, and measures it.
+  /// Takes a column as (x - shift) * root, in two terms, and measures it. An absent row is zeros.
   [[gnu::noinline]] Vec shift_column(size_t j, Vec weight) {
     Vec *x = high_ + j * column_size, *low = low_ + j * column_size;
+    const Vec* roots = high_;
     Vec sums[2] = {}, squares[2] = {};
     Bits nonzero{};
-    for (size_t i = 0; i < rows_; i += 2) {
-      GRAMFIT_UNROLL for (size_t r = 0; r < 2; ++r) {
-        const Vec z = x[i + r] * high_[i + r];
-        sums[r] = madd(z, high_[i + r], sums[r]);
-        squares[r] = madd(z, z, squares[r]);
-        nonzero |= bits(x[i + r]);
-      }
-    }
+    take_column(j, [&](size_t i, Vec given, size_t r) __attribute__((always_inline)) {
+      const Vec factor = pinned(roots[i]), value = factor != 0.0 ? given : Vec{},
+                z = value * factor;
+      x[i] = value;
+      sums[r % 2] = madd(z, factor, sums[r % 2]);
+      squares[r % 2] = madd(z, z, squares[r % 2]);
+      nonzero |= bits(value);
+    });
     const Vec raw = squares[0] + squares[1], mean = (sums[0] + sums[1]) / weight;
     const Vec shift = shifts_[j] =
         pinned(mean * mean * weight * (1 + extended_offset) > extended_offset * raw ? mean : Vec{});
@@ -180,8 +192,8 @@ class LaneSums {
 
   const ShortProblems& job_;
   State<Vec> state_;
-  size_t columns_, rows_ = 0;
-  Vec *high_, *low_, *norms_, *shifts_;  ///< Column 0 is the roots.
+  size_t columns_, rows_ = 0, shared_rows_ = SIZE_MAX;  ///< The most rows, and the fewest.
+  Vec *high_, *low_, *norms_, *shifts_;                 ///< Column 0 is the roots.
   bool inexact_ = false;
   size_t fetched_ = 0, share_ = 0;  ///< Strips that are asked for: so far, and at each chain.
 };
