@@ -79,7 +79,7 @@ def test_long_arrays_on_any_number_of_threads(n, p, order, rng):
     )
 
 
-@pytest.mark.parametrize("n", [5, 9, 27, 223, 700, 2_100])
+@pytest.mark.parametrize("n", [5, 9, 27, 128, 129, 700, 2_100])
 @pytest.mark.parametrize("p", [3, 15, 31, 32, 39, 101, 263])
 def test_any_layout_gives_the_same_bits(n, p, rng):
     X, fit = rng.normal(size=(n, p)), gf.fit(rng.normal(size=(700, p)), rng.normal(size=700))

@@ -29,7 +29,9 @@ class QuickRows {
   bool run(double& squares) {
     const size_t p = model_.p;
     if (job_.x.row_stride == sizeof(T)) {
-      if (job_.rows >= tile_runs * lanes) {
+      if (job_.rows <= short_rows && p >= long_row_columns) {
+        job_.rows >= 2 * lanes ? along_short_columns<2>() : along_short_columns<1>();
+      } else if (job_.rows >= tile_runs * lanes) {
         along_columns<tile_runs>();
       } else {
         job_.rows >= 2 * lanes ? along_columns<2>() : along_columns<1>();
@@ -59,8 +61,8 @@ class QuickRows {
   /// Columns to read side by side: as many as the processor prefetches well. Wider data is taken in
   /// such sets, for a stretch of rows whose sums stay in the first-level cache.
   static constexpr size_t side_by_side = 12, stretch_rows = 2048;
-  /// Short columns lie close together, so more of them can be.
-  static constexpr size_t short_side_by_side = 32;
+  /// Columns of so few rows lie close together. So many of them are read in their own order.
+  static constexpr size_t short_rows = 128, short_set = 64;
   /// How many bytes ahead to prefetch, in each of those columns and in a stream of rows.
   static constexpr std::ptrdiff_t column_distance = 1024, row_distance = 4096;
 
@@ -137,9 +139,8 @@ class QuickRows {
   void along_columns() {
     constexpr size_t tile = Runs * lanes, slots = stretch_rows / lanes + 2 * Runs;
     Vec sums[slots], sizes[slots], totals[slots], squares{};
-    // Short columns leave room for the sums of every strand.
-    const bool abreast = job_.rows + tile <= stretch_rows / lanes, far = job_.far;
-    const ColumnSets sets(model_.p, abreast ? short_side_by_side : side_by_side, abreast);
+    const bool far = job_.far;
+    const ColumnSets sets(model_.p, side_by_side);
     const size_t step = sets.step();
     for (size_t begin = 0, end = 0; begin < job_.rows && goes_on(); begin = end) {
       end = job_.rows - begin < stretch_rows + tile ? job_.rows : begin + stretch_rows;
@@ -149,21 +150,20 @@ class QuickRows {
         const bool closes = sets.closes(set);
         last = coming.first == 0;
         // Near the end of the stretch, what comes next is the start of the next set's.
-        const char *columns[short_side_by_side + 1], *next[short_side_by_side + 1];
+        const char *columns[side_by_side + 1], *next[side_by_side + 1];
         for (size_t c = 0; c < set.count; ++c) columns[c] = at(0, set.first + c * step);
         for (size_t c = 0; far && c < set.count; ++c) {
           next[c] = offset(at(0, coming.first + lesser(c, coming.count - 1) * step),
                            last ? 0 : -static_cast<std::ptrdiff_t>((end - begin) * sizeof(T)));
         }
         const double* slopes = model_.slopes + set.first;
-        Vec* own = sums + (abreast ? set.strand * (slots / lanes) : 0);
         // The last tile may overlap the one before.
         for (size_t done = begin, slot = 0; done < end; done += tile, slot += Runs) {
           const size_t i = lesser(done, end - tile);
           const char* const* fetched = (end - i) * sizeof(T) > column_distance ? columns : next;
           Vec sum[Runs], size[Runs];
           GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
-            sum[r] = set.part == 0 ? Vec{} : own[slot + r];
+            sum[r] = set.part == 0 ? Vec{} : sums[slot + r];
             size[r] = set.first == 0 ? Vec{} : sizes[slot + r];
           }
           for (size_t c = 0; c < set.count; ++c) {
@@ -180,7 +180,7 @@ class QuickRows {
             if (last) {
               finish(row, sum[r], size[r], squares, done > row ? done - row : 0);
             } else {
-              (closes ? totals : own)[slot + r] = sum[r];
+              (closes ? totals : sums)[slot + r] = sum[r];
               sizes[slot + r] = size[r];
             }
           }
@@ -189,6 +189,48 @@ class QuickRows {
       }
     }
     squares_ += squares;
+  }
+
+  /// Short contiguous columns of long rows. A tile has the sums of all strands in registers.
+  template <size_t Runs>
+  void along_short_columns() {
+    constexpr size_t tile = Runs * lanes;
+    struct Sums {
+      Vec strands[lanes][Runs], sizes[2][Runs];
+    } kept[short_rows / tile];
+    const size_t p = model_.p, rows = job_.rows;
+    for (size_t first = 0; first < p; first += short_set) {
+      const size_t count = lesser(short_set, p - first);
+      const char* columns[short_set];
+      for (size_t c = 0; c < count; ++c) columns[c] = at(0, first + c);
+      const double* slopes = model_.slopes + first;
+      for (size_t done = 0; done < rows; done += tile) {
+        const size_t i = lesser(done, rows - tile);
+        Sums own = first == 0 ? Sums{} : kept[done / tile];
+        const auto take = [&](size_t c, size_t l) __attribute__((always_inline)) {
+          GRAMFIT_UNROLL for (size_t r = 0; r < Runs; ++r) {
+            add_term(pinned(load_widened<T>(columns[c] + (i + r * lanes) * sizeof(T))),
+                     splat(slopes[c]), own.strands[l][r], own.sizes[l % 2][r]);
+          }
+        };
+        size_t c = 0;
+        for (; c + lanes <= count; c += lanes) {
+          GRAMFIT_UNROLL for (size_t l = 0; l < lanes; ++l) take(c + l, l);
+        }
+        GRAMFIT_UNROLL for (size_t l = 0; l < lanes; ++l) {
+          if (c + l < count) take(c + l, l);
+        }
+        kept[done / tile] = own;
+      }
+    }
+    for (size_t done = 0; done < rows; done += tile) {
+      const Sums& own = kept[done / tile];
+      for (size_t r = 0, row = lesser(done, rows - tile); r < Runs; ++r, row += lanes) {
+        Vec sum = own.strands[0][r];
+        for (size_t l = 1; l < lanes; ++l) sum += own.strands[l][r];
+        finish(row, sum, own.sizes[0][r] + own.sizes[1][r], squares_, done > row ? done - row : 0);
+      }
+    }
   }
 
   /// Contiguous short rows, which have Rest columns after the last whole group.

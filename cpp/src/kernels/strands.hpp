@@ -30,14 +30,12 @@ struct ColumnSet {
 /// Cuts the strands into parts of `most` columns or fewer, but for one more in a last part.
 class ColumnSets {
  public:
-  /// If `abreast`, the strands take turns, so that the columns come nearly in their own order.
-  GRAMFIT_INLINE ColumnSets(size_t p, size_t most, bool abreast)
+  GRAMFIT_INLINE ColumnSets(size_t p, size_t most)
       : strands_(count_strands(p)),
         length_(strands_ > 1 ? p / lanes : p),
         parts_(length_ > most ? (length_ + most - 1) / most : 1),
         least_(length_ / parts_),
-        rest_(p - strands_ * length_),
-        abreast_(abreast) {}
+        rest_(p - strands_ * length_) {}
 
   GRAMFIT_INLINE ColumnSet at(size_t strand, size_t part) const {
     const size_t longer = length_ - parts_ * least_;
@@ -48,10 +46,8 @@ class ColumnSets {
   }
   /// After the last comes the first.
   GRAMFIT_INLINE ColumnSet after(const ColumnSet& set) const {
-    const size_t strand = set.strand + 1 < strands_ ? set.strand + 1 : 0;
-    const size_t part = set.part + 1 < parts_ ? set.part + 1 : 0;
-    return abreast_ ? at(strand, strand == 0 ? part : set.part)
-                    : at(part == 0 ? strand : set.strand, part);
+    if (!closes(set)) return at(set.strand, set.part + 1);
+    return at(set.strand + 1 < strands_ ? set.strand + 1 : 0, 0);
   }
   GRAMFIT_INLINE size_t step() const { return strands_; }
   GRAMFIT_INLINE bool closes(const ColumnSet& set) const { return set.part + 1 == parts_; }
@@ -59,7 +55,6 @@ class ColumnSets {
  private:
   size_t strands_, length_, parts_, least_;
   size_t rest_;  ///< So many strands are longer by one.
-  bool abreast_;
 };
 
 }  // namespace
