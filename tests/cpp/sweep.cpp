@@ -1,5 +1,5 @@
-// The calls that Python does not reach, at every width, against the normal equations in long
-// double. tests/test_cpp.py fails if a public function is called neither here nor by the bindings.
+// The calls that Python does not reach, at every width, against the normal equations.
+// tests/test_cpp.py fails if a public function is called neither here nor by the bindings.
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -29,7 +29,7 @@ struct Problem {
   Matrix Y() const { return part(0, n, p, k); }
 
   /// The weighted products of the columns of [1 X Y].
-  std::vector<long double> products() const {
+  std::vector<double> products() const {
     const size_t m = 1 + p + k;
     std::vector<double> sums(m * m), row(m, 1);
     double *sum = sums.data(), *value = row.data();
@@ -40,7 +40,7 @@ struct Problem {
         for (size_t b = 0; b < m; ++b) sum[a * m + b] += factor * value[b];
       }
     }
-    return {sums.begin(), sums.end()};
+    return sums;
   }
 
   size_t p, k;
@@ -59,19 +59,19 @@ struct Expected {
     nobs = std::reduce(problem.counts.begin(), problem.counts.end());
     for (size_t j = 1; j < end; ++j) a[j * m + j] += alpha;
     for (size_t j = first; j < end; ++j) {
-      long double* pivot_row = &a[j * m];
-      const long double pivot = std::exchange(pivot_row[j], 1);
+      double* pivot_row = &a[j * m];
+      const double pivot = std::exchange(pivot_row[j], 1);
       for (size_t c = 0; c < m; ++c) pivot_row[c] /= pivot;
       for (size_t r = 0; r < m; ++r) {
         if (r == j) continue;
-        long double* row = &a[r * m];
-        const long double factor = std::exchange(row[j], 0);
+        double* row = &a[r * m];
+        const double factor = std::exchange(row[j], 0);
         for (size_t c = 0; c < m; ++c) row[c] -= factor * pivot_row[c];
       }
     }
   }
 
-  double at(size_t row, size_t column) const { return static_cast<double>(a[row * m + column]); }
+  double at(size_t row, size_t column) const { return a[row * m + column]; }
   double rss(size_t t) const { return at(end + t, end + t); }
   std::vector<double> params(size_t t) const {
     std::vector<double> values;
@@ -102,7 +102,7 @@ struct Expected {
   }
 
   size_t first, end, m;
-  std::vector<long double> a;
+  std::vector<double> a;
   double nobs = 0;
 };
 
@@ -144,16 +144,16 @@ void check_running_totals(const Problem& s, const Expected& expected, bool inter
 }
 
 void check_sums(const Problem& s, const Moments& sums) {
-  const std::vector<long double> products = s.products();
+  const std::vector<double> products = s.products();
   const std::vector<double> centred = sums.cross_products();
   const size_t width = s.p + s.k, m = 1 + width;
   CHECK(sums.weight() == products[0] && centred.size() == s.p * width);
   for (size_t b = 0; b < width; ++b) {
-    const long double mean = products[1 + b] / products[0];
-    CHECK(close(sums.means()[b], static_cast<double>(mean)));
+    const double mean = products[1 + b] / products[0];
+    CHECK(close(sums.means()[b], mean));
     for (size_t a = 0; a < s.p; ++a) {
-      const long double value = products[(1 + a) * m + 1 + b] - products[1 + a] * mean;
-      CHECK(close(centred[a * width + b], static_cast<double>(value), 1e-8));
+      const double value = products[(1 + a) * m + 1 + b] - products[1 + a] * mean;
+      CHECK(close(centred[a * width + b], value, 1e-8));
     }
   }
 }
