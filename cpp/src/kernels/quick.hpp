@@ -166,7 +166,9 @@ class QuickRows {
             sum[r] = set.part == 0 ? Vec{} : sums[slot + r];
             size[r] = set.first == 0 ? Vec{} : sizes[slot + r];
           }
-          for (size_t c = 0; c < set.count; ++c) {
+          // With an instruction of its own, each column is a stream that the processor foresees.
+          GRAMFIT_UNROLL for (size_t c = 0; c <= side_by_side; ++c) {
+            if (c == set.count) break;
             if (far)
               prefetch<tile * sizeof(T)>(
                   fetched[c], static_cast<std::ptrdiff_t>(i * sizeof(T)) + column_distance);
