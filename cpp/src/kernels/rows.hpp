@@ -85,13 +85,28 @@ GRAMFIT_INLINE void combine_rows(const double* x, size_t rows, const Linear& mod
           : combine_rows<false>(x, rows, own, y, out, ahead);
 }
 
+/// Of the terms of a vector of rows.
+GRAMFIT_INLINE Vec sum_magnitudes(const double* x, const Linear& model) {
+  Vec sums[4] = {};
+  const auto add = [&](size_t j, Vec& sum) __attribute__((always_inline)) {
+    sum = madd(magnitude(load(x + j * pitch)), magnitude(splat(model.slopes[j])), sum);
+  };
+  size_t j = 0;
+  for (; j + 4 <= model.p; j += 4) {
+    GRAMFIT_UNROLL for (size_t r = 0; r < 4; ++r) add(j + r, sums[r]);
+  }
+  for (; j < model.p; ++j) add(j, sums[0]);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
 void finish_sums(const double* x, size_t rows, const Linear& model, const double* y,
                  const double* bounds, double scale, double* out) {
   const double intercept = model.intercept, floor = model.floor;
   for (size_t i = 0; i < rows; i += lanes) {
     const Vec fitted = load(out + i) + intercept, result = y ? load(y + i) - fitted : fitted;
-    const auto doubtful =
-        cancels(result, madd(load(bounds + i), splat(scale), splat(magnitude(intercept))), floor);
+    const Vec own = splat(magnitude(intercept));
+    auto doubtful = cancels(result, madd(load(bounds + i), splat(scale), own), floor);
+    if (any(doubtful)) doubtful &= cancels(result, sum_magnitudes(x + i, model) + own, floor);
     if (any(doubtful)) combine(x + i, lanes, model, y ? y + i : nullptr, out + i, {});
     store(out + i, doubtful ? load(out + i) : result);
   }
@@ -140,16 +155,25 @@ void transform(const double* x, size_t rows, Strided matrix, const size_t* lengt
   using Tiles = Product<const double, false>;
   const Tiles product{{x}, pitch, {matrix.data}, matrix.row_step, matrix.column_step};
   const auto write = [&](size_t i, size_t j, Vec sum) { store(out + j * pitch + i, sum); };
-  size_t j = 0;
-  const auto take = [&]<size_t Columns>() __attribute__((always_inline)) {
-    for (; j + Columns <= count; j += Columns)
-      product.strip<Columns>(0, rows, j, 0, lengths[j + Columns - 1], false, write);
-  };
-  take.operator()<Tiles::tile_columns>();
-  if constexpr (Tiles::tile_columns > 4) take.operator()<4>();
-  take.operator()<3>();
-  take.operator()<2>();
-  take.operator()<1>();
+  // A strip of x and so many columns of M stay in the second-level cache, where all of x may not.
+  constexpr size_t together = 32;
+  for (size_t first = 0; first < count; first += together) {
+    const size_t last = lesser(first + together, count);
+    for (size_t row = 0; row < rows; row += Tiles::tile_rows) {
+      size_t j = first;
+      const auto take = [&]<size_t Columns>() __attribute__((always_inline)) {
+        for (; j + Columns <= last; j += Columns) {
+          product.strip<Columns>(row, lesser(row + Tiles::tile_rows, rows), j, 0,
+                                 lengths[j + Columns - 1], false, write);
+        }
+      };
+      take.operator()<Tiles::tile_columns>();
+      if constexpr (Tiles::tile_columns > 4) take.operator()<4>();
+      take.operator()<3>();
+      take.operator()<2>();
+      take.operator()<1>();
+    }
+  }
 }
 
 void centre_rows(const double* x, const double* remainders, size_t count, size_t rows,
