@@ -3,6 +3,7 @@
 // is depends on the group's shape alone.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "gramfit/fits.hpp"
@@ -254,7 +255,9 @@ std::shared_ptr<Solutions> fit_parts(const Parts& parts, const Shape& shape, Wor
   for (size_t part = 0; part < parts.count; ++part) total += parts.work(part);
   // Neighbouring targets are read together, so their batches are longer.
   const double batches_wanted = wanted_batches / (parts.targets ? 4 : 1);
-  const double batch_work = std::clamp(total / batches_wanted, least_shared_work, most_task_work);
+  double batch_work = std::clamp(total / batches_wanted, least_shared_work, most_task_work);
+  // A short last batch would leave a thread idle.
+  if (total > batch_work) batch_work = total / (2 * std::ceil(total / batch_work / 2));
   const auto large = [&](size_t part) {
     return parts.work(part) > std::min(most_task_work, most_batches_in_part * batch_work);
   };
