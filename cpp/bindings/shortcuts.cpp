@@ -3,6 +3,7 @@
 // ordinary, errors included, and the caller then goes the full way.
 #include <array>
 
+#include "columns.hpp"
 #include "module.hpp"
 #include "views.hpp"
 
@@ -39,11 +40,14 @@ struct SmallRows {
 };
 
 /// Of the arguments X, y, weights and intercept, if they are ordinary and the job is short. `work`
-/// gives that of a matrix and a target.
+/// gives that of a matrix and a target. A result that keeps no names can take `Columns` too.
 std::optional<SmallRows> small_rows(Arguments given, double (*work)(const Matrix&, const Matrix&),
-                                    double most = least_long_work) {
+                                    double most = least_long_work, bool nameless = false) {
   const bool weighted = given[2] != Py_None;
-  if (!is_plain(given[0]) || !is_plain(given[1]) || (weighted && !is_plain(given[2])) ||
+  const auto readable = [&](PyObject* value) {
+    return is_plain(value) || (nameless && py::isinstance<Columns>(value));
+  };
+  if (!readable(given[0]) || !readable(given[1]) || (weighted && !is_plain(given[2])) ||
       !PyBool_Check(given[3])) {
     return std::nullopt;
   }
@@ -73,7 +77,7 @@ py::object small_moments(Arguments given) {
 
 /// The parameters and sigma follow the rows.
 py::object small_log_likelihood(Arguments given) {
-  const std::optional rows = small_rows(given, work_of_reading, most_short_work);
+  const std::optional rows = small_rows(given, work_of_reading, most_short_work, true);
   const auto params = plain_doubles(given[4]);
   if (!rows || !params || !PyFloat_Check(given[5])) return py::none();
   const double sigma = PyFloat_AS_DOUBLE(given[5]);

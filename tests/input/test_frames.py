@@ -178,11 +178,11 @@ def test_pandas_labels_are_checked_whatever_their_type(dtype, data):
 
 @pytest.mark.parametrize("gap", [False, True])
 def test_short_polars_integers_stay_exact(gap, rng):
-    steps = rng.integers(1000, size=(50, 2))
-    y = steps @ [2.0, -1.0] + rng.normal(size=50)
-    columns = {name: (2**60 + steps[:, j]).tolist() for j, name in enumerate("ab")}
+    steps = rng.integers(1000, size=(200, 50))
+    y = steps @ rng.uniform(1, 2, 50) + rng.normal(size=200)
+    columns = {f"x{j}": (2**60 + column).tolist() for j, column in enumerate(steps.T)}
     if gap:
-        columns["a"][0] = None
+        columns["x0"][0] = None
     fit = gf.fit(pl.DataFrame(columns), y, missing="drop")
     assert_allclose(fit.coef, gf.fit(steps[int(gap) :], y[int(gap) :]).coef, 1e-12)
 

@@ -106,7 +106,11 @@ def _polars_table(frame: Any) -> list[Any] | None:
     if frame.height > _MOST_ALIGNED_ROWS:
         return None
     kinds: set[Any] = set(map(type, frame.dtypes))
-    if frame.height <= _MOST_COPIED_ROWS and len(kinds) == 1:
+    if (
+        frame.height <= _MOST_COPIED_ROWS
+        and frame.width >= _LEAST_COPIED_COLUMNS
+        and len(kinds) == 1
+    ):
         kind = _COPIED_KINDS.get(next(iter(kinds)).__name__)
         # A null would turn integers into floats, and round them.
         if kind and (values := frame.to_numpy()).dtype.kind == kind:
@@ -128,6 +132,8 @@ class _Reader(NamedTuple):
 _MOST_ALIGNED_ROWS = 1 << 13
 _MOST_COPIED_ROWS = 512
 """Polars copies a column this short in less time than it takes to describe it to Arrow."""
+_LEAST_COPIED_COLUMNS = 48
+"""But it wakes its threads to do so, which fewer do not repay."""
 _COPIED_KINDS = {"Float64": "f", "Float32": "f"} | {f"Int{bits}": "i" for bits in (8, 16, 32, 64)}
 _FRAMES = ("DataFrame", "Table")
 _DIRECT = {

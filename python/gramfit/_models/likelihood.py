@@ -48,11 +48,15 @@ def log_likelihood(
     >>> round(gf.log_likelihood([0, 1, 2, 3], [2, 2, 4, 8], [1, 2], 1.0), 4)
     -5.6758
     """
-    if counts is log_sigma is threads is None and missing == "raise" and not pointwise:
-        value = _gramfit.small_log_likelihood(X, y, weights, intercept, params, sigma)
+    usual = counts is log_sigma is threads is None and missing == "raise" and not pointwise
+    small = _gramfit.small_log_likelihood
+    if usual and (value := small(X, y, weights, intercept, params, sigma)) is not None:
+        return value
+    rows = prepare(X, y, weights, counts, missing, threads)
+    if usual and (rows.X is not X or rows.y is not y):
+        value = small(rows.X, rows.y, rows.weights, intercept, params, sigma)
         if value is not None:
             return value
-    rows = prepare(X, y, weights, counts, missing, threads)
     scale, is_log = pick_sigma(sigma, log_sigma)
     if is_frame(params) or is_frame(scale):
         labels = labels_of(X, rows)
