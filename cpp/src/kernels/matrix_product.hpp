@@ -30,19 +30,11 @@ void add_multiple(const double* a, double factor, size_t size, double* out) {
 /// Terms of a sum to take at once: a strip of so many is half of a small first-level cache.
 constexpr size_t strip_depth = 96;
 
-/// A strip's place in a product: its first row, and its terms.
-struct Strip {
-  size_t row;
-  Range terms;
-};
-
-/// It prefetches the left factor of the `next` strip, and the right factor's rows `later`.
+/// Rows from `row` on, for the terms [begin, end). `next_rows` more follow, which it prefetches.
 template <size_t Runs>
-void add_strip(const MatrixProduct& job, Strip own, Strip next, Range later) {
+void add_strip(const MatrixProduct& job, size_t row, size_t begin, size_t end, size_t next_rows) {
   using Tiles = Product<const double, false>;
   constexpr size_t height = Runs * lanes, columns = Tiles::tile_columns;
-  const size_t row = own.row;
-  auto [begin, end] = own.terms;
   if (job.left_shape == Triangle::upper) begin = greater(begin, row);
   if (job.left_shape == Triangle::lower) end = lesser(end, row + height);
   if (begin >= end) return;
@@ -59,38 +51,29 @@ void add_strip(const MatrixProduct& job, Strip own, Strip next, Range later) {
                        size_t i, size_t j, Vec sum) __attribute__((always_inline)) {
     store(out + j * out_pitch + i, madd(sum, sign, load(out + j * out_pitch + i)));
   };
-  size_t j = job.columns.begin, last = job.columns.end, fetched = next.terms.begin;
+  size_t j = job.columns.begin, last = job.columns.end, fetched = 0;
   if (job.lower_only) last = lesser(last, row + height);
   if (j >= last) return;
-  const size_t share = (next.terms.end - fetched) / greater((last - j) / columns, size_t{1}) + 1;
+  const size_t share = next_rows ? (end - begin) / ((last - j) / columns + 1) + 1 : 0;
   for (; j + columns <= last; j += columns) {
-    for (const size_t due = lesser(fetched + share, next.terms.end); fetched < due; ++fetched) {
+    for (const size_t due = lesser(fetched + share, end - begin); fetched < due; ++fetched) {
       GRAMFIT_UNROLL for (size_t r = 0; r < height; r += line)
-          __builtin_prefetch(job.left + fetched * job.left_pitch + next.row + r, 0, 2);
+          __builtin_prefetch(left + fetched * job.left_pitch + height + r, 0, 2);
     }
-    for (size_t i = later.begin; j % line == 0 && i < later.end; ++i)
-      __builtin_prefetch(right.data + i * right.row_step + j, 0, 2);
     product.tile<Runs, columns>(0, j, 0, end - begin, add);
   }
   for (; j < last; ++j) product.tile<Runs, 1>(0, j, 0, end - begin, add);
 }
 
 void add_matrix_product(const MatrixProduct& job) {
-  constexpr size_t runs = Product<const double, false>::tile_runs, height = runs * lanes;
-  const Range rows = job.rows;
-  const size_t share = strip_depth / greater((rows.end - rows.begin) / height, size_t{1}) + 1;
-  const auto slice = [&](size_t begin) {
-    return Range{begin, lesser(begin + strip_depth, job.terms.end)};
-  };
-  for (Range terms = slice(job.terms.begin); terms.begin < terms.end; terms = slice(terms.end)) {
-    const Range coming = slice(terms.end);
-    size_t row = rows.begin, fetched = job.right.column_step == 1 ? coming.begin : coming.end;
-    for (; row + height - lanes < rows.end; row += height, fetched += share) {
-      const Strip next =
-          row + height < rows.end ? Strip{row + height, terms} : Strip{rows.begin, coming};
-      add_strip<runs>(job, {row, terms}, next, {fetched, lesser(fetched + share, coming.end)});
-    }
-    for (; row < rows.end; row += lanes) add_strip<1>(job, {row, terms}, {}, {});
+  constexpr size_t runs = Product<const double, false>::tile_runs;
+  for (size_t begin = job.terms.begin; begin < job.terms.end; begin += strip_depth) {
+    const size_t end = lesser(begin + strip_depth, job.terms.end);
+    size_t row = job.rows.begin;
+    for (; row + (runs - 1) * lanes < job.rows.end; row += runs * lanes)
+      add_strip<runs>(job, row, begin, end,
+                      job.rows.end - lesser(row + runs * lanes, job.rows.end));
+    for (; row < job.rows.end; row += lanes) add_strip<1>(job, row, begin, end, 0);
   }
 }
 
