@@ -63,7 +63,7 @@ void multiply_tile(const Block& block, const Tile& tile, double* totals, Ahead a
   constexpr size_t width = diagonal ? Height : Width;
   constexpr size_t count = diagonal ? Height * (Height + 1) / 2 : Height * Width;
   const auto slot = [](size_t r, size_t c) {
-    return diagonal ? r * (r + 1) / 2 + c : c * Height + r;
+    return diagonal ? r * (r + 1) / 2 + c : r * width + c;
   };
   const auto anchor = [&](size_t r, size_t c) __attribute__((always_inline)) {
     return splat(block.norms[tile.row + r]) * splat(block.norms[tile.column + c]);
@@ -175,26 +175,16 @@ GRAMFIT_INLINE size_t place_of(State<double> out, size_t c) {
   return (c == 0 ? out.gap() : out.cross(c - 1)) - 1;
 }
 
-/// A tile off the diagonal, whose slots go down its columns.
-template <size_t Height>
-GRAMFIT_INLINE void unpack_columns(const Tile& tile, const double* sums, State<double> out) {
-  GRAMFIT_UNROLL for (size_t c = 0; c < plain_tile.width; ++c) {
-    if (c == tile.width) return;
-    double* column = out.data + place_of(out, tile.column + c) + tile.row;
-    GRAMFIT_UNROLL for (size_t v = c * Height / lanes; v * lanes < (c + 1) * Height; ++v) {
-      const size_t first = greater(v * lanes, c * Height);
-      const size_t bytes = (lesser((v + 1) * lanes, (c + 1) * Height) - first) * sizeof(double);
-      double* to = column + (first - c * Height);
-      __builtin_memcpy(to, sums + v * lanes + first, bytes);
-      __builtin_memcpy(to + out.low(), sums + (v + 1) * lanes + first, bytes);
+/// A tile off the diagonal. With a constant size, every slot is known beforehand.
+GRAMFIT_INLINE void unpack_tile(const Tile& tile, size_t height, size_t width, const double* sums,
+                                State<double> out) {
+  for (size_t c = 0; c < width; ++c) {
+    const Array<double> column = elements(out) + (place_of(out, tile.column + c) + tile.row);
+    for (size_t r = 0; r < height; ++r) {
+      const size_t slot = r * width + c, at = slot + slot / lanes * lanes;
+      column.set(r, {sums[at], sums[at + lanes]});
     }
   }
-}
-
-template <size_t... I>
-GRAMFIT_INLINE void unpack_any(const Tile& tile, const double* sums, State<double> out,
-                               std::index_sequence<I...> /*heights*/) {
-  ((tile.height == I + 1 ? unpack_columns<I + 1>(tile, sums, out) : void()), ...);
 }
 
 /// The weight and the sums of the columns, which are the products with block column 0, go to the
@@ -206,7 +196,14 @@ void unpack(const Tile* begin, const Tile* end, const double* totals, State<doub
   for (const Tile* tile = begin; tile != end; ++tile) {
     const double* sums = totals + tile->offset;
     if (tile->row != tile->column) {
-      unpack_any(*tile, sums, out, std::make_index_sequence<plain_tile.height>());
+      constexpr size_t height = plain_tile.height, width = plain_tile.width;
+      if (tile->width == width && tile->height == height) {
+        unpack_tile(*tile, height, width, sums, out);
+      } else if (tile->width == width && tile->height == height - 1) {
+        unpack_tile(*tile, height - 1, width, sums, out);
+      } else {
+        unpack_tile(*tile, tile->height, tile->width, sums, out);
+      }
       continue;
     }
     for (size_t r = tile->row, slot = 0; r < tile->row + tile->height; ++r) {
